@@ -1,0 +1,1 @@
+"""Each node graph, described once, and the files that ship with it."""

@@ -1,0 +1,163 @@
+"""Each node graph, described once as data. Launch files and `ami run` start the same processes from it."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from ami_bringup.network import environment_for
+from ami_core.bundle import Bundle
+from ami_core.errors import AmiError, UnknownName
+from ami_core.fitness import require_fit
+from ami_core.kinematics import Kinematics
+from ami_core.options import NODES, Options
+from ami_core.providers import require_available
+from ami_core.robot import Robot
+from ami_core.spaces import Spaces
+
+GRAPHS: dict[str, dict[str, str]] = {
+    "unplug_charger": {"task": "unplug_charger"},
+    "policy": {"task": ""},
+    "teleop_record": {"input": "gamepad", "seed": "0"},
+}
+"""Each graph's own defaults for the launch arguments."""
+OPERATOR = {"operator": "true"}
+"""Tells a node that no policy runs."""
+
+
+@dataclass(frozen=True)
+class Process:
+    name: str
+    module: str
+    parameters: dict[str, str] = field(default_factory=dict)
+    essential: bool = True
+    """When an essential process ends, the whole graph does."""
+    interactive: bool = False
+    """It reads the terminal."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    options: Options
+    processes: tuple[Process, ...]
+    environment: dict[str, str]
+
+    def ros_arguments(self, process: Process) -> list[str]:
+        """Every value is quoted, so that ROS reads it as the text that it is."""
+        given = {name: text for name, text in self.options.as_text().items() if text} | process.parameters
+        arguments = ["--log-level", f"{self._logger(process)}:={self.options.log_level}"]
+        for name, text in given.items():
+            arguments += ["-p", f"{name}:={json.dumps(text, ensure_ascii=False)}"]
+        return arguments
+
+    def command(self, process: Process) -> list[str]:
+        naming = ["-r", f"__node:={process.name}", "-r", f"__ns:={self.namespace}"]
+        return [sys.executable, "-m", process.module, "--ros-args", *naming, *self.ros_arguments(process)]
+
+    @property
+    def namespace(self) -> str:
+        return "/" + self.options.namespace.lstrip("/")
+
+    def whereabouts(self) -> str:
+        settings = " ".join(
+            f"{name}={value}" for name, value in self.environment.items() if name[:4] == "ROS_" and value
+        )
+        return f"To reach this graph from another terminal: export {settings}"
+
+    def _logger(self, process: Process) -> str:
+        return f"{self.namespace}/{process.name}".strip("/").replace("/", ".")
+
+
+def defaults(name: str) -> dict[str, str]:
+    """A graph's launch arguments with their default values."""
+    if name not in GRAPHS:
+        raise UnknownName("graph", name, GRAPHS)
+    return Options().as_text() | GRAPHS[name]
+
+
+def describe(name: str, arguments: Mapping[str, str]) -> Graph:
+    """Check everything that can be checked before a process starts, and list the processes."""
+    given = defaults(name) | {
+        argument: text for argument, text in arguments.items() if text != "" or argument not in defaults(name)
+    }
+    if not given["task"]:
+        raise AmiError(f"the graph '{name}' needs task:=FILE. docs/own-task.md shows such a file.")
+    options = Options.parse(given)
+    robot = options.load_robot()
+    if not robot.arm.urdf_topic:
+        Kinematics(robot.arm)
+    spaces = None if name == "teleop_record" else _policy_spaces(options, robot)
+    groups = _groups(options, robot, spaces)
+    processes = [process for group in groups if group in (options.nodes or groups) for process in groups[group]]
+    if not processes:
+        raise AmiError(f"nodes:={','.join(options.nodes)} leaves nothing to start for this robot. Name others.")
+    if options.nodes and robot.simulated and options.domain is None:
+        raise AmiError("the parts of a split simulation must share a domain. Give each the same domain:=N.")
+    if options.dry_run and _has_display() and options.window is not False and shutil.which("rviz2"):
+        processes.append(Process("rviz", "ami_bringup.rviz", {"frame": robot.arm.base_frame}, essential=False))
+    if spaces is None:
+        processes = [replace(process, parameters=process.parameters | OPERATOR) for process in processes]
+    return Graph(options, tuple(processes), environment_for(robot, spaces, options.domain, bool(groups["teleop"])))
+
+
+def _policy_spaces(options: Options, robot: Robot) -> Spaces:
+    bundle = Bundle.open(options.bundle_folder())
+    require_fit(bundle, robot, options)
+    if "policy" in (options.nodes or NODES):
+        require_available(options.provider)
+    return bundle.spaces
+
+
+def _groups(options: Options, robot: Robot, spaces: Spaces | None) -> dict[str, list[Process]]:
+    """By the names that `nodes` takes."""
+
+    def node(name: str, wanted: object = True) -> list[Process]:
+        return [Process(name, f"ami_nodes.{name}")] if wanted else []
+
+    if options.dry_run and spaces is None:
+        raise AmiError("dry_run shows a policy's plan, and this graph has no policy. Leave it out.")
+    steered = bool(options.load_controls()) and not options.dry_run
+    cameras = dict.fromkeys([*(spaces.cameras if spaces else ()), *(options.load_task().cameras if steered else ())])
+    for name in cameras:
+        camera = robot.camera(name)
+        camera.lens_for(*camera.frame_size())
+        camera.load_mask()
+    return {
+        "executor": node("preview" if options.dry_run else "executor"),
+        "policy": node("policy", spaces),
+        "camera": [Process(f"camera_{name}", "ami_nodes.camera", {"camera": name}) for name in cameras],
+        "recorder": node("recorder", spaces and options.record_folder(robot)) + node("scribe", steered),
+        "teleop": node("teleop", steered),
+        "console": [Process("console", "ami_nodes.console.node")] if options.has_console else [],
+        "simulator": _simulation(options, robot),
+    }
+
+
+def describe_probe(options: Options, probe: Process, moves: bool = False) -> Graph:
+    """A tool that looks at the robot with no policy, and moves it, if at all, through an executor."""
+    robot, processes = options.load_robot(), [probe]
+    if moves:
+        processes.append(Process("executor", "ami_nodes.executor", OPERATOR))
+    if robot.simulated:
+        processes.append(Process("simulator", "ami_nodes.simulator.node", OPERATOR))
+    return Graph(options, tuple(processes), environment_for(robot, None, options.domain))
+
+
+def _has_display() -> bool:
+    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def _simulation(options: Options, robot: Robot) -> list[Process]:
+    if not robot.simulated:
+        return []
+    processes = [Process("simulator", "ami_nodes.simulator.node")]
+    if options.video:
+        processes.append(Process("video", "ami_nodes.simulator.film"))
+    display = _has_display()
+    if options.window and not display:
+        raise AmiError("window is true, and there is no display. Leave it out, and film the run with video:=FILE.mp4")
+    if display and options.window is not False:
+        processes.append(Process("window", "ami_nodes.simulator.window", essential=False))
+    return processes

@@ -1,0 +1,49 @@
+"""A graph's DDS settings: how far it reaches, its domain, and room for large pictures."""
+
+import math
+import os
+import socket
+
+from ami_core.errors import AmiError
+from ami_core.robot import Robot
+from ami_core.share import share
+from ami_core.spaces import Spaces
+from ami_nodes.discovery import discovery_environment
+
+SIMULATION_DOMAINS = range(70, 100)
+LARGEST_DEFAULT_PICTURE = 224 * 224
+"""In pixels. Fast DDS's default shared-memory segment loses most pictures that are much larger."""
+
+_claims: list[socket.socket] = []
+
+
+def environment_for(robot: Robot, spaces: Spaces | None, domain: int | None, records: bool = False) -> dict[str, str]:
+    environment = discovery_environment(robot.discovery)
+    if domain is None and robot.simulated:
+        domain = claim_domain()
+    if domain is not None:
+        environment["ROS_DOMAIN_ID"] = str(domain)
+    sizes = [math.prod(camera.frame_size()) for camera in robot.cameras.values() if camera.topic or records]
+    if spaces:
+        sizes += [view.lens.width * view.lens.height * spaces.image_history for view in spaces.cameras.values()]
+    profiles = {"FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"}
+    if max(sizes, default=0) > LARGEST_DEFAULT_PICTURE and not profiles & os.environ.keys():
+        prefix = "FASTRTPS" if os.environ.get("ROS_DISTRO") in ("humble", "jazzy") else "FASTDDS"
+        environment[f"{prefix}_DEFAULT_PROFILES_FILE"] = str(share() / "config" / "dds" / f"{robot.discovery}.xml")
+    return environment
+
+
+def claim_domain() -> int:
+    """A domain that is neither the user's nor another simulation's. The claim ends with this process."""
+    for domain in SIMULATION_DOMAINS:
+        if str(domain) == os.environ.get("ROS_DOMAIN_ID", "").strip():
+            continue
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0ami-domain-{domain}")
+        except OSError:
+            claim.close()
+            continue
+        _claims.append(claim)
+        return domain
+    raise AmiError(f"{len(SIMULATION_DOMAINS)} simulations are running already. Stop one, or set domain:=N.")

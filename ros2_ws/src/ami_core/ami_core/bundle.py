@@ -1,0 +1,108 @@
+"""A bundle: the folder that carries a policy, and all that a robot must know to run it."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from ami_core import poses
+from ami_core.errors import AmiError
+from ami_core.files import Strict, Versioned, read_yaml
+from ami_core.recording.facts import Rig
+from ami_core.spaces import Spaces
+
+MANIFEST, MODEL, CHECK = "bundle.yaml", "policy.onnx", "check.npz"
+CONTRACT_KEY = "ami.contract"
+"""The ONNX metadata entry that repeats the contract, so that an edit to the manifest shows."""
+MAX_FILE_BYTES = 2 << 30
+
+PoseRow = tuple[float, float, float, float, float, float, float]
+
+
+class Provenance(Strict):
+    task: str
+    rig: Rig | None
+    episodes: int
+    start_poses: tuple[PoseRow, ...]
+    """A sample of the TCP poses that demonstrations began from, as position and quaternion."""
+    start_width: float
+    held_out: tuple[str, ...] = ()
+    """The keys of episodes that training only validated on."""
+
+    def starts(self) -> np.ndarray:
+        rows = np.array(self.start_poses or [(0, 0, 0, 0, 0, 0, 1)])
+        return poses.from_quaternion(rows[:, :3], rows[:, 3:])
+
+
+class Tensor(Strict):
+    name: str
+    role: Literal["image", "state", "noise", "actions"]
+    camera: str | None = None
+    dtype: Literal["uint8", "float32"]
+    shape: tuple[int, ...]
+
+
+class Contract(Strict):
+    spaces: Spaces
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    provenance: Provenance
+    network: dict[str, Any]
+    """How the learning code built the graph. The robot never reads it."""
+
+
+class Manifest(Versioned):
+    model_sha256: str
+    check_sha256: str
+    contract: Contract
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> "Bundle":
+        """Read the manifest, and verify the files against it."""
+        if not (folder / MANIFEST).is_file():
+            raise AmiError(f"{folder} is not a bundle: it has no {MANIFEST}. Give a folder that 'ami export' wrote.")
+        manifest = read_yaml(folder / MANIFEST, Manifest)
+        for name, expected in ((MODEL, manifest.model_sha256), (CHECK, manifest.check_sha256)):
+            path = folder / name
+            if not path.is_file():
+                raise AmiError(f"{path} is missing. Copy the whole bundle again.")
+            if path.stat().st_size > MAX_FILE_BYTES:
+                raise AmiError(f"{path} is over the limit of 2 GiB. Export a smaller policy.")
+            if sha256(path) != expected.lower():
+                raise AmiError(
+                    f"{path} is truncated or altered: its SHA-256 is not the one in {MANIFEST}. "
+                    "Copy or export the bundle again."
+                )
+        return cls(folder, manifest)
+
+    @property
+    def contract(self) -> Contract:
+        return self.manifest.contract
+
+    @property
+    def spaces(self) -> Spaces:
+        return self.contract.spaces
+
+    def check_pair(self) -> dict[str, np.ndarray]:
+        """One real input and the output that torch gave for it, by tensor name."""
+        try:
+            with np.load(self.folder / CHECK, allow_pickle=False) as arrays:
+                return {tensor.name: arrays[tensor.name] for tensor in self.contract.inputs + self.contract.outputs}
+        except Exception:  # NumPy passes on whatever its zip and header parsers raise.
+            raise AmiError(f"{self.folder / CHECK} does not hold the declared tensors. Export again.") from None
+
+
+def sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

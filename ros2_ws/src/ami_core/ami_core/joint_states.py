@@ -1,0 +1,101 @@
+"""Recent measurements of the arm and the gripper, matched by name and read at any time."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from ami_core.errors import AmiError
+from ami_core.robot import Robot
+
+KEEP_SECONDS = 5.0
+MAX_SAMPLES = 5000
+
+
+class StaleData(AmiError):
+    """An input is missing, late or broken. It may come back."""
+
+
+def interpolate(at: np.ndarray, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Rows (N, D) at the times `at`, linearly, holding the ends."""
+    return np.stack([np.interp(at, times, column) for column in rows.T], axis=-1)
+
+
+def pick(wanted: Sequence[str], names: Sequence[str], values: Sequence[float]) -> np.ndarray | None:
+    """The values of the wanted names in their order, or None if the message lacks any."""
+    by_name = dict(zip(names, values, strict=False))
+    if len(names) != len(values) or not all(name in by_name for name in wanted):
+        return None
+    return np.array([by_name[name] for name in wanted], float)
+
+
+class Series:
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._samples: deque[tuple[float, np.ndarray]] = deque(maxlen=MAX_SAMPLES)
+        self._broken = False
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def add(self, stamp: float, values: np.ndarray) -> None:
+        self._broken = not np.isfinite(values).all()
+        if self._broken:
+            return
+        if self._samples and stamp < self._samples[-1][0]:  # The clock jumped back.
+            self._samples.clear()
+        self._samples.append((stamp, values))
+        while stamp - self._samples[0][0] > KEEP_SECONDS:
+            self._samples.popleft()
+
+    def newest(self, now: float, timeout: float) -> tuple[float, np.ndarray]:
+        if self._broken:
+            raise StaleData(f"{self._label} hold NaN or infinity. Check the driver.")
+        if not self._samples:
+            raise StaleData(f"no {self._label} have arrived. Check the driver, the topic and the joint names.")
+        age = now - self._samples[-1][0]
+        if abs(age) > timeout:
+            when = "old" if age > 0 else "in the future"
+            raise StaleData(f"{self._label} are {abs(age):.2f} s {when}. Check the driver and the clocks.")
+        return self._samples[-1]
+
+    def at(self, times: np.ndarray) -> np.ndarray:
+        needed, earliest = [], times.min()
+        for sample in reversed(self._samples):
+            needed.append(sample)
+            if sample[0] <= earliest:
+                break
+        stamps, rows = zip(*reversed(needed), strict=True)
+        return interpolate(times, np.array(stamps), np.array(rows))
+
+
+class JointStates:
+    def __init__(self, robot: Robot) -> None:
+        self._robot = robot
+        self.arm = Series("arm joint states")
+        self.width = Series("gripper joint states")
+        self._ages: deque[float] = deque(maxlen=200)
+
+    def add(self, stamp: float, names: Sequence[str], positions: Sequence[float], age: float = 0.0) -> None:
+        """Take what is ours from one message: the arm, the gripper, both or neither. `age` is ours minus its time."""
+        if (joints := pick(self._robot.arm.joints, names, positions)) is not None:
+            self.arm.add(stamp, joints)
+            self._ages.append(age)
+        if (value := pick([self._robot.gripper.joint], names, positions)) is not None:
+            width = self._robot.gripper.to_width(value[0]) if np.isfinite(value[0]) else np.nan
+            self.width.add(stamp, np.array([width]))
+
+    def require_one_clock(self) -> None:
+        """The quickest of the recent messages shows the skew; the others waited somewhere too."""
+        skew = min(self._ages, default=0)
+        if abs(skew) > self._robot.limits.clock_skew:
+            raise AmiError(
+                f"the driver's clock is {1000 * abs(skew):.0f} ms {'behind' if skew > 0 else 'ahead of'} this "
+                "machine's. Run the executor beside the driver, or synchronise the two with chrony or PTP."
+            )
+
+    def newest(self, now: float) -> tuple[float, np.ndarray, float]:
+        """The arm's newest stamp and joints, and the gripper's width. Raises if either is stale."""
+        timeout = self._robot.limits.joint_state_timeout
+        stamp, joints = self.arm.newest(now, timeout)
+        return stamp, joints, float(self.width.newest(now, timeout)[1][0])

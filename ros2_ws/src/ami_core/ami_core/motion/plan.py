@@ -1,0 +1,148 @@
+"""The plan: a jerk-limited joint motion on a fixed time grid, which always ends at rest.
+
+Ruckig's states on the grid serve as the control points of a uniform cubic B-spline. That spline's
+velocity, acceleration and jerk are averages of Ruckig's own, so they keep the same limits. And it
+is one cubic between two grid times, so a controller that joins our points with cubics reproduces
+it exactly. Sending Ruckig's states themselves would let the controller's spline overshoot.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import ruckig
+
+from ami_core import stamps
+from ami_core.motion.reference import Reference
+from ami_core.robot import Limits
+
+GRID = 0.02
+OVERLAP = 0.05
+"""A message starts this long ago, so the controller never bridges to it from the measured state."""
+COMMIT = 0.06
+"""The motion is fixed this far ahead: longer than one tick plus delivery, so one lost message is free."""
+FOLLOW_STEPS = 7
+"""Grid steps spent following the reference before each plan brakes."""
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """A trajectory_msgs/JointTrajectory. Without velocities the controller draws straight lines."""
+
+    stamp: float
+    names: tuple[str, ...]
+    offsets: np.ndarray
+    positions: np.ndarray
+    velocities: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    first: int
+    """The grid index of the first state."""
+    states: np.ndarray
+    """(N, 3, J) position, velocity and acceleration. Before the first and after the last, they hold."""
+
+    @classmethod
+    def resting(cls, joints: np.ndarray) -> "Plan":
+        return cls(0, np.stack([joints, 0 * joints, 0 * joints])[None])
+
+    @property
+    def end(self) -> int:
+        """The grid index from which the spline is at rest."""
+        return self.first + len(self.states)
+
+    def between(self, start: int, stop: int) -> np.ndarray:
+        return self.states[np.clip(np.arange(start, stop + 1) - self.first, 0, len(self.states) - 1)]
+
+    def knots(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """The spline's positions and velocities at the grid indices from `start` to `stop`."""
+        points = self.between(start - 1, stop + 1)[:, 0]
+        before, here, after = points[:-2], points[1:-1], points[2:]
+        return here + (before - 2 * here + after) / 6, (after - before) / (2 * GRID)
+
+    def position_at(self, time: float) -> np.ndarray:
+        index, fraction = divmod(time / GRID, 1)
+        before, after = self.knots(int(index), int(index) + 1)[0]
+        return before + fraction * (after - before)
+
+    def message(self, now: float, names: tuple[str, ...]) -> Trajectory:
+        start = math.floor((now - OVERLAP) / GRID)
+        positions, velocities = self.knots(start, max(self.end, commit_index(now)))
+        return Trajectory(start * GRID, names, GRID * np.arange(len(positions)), positions, velocities)
+
+
+def commit_index(now: float) -> int:
+    """The last state that a replan at `now` keeps. Each state shapes the spline one step earlier too."""
+    return math.ceil((now + COMMIT) / GRID) + 1
+
+
+def committed_points(messages: Iterable[Any]) -> list[tuple[float, np.ndarray]]:
+    """The times and joints that a series of the executor's JointTrajectory messages commanded in the end."""
+    points = {}
+    for message in messages:
+        for point in message.points:
+            time = stamps.seconds(message.header.stamp) + stamps.seconds(point.time_from_start)
+            points[round(time / GRID)] = np.array(point.positions)
+    return [(index * GRID, joints) for index, joints in sorted(points.items())]
+
+
+class Planner:
+    """Continues a plan from its committed state, never from the measured one."""
+
+    HISTORY = 1.5
+    """Seconds of past plan to keep: more than the longest arm latency, for the tracking check."""
+
+    def __init__(self, limits: Limits, joints: int) -> None:
+        self._velocity = limits.velocity
+        # The catch-up loop is slower than the time to reach full acceleration, or it would ring.
+        self._gain = min(8.0, 0.64 * limits.jerk / limits.acceleration)
+        self._catch_up = limits.acceleration / (2 * self._gain)
+        self._ruckig = ruckig.Ruckig(joints)
+        self._curve = ruckig.Trajectory(joints)
+        self._request = ruckig.InputParameter(joints)
+        self._request.control_interface = ruckig.ControlInterface.Velocity
+        self._request.synchronization = ruckig.Synchronization.No
+        self._request.max_acceleration = [limits.acceleration] * joints
+        self._request.max_jerk = [limits.jerk] * joints
+
+    def replan(self, plan: Plan, now: float, reference: Reference | None) -> Plan:
+        """Follow the reference for a moment, if there is one, then brake."""
+        commit = commit_index(now)
+        if reference is None and plan.end <= commit + 1:
+            return plan
+        first = commit - round(self.HISTORY / GRID)
+        kept = plan.between(first, commit)
+        states = [kept[-1]]
+        try:
+            if reference is not None:
+                times = GRID * (commit + np.arange(FOLLOW_STEPS))
+                # The velocity is read ahead by the time that the jerk limit takes to deliver it.
+                targets = zip(reference.positions(times), reference.velocities(times + 1.5 * GRID), strict=True)
+                for position, velocity in targets:
+                    catch_up = _shortened(self._gain * (position - states[-1][0]), self._catch_up)
+                    self._aim(states[-1], _shortened(velocity + catch_up, self._velocity))
+                    states.append(np.array(self._curve.at_time(GRID)))
+            self._aim(states[-1], np.zeros_like(states[-1][1]))
+        except ruckig.RuckigError:
+            return plan
+        steps = math.ceil(self._curve.duration / GRID)
+        states += [np.array(self._curve.at_time(GRID * step)) for step in range(1, steps + 1)]
+        result = np.concatenate([kept[:-1], states])
+        result[-1, 1:] = 0
+        return Plan(first, result)
+
+    def _aim(self, state: np.ndarray, velocity: np.ndarray) -> None:
+        request = self._request
+        request.current_position, request.current_velocity, request.current_acceleration = state.tolist()
+        request.target_velocity = velocity.tolist()
+        result = self._ruckig.calculate(request, self._curve)
+        if result not in (ruckig.Result.Working, ruckig.Result.Finished):
+            raise ruckig.RuckigError(str(result))
+
+
+def _shortened(vector: np.ndarray, limit: float) -> np.ndarray:
+    """The same direction, with no component past the limit."""
+    return vector / max(1.0, np.abs(vector).max() / limit)

@@ -1,0 +1,175 @@
+"""The launch arguments. Launch files, `ami run` and the nodes' parameters all read them through here."""
+
+import os
+from collections.abc import Mapping
+from ipaddress import IPv4Address
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from ami_core.errors import AmiError, UnknownName, suggest
+from ami_core.files import LocalPath, Strict, read_yaml, validate
+from ami_core.robot import Robot
+from ami_core.robot.fields import seconds
+from ami_core.share import config_file
+from ami_core.task import FACTORS, FIRST_REPORTING_SEED, Task
+from ami_core.teleop.controls import Controls
+
+REAL_SPEED = 0.3
+OVERRIDES = ("simulated_bundle", "other_gripper", "other_tcp", "far_start", "recorded_camera", "unrecorded")
+NODES = ("executor", "policy", "camera", "recorder", "teleop", "console", "simulator")
+VIDEO_CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
+
+_lower = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
+_listed = BeforeValidator(lambda text: text.lower().replace(",", " ").split() if isinstance(text, str) else text)
+
+
+class Options(Strict):
+    robot: str = Field("sim", description="A shipped robot's name, or a robot file.")
+    task: str = Field("unplug_charger", description="A shipped task's name, or a task file.")
+    bundle: LocalPath | None = Field(None, description="The policy's folder. By default, the task's.")
+    provider: Annotated[str, _lower] = Field("auto", description="tensorrt, cuda, cpu, or the first that works.")
+    rate: float | None = Field(None, gt=0, description="The control rate you expect. Another bundle is refused.")
+    speed: float | None = Field(
+        None, ge=0.05, le=1, description=f"Stretches the policy's time: 1 in simulation, {REAL_SPEED} on a robot."
+    )
+    allow: Annotated[tuple[str, ...], _listed] = Field(
+        (), description=f"Checks to override on a real robot: {', '.join(OVERRIDES)}."
+    )
+    dry_run: bool = Field(False, description="Show what the arm would do, in RViz, and command nothing.")
+    nodes: Annotated[tuple[str, ...], _listed] = Field(
+        (), description=f"Start only these here, and the others on another host: {', '.join(NODES)}."
+    )
+    record: LocalPath | None = Field(
+        None, description="The folder for roll-outs. A real robot's go to ~/.local/share/ami/rollouts by default."
+    )
+    record_budget: float = Field(20, ge=0.01, description="Gigabytes of roll-outs to keep. The oldest go first.")
+    input: str = Field("", description="gamepad, spacemouse, keyboard or an input file. With a policy, it takes over.")
+    out: LocalPath | None = Field(
+        None, description="The folder for demonstrations and corrections. By default, ~/.local/share/ami/TASK."
+    )
+    console: bool = Field(False, description="Serve the operator page.")
+    console_host: IPv4Address = Field(IPv4Address("127.0.0.1"), description="Any other address needs the token.")
+    console_port: int = Field(8750, ge=0, le=65535, description="0 takes a free one.")
+    namespace: str = Field("", pattern=r"^(/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*)?$", description="For ami's own topics.")
+    log_level: Literal["debug", "info", "warn", "error"] = Field("info", description="debug, info, warn or error.")
+    domain: int | None = Field(
+        None, ge=0, le=232, description="The ROS domain. By default a free one in simulation, else ROS_DOMAIN_ID."
+    )
+    report: LocalPath | None = Field(None, description="A folder in which each node leaves its figures as JSON.")
+
+    episodes: int = Field(3, ge=0, description="Simulation: how many episodes to run. 0 runs until Ctrl-C.")
+    seed: int = Field(FIRST_REPORTING_SEED, ge=0, lt=2**32, description="The first episode's seed.")
+    perturb: Annotated[tuple[str, ...], _listed] = Field(
+        (), description=f"Simulation: none, or any of {', '.join(FACTORS)}."
+    )
+    level: Literal["mild", "hard"] = Field("hard", description="Simulation: mild or hard.")
+    delays: Annotated[tuple[Annotated[float, Field(ge=0), seconds(0.5)], ...], _listed] = Field(
+        (), description="Simulation: seconds of delay to add to the camera, the arm and the gripper."
+    )
+    compensate: bool = Field(True, description="Simulation: add those delays to the robot file's latencies too.")
+    autostart: bool | None = Field(None, description="Simulation: false waits for the start service.")
+    window: bool | None = Field(None, description="Simulation: show it. By default, wherever there is a display.")
+    video: LocalPath | None = Field(None, description="Simulation: film it into this .mp4 or .avi file.")
+
+    @field_validator("perturb")
+    @classmethod
+    def _known_factors(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        _require_known(names, ("none", *FACTORS))
+        return tuple(factor for factor in FACTORS if factor in names)
+
+    @field_validator("allow")
+    @classmethod
+    def _known_overrides(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return _require_known(names, OVERRIDES)
+
+    @field_validator("nodes")
+    @classmethod
+    def _known_nodes(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return _require_known(names, NODES)
+
+    @field_validator("delays")
+    @classmethod
+    def _three_delays(cls, delays: tuple[float, ...]) -> tuple[float, ...]:
+        if len(delays) not in (0, 3):
+            raise ValueError("give three, for the camera, the arm and the gripper, such as 0.17,0.1,0.1")
+        return delays
+
+    @field_validator("video")
+    @classmethod
+    def _known_container(cls, path: Path | None) -> Path | None:
+        if path and path.suffix.lower() not in VIDEO_CODECS:
+            raise ValueError(f"'{path.name}' must end in {' or '.join(VIDEO_CODECS)}")
+        return path
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> "Options":
+        """From text, as it is typed. An empty value stands for the default."""
+        for name in given:
+            if name not in cls.model_fields:
+                raise UnknownName("launch argument", name, cls.model_fields)
+        return validate(cls, {name: value for name, value in given.items() if value != ""}, "launch arguments")
+
+    def as_text(self) -> dict[str, str]:
+        """The inverse of `parse`."""
+        return {name: _text(getattr(self, name)) for name in type(self).model_fields}
+
+    def load_robot(self) -> Robot:
+        robot = read_yaml(config_file("robot", self.robot), Robot)
+        for name in () if robot.simulated else ("autostart", "delays", "perturb", "video", "window"):
+            if getattr(self, name):
+                raise AmiError(
+                    f"'{name}' is for simulation, and {self.robot} is a real robot, which moves only after its "
+                    "start service is called. Leave the argument out."
+                )
+        if (home := self.load_task().home) is not None:
+            if len(home) != len(robot.arm.joints):
+                raise AmiError(f"{self.task}: home has {len(home)} angles, and the arm {len(robot.arm.joints)} joints.")
+            robot = robot.model_copy(update={"arm": robot.arm.model_copy(update={"home": home})})
+        return robot.with_delays(*self.delays) if self.delays and self.compensate else robot
+
+    def record_folder(self, robot: Robot) -> Path | None:
+        if self.record or robot.simulated or self.dry_run or "unrecorded" in self.allow:
+            return self.record
+        return _data_home() / "rollouts"
+
+    def out_folder(self) -> Path:
+        return self.out or _data_home() / self.load_task().name
+
+    @property
+    def has_console(self) -> bool:
+        return self.console or self.input.lower() == "keyboard"
+
+    def load_controls(self) -> list[Controls]:
+        """The page's keys work beside any other input."""
+        names = dict.fromkeys(filter(None, (self.input, "keyboard" * self.has_console)))
+        return [read_yaml(path, Controls) for path in dict.fromkeys(config_file("input", name) for name in names)]
+
+    def load_task(self) -> Task:
+        return read_yaml(config_file("task", self.task), Task)
+
+    def bundle_folder(self) -> Path:
+        if folder := self.bundle or self.load_task().bundle:
+            return folder
+        raise AmiError(f"{self.task} names no bundle. Add 'bundle:' to it, or give bundle:=FOLDER.")
+
+    def speed_on(self, robot: Robot) -> float:
+        return self.speed or (1.0 if robot.simulated else REAL_SPEED)
+
+
+def _data_home() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "ami"
+
+
+def _require_known(names: tuple[str, ...], valid: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if name not in valid:
+            raise ValueError(f"'{name}' is unknown. {suggest(name, valid)}")
+    return names
+
+
+def _text(value: object) -> str:
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,114 @@
+"""From pictures and joint states to action chunks. It takes the time as an argument."""
+
+from collections import deque
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ami_core import poses
+from ami_core.chunks import Chunk
+from ami_core.errors import AmiError
+from ami_core.inference import Network, Observation
+from ami_core.joint_states import JointStates, StaleData
+from ami_core.kinematics import Kinematics
+from ami_core.robot import Robot
+from ami_core.spaces import Motion, nearest
+
+BLACK_LEVEL = 4
+FROZEN_TRAVEL, FROZEN_TURN = 0.005, 0.02
+"""A wrist camera that moves this far, in metres or radians, cannot give the very same picture."""
+
+
+class Frame(NamedTuple):
+    stamp: float
+    picture: np.ndarray
+    unchanged_since: float
+
+
+class Inference(NamedTuple):
+    """A chunk, and all that it takes to compute it again."""
+
+    chunk: Chunk
+    observation: Observation
+    noise: np.ndarray
+    tcp: np.ndarray
+
+
+class Policy:
+    """`speed` below 1 stretches time for the arm and the gripper together, and the history with them."""
+
+    def __init__(self, network: Network, robot: Robot, speed: float = 1.0, seed: int = 0) -> None:
+        self.measured = JointStates(robot)
+        self._network, self._robot, self._speed = network, robot, speed
+        self._spaces = network.bundle.spaces
+        self._kinematics = Kinematics(robot.arm)
+        self._frames: dict[str, deque[Frame]] = {name: deque() for name in self._spaces.cameras}
+        self._rng = np.random.default_rng(seed)
+        self._answered = -np.inf
+        self._slowest_camera = max(robot.camera(name).latency for name in self._frames)
+
+    def add_picture(self, camera: str, stamp: float, picture: np.ndarray) -> None:
+        lens, frames = self._spaces.cameras[camera].lens, self._frames[camera]
+        if picture.shape != (lens.height, lens.width, 3):
+            raise AmiError(
+                f"camera '{camera}' sends {picture.shape[1]}×{picture.shape[0]} pictures, and the bundle takes "
+                f"{lens.width}×{lens.height}. Run the camera node with the same bundle."
+            )
+        if frames and stamp < frames[-1].stamp:  # The clock jumped back.
+            frames.clear()
+            self._answered = -np.inf
+        same = bool(frames) and np.array_equal(picture, frames[-1].picture)
+        frames.append(Frame(stamp, picture, frames[-1].unchanged_since if same else stamp))
+        keep = self._slowest_camera + 0.25 - self._spaces.image_offsets[0] / self._speed
+        while stamp - frames[0].stamp > keep or len(frames) > 1000:
+            frames.popleft()
+
+    def step(self, now: float) -> Inference | None:
+        """The answer to the newest frames, or None if one is not yet due. Raises on stale or broken input."""
+        self.require_fresh(now)
+        spaces, stamp = self._spaces, self._newest_common_time()
+        if stamp < self._answered + 0.9 / spaces.rate or stamp == -np.inf:
+            return None
+        self._answered = stamp
+        times = stamp + spaces.state_offsets / self._speed
+        joints = self.measured.arm.at(times)
+        past = Motion(self._kinematics.forward(joints), self.measured.width.at(times)[:, 0], joints)
+        pictures = {camera: self._history(camera, stamp) for camera in spaces.cameras}
+        observation = Observation(pictures, spaces.state(past))
+        noise = self._rng.standard_normal(self._network.noise_shape, np.float32)
+        actions = self._network.predict(observation, noise)
+        chunk = spaces.chunk(actions, stamp, past.tcp[-1], self._speed, self._kinematics)
+        provenance = self._network.bundle.contract.provenance
+        if provenance.rig and provenance.rig.measured_widths:
+            chunk = replace(chunk, widths=self._robot.gripper.squeezed(chunk.widths, provenance.start_width))
+        chunk.require_finite()
+        return Inference(chunk, observation, noise, past.tcp[-1])
+
+    def require_fresh(self, now: float) -> None:
+        self.measured.newest(now)
+        for camera, frames in self._frames.items():
+            if not frames:
+                raise StaleData(f"no pictures have arrived from camera '{camera}'. Check its node and its cable.")
+            stamp, picture, since = frames[-1]
+            late = now - stamp - self._robot.camera(camera).latency
+            if abs(late) > self._robot.limits.image_timeout:
+                when = "late" if late > 0 else "early"
+                raise StaleData(f"camera '{camera}' is {abs(late):.2f} s {when}. Check its node and the clocks.")
+            if picture.max() <= BLACK_LEVEL:
+                raise StaleData(f"camera '{camera}' gives black pictures. Check its power, cable and lens cap.")
+            if since < stamp:
+                before, after = self._kinematics.forward(self.measured.arm.at(np.array([since, stamp])))
+                moved = poses.distance(before, after) > FROZEN_TRAVEL or poses.angle(before, after) > FROZEN_TURN
+                if moved and stamp - since > 0.08:  # A GoPro may repeat a single frame.
+                    raise StaleData(f"camera '{camera}' is frozen: the arm moved and the picture did not. Restart it.")
+
+    def _newest_common_time(self) -> float:
+        """The lead camera's newest capture time for which every camera's nearest frame has arrived."""
+        covered = min(frames[-1].stamp + 0.5 / self._robot.camera(name).rate for name, frames in self._frames.items())
+        return max((f.stamp for f in self._frames[self._spaces.lead_camera] if f.stamp <= covered), default=-np.inf)
+
+    def _history(self, camera: str, stamp: float) -> np.ndarray:
+        frames = self._frames[camera]
+        wanted = stamp + self._spaces.image_offsets / self._speed
+        return np.stack([frames[i].picture for i in nearest(np.array([f.stamp for f in frames]), wanted)])

@@ -1,0 +1,1 @@
+"""Episodes on disk: rosbag2 MCAP, one episode a file."""

@@ -1,0 +1,77 @@
+"""A folder of roll-outs that stays within its budget."""
+
+import shutil
+from collections import deque
+from datetime import datetime, timezone
+from pathlib import Path
+
+from ami_core.errors import AmiError
+from ami_core.recording.facts import Facts
+from ami_core.recording.writer import EpisodeWriter
+
+PATTERN = "rollout_????????T??????_??????Z.mcap"
+MARGIN_SECONDS = 1.0
+"""Kept before the start and after the end, so that a fault's cause and the braking are both there."""
+MAX_MARGIN_MESSAGES = 5000
+MAX_FILE_BYTES = 1 << 30
+MIN_FREE_BYTES = 200 << 20
+
+
+class Rollouts:
+    """Only files that it named itself are ever deleted, so renaming one keeps it."""
+
+    def __init__(self, folder: Path, budget: int, facts: Facts) -> None:
+        self._folder, self._budget, self._facts = folder, budget, facts
+        self._file_limit = min(MAX_FILE_BYTES, budget // 4)
+        self._margin: deque[tuple[str, str, float, bytes]] = deque(maxlen=MAX_MARGIN_MESSAGES)
+        self._writer: EpisodeWriter | None = None
+        self._ended_at: float | None = None
+        self.path: Path | None = None
+        self.files = 0
+        folder.mkdir(parents=True, exist_ok=True)
+        require_space(self._folder)
+
+    def set_running(self, running: bool, now: float) -> None:
+        if running and (self._writer is None or self._ended_at is not None):
+            self._open()
+        elif not running and self._writer is not None and self._ended_at is None:
+            self._ended_at = now
+
+    def add(self, topic: str, kind: str, now: float, data: bytes) -> None:
+        if self._ended_at is not None and abs(now - self._ended_at) > MARGIN_SECONDS:
+            self.close()
+        if self._writer is None:
+            self._margin.append((topic, kind, now, data))
+            while abs(now - self._margin[0][2]) > MARGIN_SECONDS:
+                self._margin.popleft()
+            return
+        self._writer.serialised(topic, kind, now, data)
+        if self._writer.size > self._file_limit and self._ended_at is None:
+            self._open()
+
+    def close(self) -> None:
+        writer, self._writer, self._ended_at = self._writer, None, None
+        if writer is not None:
+            writer.close("unjudged")
+            self._prune(self._budget)
+
+    def _open(self) -> None:
+        self.close()
+        self._prune(self._budget - self._file_limit)
+        require_space(self._folder)
+        self.path = self._folder / f"rollout_{datetime.now(timezone.utc):%Y%m%dT%H%M%S_%f}Z.mcap"
+        self._writer, self.files = EpisodeWriter(self.path, self._facts), self.files + 1
+        while self._margin:
+            self._writer.serialised(*self._margin.popleft())
+
+    def _prune(self, allowed: int) -> None:
+        total = 0
+        for path in sorted(self._folder.glob(PATTERN), reverse=True):
+            total += path.stat().st_size
+            if total > allowed:
+                path.unlink()
+
+
+def require_space(folder: Path) -> None:
+    if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
+        raise AmiError(f"{folder} has under 200 MB free. Make room, or record to another folder.")

@@ -1,0 +1,113 @@
+"""Writes one episode so that a crash loses at most its last second."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mcap.writer import Writer
+
+from ami_core import poses, stamps, topics
+from ami_core.chunks import Chunk
+from ami_core.errors import AmiError
+from ami_core.recording.facts import RECORD_NAME, Facts, Outcome
+from ami_core.recording.schemas import typestore
+
+FLUSH_SECONDS = 0.5
+_NONE = np.empty(0)
+
+
+def _new(kind: str, /, **fields: Any) -> Any:
+    return typestore().types[kind.replace("/", "/msg/")](**fields)
+
+
+def _header(stamp: float, frame: str = "") -> Any:
+    return _new("std_msgs/Header", stamp=_new("builtin_interfaces/Time", **stamps.split(stamp)), frame_id=frame)
+
+
+class EpisodeWriter:
+    """In every method `now` is the time of receipt, and `stamp` that of the measurement."""
+
+    def __init__(self, path: Path, facts: Facts) -> None:
+        try:
+            self._file = path.open("xb")
+        except FileExistsError:
+            raise AmiError(f"{path} exists, and a recording is never overwritten. Choose another name.") from None
+        self._facts = facts
+        self._channels: dict[str, int] = {}
+        self._flushed_at = -np.inf
+        self._mcap = Writer(self._file)
+        self._mcap.start(profile="ros2", library="ami")
+        self._write_facts(facts.model_copy(update={"outcome": "unfinished"}))
+
+    def joint_state(self, now: float, stamp: float, names: Sequence[str], positions: Sequence[float]) -> None:
+        fields = {"name": list(names), "position": np.array(positions, float), "velocity": _NONE, "effort": _NONE}
+        self._write(topics.JOINT_STATES, now, _new("sensor_msgs/JointState", header=_header(stamp), **fields))
+
+    def tcp_pose(self, now: float, stamp: float, pose: np.ndarray) -> None:
+        position = _new("geometry_msgs/Point", **dict(zip("xyz", pose[:3, 3], strict=True)))
+        turn = _new("geometry_msgs/Quaternion", **dict(zip("xyzw", poses.quaternion_of(pose), strict=True)))
+        body = _new("geometry_msgs/Pose", position=position, orientation=turn)
+        header = _header(stamp, self._facts.base_frame)
+        self._write(topics.TCP_POSE, now, _new("geometry_msgs/PoseStamped", header=header, pose=body))
+
+    def frame(self, now: float, stamp: float, camera: str, data: np.ndarray, codec: str = "jpeg") -> None:
+        message = _new("sensor_msgs/CompressedImage", header=_header(stamp, camera), format=codec, data=data)
+        self._write(topics.recorded_image(camera), now, message)
+
+    def chunk(self, now: float, chunk: Chunk) -> None:
+        points = [
+            _new(
+                "trajectory_msgs/JointTrajectoryPoint",
+                positions=row,
+                velocities=_NONE,
+                accelerations=_NONE,
+                effort=_NONE,
+                time_from_start=_new("builtin_interfaces/Duration", **stamps.split(offset)),
+            )
+            for offset, row in zip(chunk.offsets, chunk.to_rows(), strict=True)
+        ]
+        header = _header(chunk.stamp, self._facts.base_frame)
+        names = list(chunk.channels(self._facts.joints))
+        message = _new("trajectory_msgs/JointTrajectory", header=header, joint_names=names, points=points)
+        self._write(topics.CHUNK, now, message)
+
+    def demonstrating(self, now: float, value: bool) -> None:
+        """Whether the motion from now on is worth imitating. It is, until this says otherwise."""
+        self._write(topics.DEMONSTRATING, now, _new("std_msgs/Bool", data=value))
+
+    @property
+    def size(self) -> int:
+        """Bytes on disk so far."""
+        return self._file.tell()
+
+    def close(self, outcome: Outcome, **facts: Any) -> None:
+        with self._file:
+            self._mcap.flush()
+            self._write_facts(self._facts.model_copy(update={"outcome": outcome} | facts))
+            self._mcap.finish()
+            self._file.flush()
+            os.fsync(self._file.fileno())
+
+    def _write_facts(self, facts: Facts) -> None:
+        self._mcap.add_metadata(RECORD_NAME, {"facts": facts.model_dump_json()})
+
+    def _write(self, topic: str, now: float, message: Any) -> None:
+        kind = message.__msgtype__
+        self.serialised(topic, kind, now, bytes(typestore().serialize_cdr(message, kind)))
+
+    def serialised(self, topic: str, kind: str, now: float, data: bytes) -> None:
+        """Any standard message, as DDS delivered it."""
+        if topic not in self._channels:
+            definition = typestore().generate_msgdef(kind, ros_version=2)[0]
+            schema = self._mcap.register_schema(kind, "ros2msg", definition.encode())
+            self._channels[topic] = self._mcap.register_channel(
+                "/" + topic.lstrip("/"), "cdr", schema, {"offered_qos_profiles": ""}
+            )
+        nanoseconds = round(now * 1e6) * 1000
+        self._mcap.add_message(self._channels[topic], log_time=nanoseconds, data=data, publish_time=nanoseconds)
+        if abs(now - self._flushed_at) >= FLUSH_SECONDS:
+            self._mcap.flush()
+            self._file.flush()
+            self._flushed_at = now

@@ -1,0 +1,50 @@
+"""The robot file: one cell's arm, gripper, cameras, limits and workspace. Metres, radians, seconds."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from ami_core.errors import AmiError
+from ami_core.files import Versioned
+from ami_core.robot.arm import Arm, Capsule
+from ami_core.robot.camera import Camera
+from ami_core.robot.fields import Name, Placement
+from ami_core.robot.gripper import Gripper
+from ami_core.robot.safety import Box, Limits, Signals, Workspace
+
+__all__ = ["Arm", "Box", "Camera", "Capsule", "Gripper", "Limits", "Name", "Placement", "Robot", "Signals", "Workspace"]
+
+
+class Robot(Versioned):
+    simulated: bool = False
+    discovery: Literal["localhost", "subnet"] = "localhost"
+    arm: Arm
+    gripper: Gripper
+    cameras: dict[Name, Camera]
+    workspace: Workspace
+    limits: Limits = Limits()
+    signals: Signals = Signals()
+
+    @property
+    def joint_states_topics(self) -> set[str]:
+        return {self.arm.joint_states_topic, self.gripper.joint_states_topic or self.arm.joint_states_topic}
+
+    def with_delays(self, camera: float, arm: float, gripper: float) -> "Robot":
+        """The same robot with longer latencies."""
+
+        def later(part: Any, delay: float) -> Any:
+            return part.model_copy(update={"latency": part.latency + delay})
+
+        cameras = {name: later(part, camera) for name, part in self.cameras.items()}
+        parts = {"arm": later(self.arm, arm), "gripper": later(self.gripper, gripper), "cameras": cameras}
+        return self.model_copy(update=parts)
+
+    def with_urdf(self, path: Path) -> "Robot":
+        return self.model_copy(update={"arm": self.arm.model_copy(update={"urdf": path})})
+
+    def camera(self, name: str) -> Camera:
+        if name not in self.cameras:
+            raise AmiError(
+                f"a camera named '{name}' is needed, and the robot file has: {', '.join(self.cameras) or 'none'}. "
+                "Add or rename it under 'cameras'."
+            )
+        return self.cameras[name]

@@ -1,0 +1,47 @@
+"""The arm: its kinematic chain, its shape and its driver's topics."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ami_core.files import LocalPath, Strict
+from ami_core.robot.fields import CellPoint, Latency, Placement, ToolLength, Topic
+
+
+class Capsule(Strict):
+    """Everything within `radius` of a line that is fixed in one of the URDF's links."""
+
+    link: str
+    start: CellPoint
+    end: CellPoint
+    radius: ToolLength
+
+
+class Arm(Strict):
+    urdf: LocalPath
+    """A file, or an absolute topic that ends in /robot_description."""
+    base_frame: str
+    flange_frame: str
+    joints: Annotated[tuple[str, ...], Field(min_length=6, max_length=7)]
+    home: tuple[float, ...]
+    tcp: Placement
+    trajectory_topic: Topic
+    joint_states_topic: Topic = "/joint_states"
+    latency: Latency = 0.03
+    shape: Annotated[tuple[Capsule, ...], Field(max_length=64)] = ()
+    """By default, capsules from each joint to the next."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Arm":
+        if len(set(self.joints)) != len(self.joints):
+            raise ValueError("a joint is named twice")
+        if len(self.home) != len(self.joints):
+            raise ValueError(f"home has {len(self.home)} angles for {len(self.joints)} joints")
+        if max(map(abs, self.home)) > 2 * np.pi:
+            raise ValueError("home has an angle past a full turn. Give radians, not degrees")
+        return self
+
+    @property
+    def urdf_topic(self) -> str | None:
+        return str(self.urdf) if self.urdf.name == "robot_description" and not self.urdf.is_file() else None

@@ -1,0 +1,58 @@
+"""A camera: where its frames come from, its lens and its mount."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, model_validator
+
+from ami_core.errors import AmiError
+from ami_core.files import LocalPath, Strict, read_yaml
+from ami_core.lens import Lens, Side, load_lens
+from ami_core.pictures import Mask, Polygon
+from ami_core.robot.fields import Latency, Placement, ToolLength, Topic
+
+
+class Camera(Strict):
+    calibration: LocalPath
+    mount: Placement | None = None
+    """Its optical frame on the flange. A camera that the arm does not carry has none."""
+    radius: ToolLength = 0.048
+    """Of a sphere that holds its body, centred 2 cm behind the lens."""
+    source: LocalPath | None = None
+    """A V4L2 device, a video file or a folder of frames."""
+    topic: Topic | None = None
+    """In place of `source`: a driver's Image topic, or its CompressedImage topic ending in /compressed."""
+    realsense: str | None = None
+    """In place of `source`: a RealSense's serial number in quotes, `any`, or the absolute path of its recording."""
+    size: tuple[Side, Side] | None = None
+    """The (width, height) to ask of a device. By default, the calibration's."""
+    fourcc: Annotated[str, Field(min_length=4, max_length=4)] = "MJPG"
+    rate: Annotated[float, Field(ge=1, le=240)] = 30
+    latency: Latency = 0.0
+    record_height: Side = 720
+    """Demonstrations keep its frames unmasked, and no taller than this."""
+    fit: Literal["exact", "centred"] = "exact"
+    masks: tuple[LocalPath, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "Camera":
+        if [self.source, self.topic, self.realsense].count(None) != 2:
+            raise ValueError("give exactly one of 'source', 'topic' and 'realsense'")
+        return self
+
+    def frame_size(self) -> tuple[int, int]:
+        lens = load_lens(self.calibration)
+        return self.size or (lens.width, lens.height)
+
+    def load_mask(self) -> tuple[Polygon, ...]:
+        return tuple(polygon for path in self.masks for polygon in read_yaml(path, Mask).polygons)
+
+    def lens_for(self, width: int, height: int) -> Lens:
+        """The calibration at the size of the frames that really arrive."""
+        lens = load_lens(self.calibration)
+        if self.fit == "exact" and abs(width - lens.width * height / lens.height) > 1:
+            raise AmiError(
+                f"{self.calibration} is for {lens.width}×{lens.height}, but the frames are {width}×{height}, "
+                "another shape. Calibrate at that size or, if the frames are the same view cropped or padded "
+                "equally left and right, set 'fit: centred' for this camera."
+            )
+        return lens.rescaled(width, height)

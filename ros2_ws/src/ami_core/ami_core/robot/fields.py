@@ -1,0 +1,63 @@
+"""The kinds of value that a robot file holds, each with the check that catches a wrong unit."""
+
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator, Field
+
+from ami_core import poses
+from ami_core.files import Strict, Vector3
+
+
+def _require_metres(values: Vector3, largest: float) -> Vector3:
+    if max(map(abs, values)) > largest:
+        raise ValueError(f"{list(values)} reaches past {largest:g} m. Give metres, not millimetres")
+    return values
+
+
+def _require_unit(quaternion: tuple[float, ...]) -> tuple[float, ...]:
+    if abs(np.linalg.norm(quaternion) - 1) > 1e-3:
+        raise ValueError(f"its length is {np.linalg.norm(quaternion):.3f}. Give a unit quaternion, x y z w")
+    return quaternion
+
+
+def _at_most(value: float, largest: float, unit: str, advice: str) -> float:
+    if abs(value) > largest:
+        raise ValueError(f"{value:g} is past {largest:g} {unit}. {advice}")
+    return value
+
+
+def metres(largest: float, unit: str = "m") -> AfterValidator:
+    return AfterValidator(partial(_at_most, largest=largest, unit=unit, advice="Give metres, not millimetres"))
+
+
+def radians(largest: float, unit: str = "rad") -> AfterValidator:
+    return AfterValidator(partial(_at_most, largest=largest, unit=unit, advice="Give radians, not degrees"))
+
+
+def seconds(largest: float) -> AfterValidator:
+    return AfterValidator(partial(_at_most, largest=largest, unit="s", advice="Give seconds, not milliseconds"))
+
+
+Latency = Annotated[float, Field(ge=0), seconds(1)]
+Topic = Annotated[str, Field(pattern=r"^/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*$")]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
+ToolLength = Annotated[float, Field(gt=0), metres(0.5)]
+Quaternion = Annotated[tuple[float, float, float, float], AfterValidator(_require_unit)]
+ToolPoint = Annotated[Vector3, AfterValidator(partial(_require_metres, largest=1))]
+CellPoint = Annotated[Vector3, AfterValidator(partial(_require_metres, largest=5))]
+
+
+class Placement(Strict):
+    """A pose in the flange's frame."""
+
+    position: ToolPoint
+    quaternion: Quaternion = (0, 0, 0, 1)
+
+    @classmethod
+    def of(cls, pose: np.ndarray) -> "Placement":
+        return cls(position=pose[:3, 3].round(5).tolist(), quaternion=poses.quaternion_of(pose).round(6).tolist())
+
+    def matrix(self) -> np.ndarray:
+        return poses.from_quaternion(self.position, self.quaternion)

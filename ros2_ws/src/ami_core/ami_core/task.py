@@ -1,0 +1,26 @@
+"""The task file: what to run, on which cameras, and for how long."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from ami_core.files import LocalPath, Versioned
+from ami_core.robot import Name
+from ami_core.robot.fields import radians
+
+FIRST_REPORTING_SEED = 10_000
+"""Demonstrations and tuning use the seeds below this one; results are reported on the others."""
+
+FACTORS = ("lighting", "table_texture")
+LEVELS = ("mild", "hard")
+
+
+class Task(Versioned):
+    name: Name
+    cameras: Annotated[tuple[Name, ...], Field(min_length=1)]
+    time_limit: Annotated[float, Field(gt=0, le=3600)] = 20.0
+    bundle: LocalPath | None = None
+    home: tuple[Annotated[float, radians(6.3)], ...] | None = None
+    """Where this task starts, in place of the robot file's `arm.home`."""
+    scene: Name = "unplug_charger"
+    """What the simulator lays out. A real robot needs none."""

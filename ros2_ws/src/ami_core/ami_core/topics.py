@@ -1,0 +1,43 @@
+"""The names that nodes and recordings share. They are relative, so a namespace works."""
+
+CHUNK = "ami/chunk"
+CHUNK_MARKER = "ami/chunk_marker"
+PLAN = "ami/plan"
+PLAN_MARKER = "ami/plan_marker"
+GRIPPER_COMMAND = "ami/gripper_command"
+INPUTS = "ami/observation/inputs"
+OPERATOR_CHUNK = "ami/operator_chunk"
+KEYS = "ami/keys"
+EPISODES = "ami/episodes"
+ESTOP = "ami/estop"
+JOG = "ami/jog"
+DEMONSTRATING = "ami/demonstrating"
+WRENCH = "ami/wrench"
+TCP_POSE = "ami/tcp_pose"
+SIMULATOR_STATE = "ami/simulator_state"
+JOINT_STATES = "joint_states"
+DIAGNOSTICS = "/diagnostics"
+
+
+def service(verb: str) -> str:
+    return f"ami/{verb}"
+
+
+def image(camera: str) -> str:
+    return f"ami/camera/{camera}/image"
+
+
+def depth(camera: str) -> str:
+    return f"ami/camera/{camera}/depth"
+
+
+def observed(camera: str) -> str:
+    return f"ami/observation/{camera}/image"
+
+
+def camera_info(camera: str) -> str:
+    return f"ami/camera/{camera}/camera_info"
+
+
+def recorded_image(camera: str) -> str:
+    return f"ami/camera/{camera}/unmasked/compressed"

@@ -1,0 +1,1 @@
+"""Thin rclpy nodes: parameters and messages in, ami_core, messages out."""

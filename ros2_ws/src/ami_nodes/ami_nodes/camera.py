@@ -1,0 +1,86 @@
+"""The camera node: frames from a device, a file or a driver's topic, shrunk for the policy at the source."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+
+from ami_core import topics
+from ami_core.bundle import Bundle
+from ami_core.lens import load_lens
+from ami_core.pictures import View, to_jpeg
+from ami_nodes import messages
+from ami_nodes.feed import Feed
+from ami_nodes.node import ERROR, LATCHED, OK, WARN, AmiNode, Status, run
+
+PREVIEW_SIDE = 224
+"""Of a camera that no policy sees."""
+BACKLOG = 30
+
+
+class CameraNode(AmiNode):
+    def __init__(self) -> None:
+        super().__init__("camera", "bundle")
+        views = {} if self.has_operator() else Bundle.open(self.options.bundle_folder()).spaces.cameras
+        self._name = self.parameter("camera", "Which of the robot's cameras. By default, the bundle's first.")
+        self._name = self._name or next(iter(views or self.robot.cameras), "wrist")
+        self._camera = camera = self.robot.camera(self._name)
+        if source := self.parameter("source", "A device, video or folder to use in place of the robot file's."):
+            self._camera = camera.model_copy(
+                update={"source": Path(source).absolute(), "topic": None, "realsense": None}
+            )
+        preview = View(lens=load_lens(camera.calibration), mask=camera.load_mask()).at_size(PREVIEW_SIDE, PREVIEW_SIDE)
+        self._view = views.get(self._name, preview)
+        self._unmasked = self.create_publisher(CompressedImage, topics.recorded_image(self._name), BACKLOG)
+        self._encoder, self._encoding = ThreadPoolExecutor(1), threading.Semaphore(BACKLOG)
+        self._images = self.create_publisher(Image, topics.image(self._name), 1)
+        self._info = self.create_publisher(CameraInfo, topics.camera_info(self._name), LATCHED)
+        self._depths = self.create_publisher(Image, topics.depth(self._name), 1) if self._camera.realsense else None
+        self._size: tuple[int, ...] = ()
+        self._frames = 0
+        self._feed = Feed(self, self._camera, self._publish)
+
+    def status(self) -> Status:
+        values, failure = {"frames": self._frames}, self._feed.failure
+        if problem := failure or self._feed.silence:
+            return Status(ERROR if failure else WARN, f"camera '{self._name}': {problem}", values)
+        return Status(OK, "streaming", values)
+
+    def wind_down(self) -> None:
+        self._feed.close()
+        self._encoder.shutdown(cancel_futures=True)
+
+    def _publish(self, received: float, frame: np.ndarray, depth: np.ndarray | None) -> None:
+        if frame.shape != self._size:
+            self._size = frame.shape
+            lens = self._camera.lens_for(frame.shape[1], frame.shape[0])
+            shrunk = lens.rescaled(self._view.lens.width, self._view.lens.height)
+            self._info.publish(messages.from_lens(self._name, shrunk))
+        stamp = max(received - self._camera.latency, 0)
+        self._images.publish(messages.from_picture(stamp, self._name, self._view.prepare(frame)))
+        if depth is not None and self._depths and self._depths.get_subscription_count():
+            self._depths.publish(messages.from_depth(stamp, self._name, self._view.prepare_depth(depth)))
+        if self._unmasked.get_subscription_count() and self._encoding.acquire(blocking=False):
+            self._encoder.submit(self._publish_unmasked, stamp, frame)
+        self._frames += 1
+
+    def _publish_unmasked(self, stamp: float, frame: np.ndarray) -> None:
+        """On a thread of its own. If that falls behind, a recording loses frames and the policy does not."""
+        try:
+            height = min(frame.shape[0], self._camera.record_height)
+            size = (round(frame.shape[1] * height / frame.shape[0]), height)
+            small = cv2.resize(frame, size, interpolation=cv2.INTER_AREA)
+            self._unmasked.publish(messages.from_jpeg(stamp, self._name, to_jpeg(small)))
+        finally:
+            self._encoding.release()
+
+
+def main() -> None:
+    run(CameraNode)
+
+
+if __name__ == "__main__":
+    main()

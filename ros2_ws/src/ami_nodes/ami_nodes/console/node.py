@@ -1,0 +1,177 @@
+"""The console node: the graph's state for the operator page, and the page's buttons and keys for the graph."""
+
+import base64
+import json
+import os
+import queue
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import CameraInfo, Image, Joy
+from std_msgs.msg import String
+from trajectory_msgs.msg import JointTrajectory
+
+from ami_core import poses, stamps, topics
+from ami_core.chunks import BadChunk, Chunk
+from ami_core.errors import UnknownName
+from ami_core.joint_states import JointStates, StaleData
+from ami_core.kinematics import Kinematics
+from ami_core.lens import Lens
+from ami_core.pictures import to_jpeg
+from ami_nodes import messages, verbs
+from ami_nodes.console.access import Access
+from ami_nodes.console.server import Backend, Server
+from ami_nodes.node import LATCHED, OK, AmiNode, Status, run, sensor_qos
+
+PERIOD = 0.1
+STALE_SECONDS = 2.0
+ANSWER_SECONDS = 2.0
+
+
+class ConsoleNode(AmiNode):
+    """The server's threads only read `_state`, publish keys and call services."""
+
+    def __init__(self) -> None:
+        super().__init__("console", "console_host", "console_port")
+        self.load_urdf()
+        self._teleop_only, self._task = self.has_operator(), self.options.load_task().name
+        self._kinematics, self._measured = Kinematics(self.robot.arm), JointStates(self.robot)
+        self._pictures: dict[str, Image] = {}
+        self._lenses: dict[str, Lens] = {}
+        self._chunk: Chunk | None = None
+        self._health: dict[str, tuple[float, dict[str, str]]] = {}
+        self._episodes: dict[str, Any] = {}
+        self._state: dict[str, Any] = {}
+        self._watched_at = -np.inf
+        self._keys, self._verbs = self.create_publisher(Joy, topics.KEYS, 10), verbs.Verbs(self)
+        self._subscribe()
+        address, token = self.options.console_host, os.environ.get("AMI_CONSOLE_TOKEN")
+        access, backend = Access(address, token), Backend(self._watch, self._call, self._send_keys)
+        self._server = Server(address, self.options.console_port, access, backend)
+        self._address = (
+            f"http://{socket.gethostname() if address.is_unspecified else address}:{self._server.server_port}/"
+        )
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        self.steady_timer(PERIOD, self._refresh)
+        # Printed, not logged: the log goes out on /rosout.
+        print(
+            f"The operator page: {self._address}{f'#{access.token}' if access.token else ''}",
+            file=sys.stderr,
+            flush=True,
+        )
+
+    def status(self) -> Status:
+        return Status(OK, "serving", {"address": self._address})
+
+    def wind_down(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    def _subscribe(self) -> None:
+        inbox = self.inbox
+        self.follow_joint_states(self._measured)
+        for name in self.robot.cameras:
+            inbox.subscribe(Image, topics.image(name), partial(self._on_pictures, name), sensor_qos())
+            inbox.subscribe(CameraInfo, topics.camera_info(name), partial(self._on_lenses, name), LATCHED)
+        for topic in (topics.CHUNK, topics.OPERATOR_CHUNK):
+            inbox.subscribe(JointTrajectory, topic, self._on_chunks, sensor_qos())
+        inbox.subscribe(DiagnosticArray, topics.DIAGNOSTICS, self._on_diagnostics, 50)
+        inbox.subscribe(
+            String, topics.EPISODES, self._on_episodes, QoSProfile(depth=5, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        )
+
+    def _on_pictures(self, camera: str, batch: list[Image]) -> None:
+        self._pictures[camera] = batch[-1]
+
+    def _on_lenses(self, camera: str, batch: list[CameraInfo]) -> None:
+        self._lenses[camera] = messages.to_lens(batch[-1])
+
+    def _on_chunks(self, batch: list[JointTrajectory]) -> None:
+        with suppress(BadChunk):
+            self._chunk = Chunk.from_message(batch[-1], self.robot.arm.base_frame, self._kinematics)
+
+    def _on_diagnostics(self, batch: list[DiagnosticArray]) -> None:
+        for message in batch:
+            self._health |= {
+                name: (time.monotonic(), values)
+                for name, values in messages.statuses(message, self.get_namespace()).items()
+            }
+
+    def _on_episodes(self, batch: list[String]) -> None:
+        for message in batch:
+            with suppress(ValueError, TypeError):
+                self._episodes = self._episodes | json.loads(message.data)
+
+    def _refresh(self) -> None:
+        self.inbox.drain()
+        if time.monotonic() - self._watched_at > STALE_SECONDS:
+            self._state = {}
+            return
+        silent = {"level": "2", "message": "silent", "state": "silent"}
+        health = {
+            name: values if time.monotonic() - heard < STALE_SECONDS else silent
+            for name, (heard, values) in self._health.items()
+        }
+        now, arm = self.now(), None
+        chunk = self._chunk if self._chunk and now - self._chunk.stamp < 1 else None
+        with suppress(StaleData):
+            _, joints, width = self._measured.newest(now)
+            here = self._kinematics.forward(joints)[:3, 3]
+            path = (chunk.poses[:, :3, 3] - here).round(4).tolist() if chunk else []
+            arm = {"tcp": here.tolist(), "width": width, "path": path}
+        self._state = {
+            "task": self._task,
+            "simulated": self.robot.simulated,
+            "teleop": self._teleop_only,
+            "health": health,
+            "arm": arm,
+            "cameras": {
+                name: self._view(name, image, chunk if arm else None) for name, image in self._pictures.items()
+            },
+            "episodes": [row for rows in self._episodes.values() for row in rows],
+        }
+
+    def _view(self, camera: str, image: Image, chunk: Chunk | None) -> dict[str, Any]:
+        """The picture, with the chunk's path in its pixels."""
+        stamp, mount, pixels = stamps.seconds(image.header.stamp), self.robot.camera(camera).mount, list[Any]()
+        if chunk and mount and camera in self._lenses:
+            tcp = self._kinematics.forward(self._measured.arm.at(np.array([stamp]))[0])
+            eye = tcp @ poses.relative(self.robot.arm.tcp.matrix(), mount.matrix())
+            rays = poses.relative(eye, chunk.poses)[:, :3, 3]
+            pixels = self._lenses[camera].project(rays).round(1).tolist() if (rays[:, 2] > 0).all() else []
+        jpeg = base64.b64encode(to_jpeg(messages.to_picture(image)).tobytes()).decode()
+        return {"jpeg": jpeg, "size": (image.width, image.height), "age": self.now() - stamp, "path": pixels}
+
+    def _watch(self) -> dict[str, Any]:
+        self._watched_at = time.monotonic()
+        return self._state
+
+    def _call(self, verb: str) -> dict[str, Any]:
+        if verb not in (known := (*verbs.EXECUTOR, *verbs.EPISODE)):
+            raise UnknownName("verb", verb, known)
+        answers: queue.SimpleQueue[tuple[bool, str]] = queue.SimpleQueue()
+        self._verbs.call(verb, lambda success, message: answers.put((success, message)))
+        try:
+            success, message = answers.get(timeout=ANSWER_SECONDS)
+        except queue.Empty:
+            success, message = False, "its node does not answer"
+        return {"success": success, "message": message}
+
+    def _send_keys(self, axes: list[float], buttons: list[int]) -> None:
+        self._keys.publish(Joy(axes=axes, buttons=buttons))
+
+
+def main() -> None:
+    run(ConsoleNode)
+
+
+if __name__ == "__main__":
+    main()

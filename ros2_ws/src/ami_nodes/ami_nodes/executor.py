@@ -1,0 +1,203 @@
+"""The executor node: the only one that commands the arm and the gripper."""
+
+import math
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from geometry_msgs.msg import Twist
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool
+from trajectory_msgs.msg import JointTrajectory
+
+from ami_core import topics
+from ami_core.bundle import Bundle, Provenance
+from ami_core.chunks import WIDTH, BadChunk, Chunk
+from ami_core.errors import AmiError
+from ami_core.fitness import require_familiar_start, require_fit
+from ami_core.motion.executor import TICK, Command, Executor, State
+from ami_nodes import messages
+from ami_nodes.grippers import open_gripper
+from ami_nodes.node import ERROR, OK, WARN, AmiNode, Status, run, sensor_qos
+from ami_nodes.signals import follow_signals
+
+CLOCK_TIMEOUT = 2.0
+CLOCK_STEP = 0.01
+"""The wall clock has been set if it gains or loses this much on the steady one within a tick."""
+
+
+class ExecutorNode(AmiNode):
+    def __init__(self) -> None:
+        super().__init__("executor", "bundle", "rate", "allow", "dry_run", "speed")
+        self.load_urdf()
+        if self.options.dry_run:
+            raise AmiError("the executor commands the arm. For a dry run, start the preview node in its place.")
+        self._provenance: Provenance | None = None
+        if not self.has_operator():
+            bundle = Bundle.open(self.options.bundle_folder())
+            require_fit(bundle, self.robot, self.options)
+            self._provenance = bundle.contract.provenance
+        self._core = core = Executor(self.robot, has_policy=self._provenance is not None)
+        self._time_limit = self.options.load_task().time_limit / self.options.speed_on(self.robot)
+        self._deadline = math.inf
+        self._arm = self.create_publisher(JointTrajectory, self.robot.arm.trajectory_topic, 1)
+        self._gripper = open_gripper(self, self.robot.gripper)
+        self._plan = self.create_publisher(JointTrajectory, topics.PLAN, 10)
+        self._widths = self.create_publisher(JointState, topics.GRIPPER_COMMAND, 10)
+        self.follow_joint_states(core.measured)
+        follow_signals(self, core.interlocks)
+        self.create_subscription(JointTrajectory, topics.CHUNK, partial(self._on_chunk, False), 1)
+        self.create_subscription(JointTrajectory, topics.OPERATOR_CHUNK, self._on_operator, 10)
+        self.create_subscription(Twist, topics.JOG, self._on_jog, sensor_qos())
+        for qos in (10, sensor_qos(10)):  # Reliable where the sender is, and heard where it is not.
+            self.create_subscription(Bool, topics.ESTOP, self._on_estop, qos)
+        services: dict[str, Callable[[], None]] = {
+            "start": self._start,
+            "stop": self._stop,
+            "home": lambda: core.home(self.now()),
+            "reset": core.reset,
+            "release": self._release,
+        }
+        for verb, action in services.items():
+            self.serve(verb, partial(self._act, action))
+        self._shown: object = None
+        self._epoch, self._last_time, self._advanced_at = _wall_clock_epoch(), 0.0, time.monotonic()
+        self.steady_timer(TICK, self._tick)
+        if self._provenance and not self.robot.simulated:
+            start = self.resolve_service_name(topics.service("start"))
+            self.get_logger().info(f"the arm stays still until you run: ros2 service call {start} std_srvs/srv/Trigger")
+
+    def status(self) -> Status:
+        core = self._core
+        troubled = core.state is State.HOLDING and core.detail not in (Executor.JUST_STARTED, Executor.LET_GO)
+        level = ERROR if core.state is State.FAULTED else WARN if troubled else OK
+        values = {"state": core.state.value, "moving": core.is_moving(self.now()), **core.counts}
+        values["operator"] = core.operator_has_control
+        return Status(level, core.detail, values)
+
+    def figures(self) -> dict[str, Any]:
+        return {"chunks": self._core.counts}
+
+    def wind_down(self) -> None:
+        """Brake now, not at the end of the last message. The stop is sent twice, since one may be lost."""
+        self._stop()
+        time.sleep(TICK / 2)
+        self._tick()
+
+    def _start(self) -> None:
+        self._core.require_idle(self.now())
+        self._gripper.connect()
+        if self._provenance and not self.robot.simulated:
+            if "far_start" not in self.options.allow:
+                joints = self._core.measured.newest(self.now())[1]
+                require_familiar_start(self._provenance, self._core.kinematics.forward(joints))
+            recorder = ("recorder", self.get_namespace())
+            if "unrecorded" not in self.options.allow and recorder not in self.get_node_names_and_namespaces():
+                raise AmiError("no recorder is running. Start it, or launch with allow:=unrecorded.")
+        self._core.start(self.now())
+        self._deadline = self.now() + self._time_limit
+
+    def _stop(self) -> None:
+        self._core.stop()
+        self._tick()
+
+    def _release(self) -> None:
+        self._core.require_idle(self.now())
+        self._gripper.connect()
+        self._send(self._core.release(self.now()))
+
+    def _act(self, action: Callable[[], None]) -> str:
+        action()
+        self._show_changes()
+        return f"{self._core.state.value}: {self._core.detail}"
+
+    def _on_operator(self, message: JointTrajectory) -> None:
+        """One with no steps means that the dead-man is up."""
+        self._deadline = self.now() + self._time_limit
+        if message.points:
+            self._on_chunk(True, message)
+        elif self._core.operator_has_control:
+            self._core.let_go(self.now())
+            self._tick()
+
+    def _on_chunk(self, by_operator: bool, message: JointTrajectory) -> None:
+        core = self._core
+        try:
+            core.submit(
+                Chunk.from_message(message, self.robot.arm.base_frame, core.kinematics), self.now(), by_operator
+            )
+        except BadChunk as error:
+            core.reject(error, by_operator)
+        self._show_changes()
+
+    def _on_jog(self, message: Twist) -> None:
+        try:
+            self._core.jog(messages.to_vector(message.linear, message.angular), self.now())
+        except AmiError as error:
+            self.get_logger().warning(f"no jog: {error}", throttle_duration_sec=1)
+
+    def _on_estop(self, message: Bool) -> None:
+        was_faulted = self._core.state is State.FAULTED
+        self._core.emergency_stop(message.data)
+        if message.data and not was_faulted:
+            self._tick()
+
+    def _tick(self) -> None:
+        self.inbox.drain()
+        now = self.now()
+        self._watch_clock(now)
+        on_its_own = self._provenance and not self.robot.simulated  # In simulation the referee keeps the time.
+        if on_its_own and self._core.state in (State.RUNNING, State.HOLDING) and now > self._deadline:
+            self._core.stop("the task's time limit is up")
+        self._send(self._core.tick(now))
+        self._show_changes()
+
+    def _watch_clock(self, now: float) -> None:
+        epoch = _wall_clock_epoch()
+        if abs(epoch - self._epoch) > CLOCK_STEP and not self.robot.simulated:
+            self._core.clock_jumped(now, epoch - self._epoch)
+        if now != self._last_time:
+            self._advanced_at = time.monotonic()
+        elif self._core.state is not State.IDLE and time.monotonic() - self._advanced_at > CLOCK_TIMEOUT:
+            self._core.fault("the clock has stopped. Is the simulator running?")
+        self._epoch, self._last_time = epoch, now
+
+    def _send(self, command: Command) -> None:
+        if command.trajectory is not None:
+            message = messages.from_trajectory(command.trajectory)
+            self._arm.publish(message)
+            if self._plan.get_subscription_count():
+                self._plan.publish(message)
+        if command.width is not None:
+            self._gripper.send(command.width)
+            if self._widths.get_subscription_count():
+                self._widths.publish(
+                    JointState(header=messages.header(self.now()), name=[WIDTH], position=[command.width])
+                )
+
+    def _show_changes(self) -> None:
+        counts = self._core.counts
+        news = (
+            self._core.state,
+            self._core.detail,
+            counts["rejected"],
+            counts["confined"],
+            self._core.operator_has_control,
+        )
+        if news != self._shown:
+            self._shown = news
+            self.publish_status()
+
+
+def _wall_clock_epoch() -> float:
+    """Constant until someone sets the clock. An interruption between the two readings only lowers it."""
+    return max(time.time() - time.monotonic() for _ in range(3))
+
+
+def main() -> None:
+    run(ExecutorNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""One camera's full frames, from a device, a file or a driver's topic."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+from sensor_msgs.msg import CompressedImage, Image
+
+from ami_core import stamps
+from ami_core.robot import Camera
+from ami_core.sources import open_source
+from ami_core.sources.source import Drain, SourceLost
+from ami_nodes import messages
+from ami_nodes.node import AmiNode, sensor_qos
+
+SILENCE_SECONDS = 1.0
+
+OnFrame = Callable[[float, np.ndarray, np.ndarray | None], None]
+"""Takes the time of receipt, the picture, and the depth if the camera has any."""
+
+
+class Feed:
+    def __init__(self, node: AmiNode, camera: Camera, on_frame: OnFrame) -> None:
+        self._node, self._camera, self._on_frame = node, camera, on_frame
+        self._last_frame = -np.inf
+        self._drain: Drain | None = None
+        if camera.topic:
+            kind = CompressedImage if camera.topic.endswith("/compressed") else Image
+            node.create_subscription(kind, camera.topic, self._on_image, sensor_qos(5))
+        else:
+            self._drain = Drain(open_source(camera), node.create_guard_condition(self._on_capture).trigger)
+
+    @property
+    def failure(self) -> str | None:
+        return str(self._drain.problem) if self._drain and self._drain.problem else None
+
+    @property
+    def silence(self) -> str | None:
+        if time.monotonic() - self._last_frame <= SILENCE_SECONDS:
+            return None
+        return (
+            f"no frames from {self._camera.topic or self._camera.source or self._camera.realsense}. Check its driver."
+        )
+
+    def close(self) -> None:
+        if self._drain:
+            self._drain.close()
+
+    def _on_image(self, message: Image | CompressedImage) -> None:
+        self._last_frame = time.monotonic()
+        self._on_frame(stamps.seconds(message.header.stamp) or self._node.now(), messages.to_picture(message), None)
+
+    def _on_capture(self) -> None:
+        assert self._drain is not None
+        problem = self._drain.problem
+        if problem and not isinstance(problem, SourceLost):
+            raise problem
+        if capture := self._drain.take():
+            self._last_frame = time.monotonic()
+            self._on_frame(self._node.now() - (self._last_frame - capture.received), capture.picture, capture.depth)

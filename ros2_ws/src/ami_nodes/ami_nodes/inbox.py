@@ -1,0 +1,41 @@
+"""Fast topics, read in batches when they are needed.
+
+rclpy spends most of a millisecond on each message that wakes a node, and a UR sends a thousand a second.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.callback_groups import CallbackGroup
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+
+
+class _NeverRun(CallbackGroup):
+    """An executor does not wait for what it may not run."""
+
+    def can_execute(self, entity: Any) -> bool:
+        return False
+
+
+class Inbox:
+    def __init__(self, node: Node) -> None:
+        self._node, self._group = node, _NeverRun()
+        self._readers: list[tuple[Any, Callable[[list[Any]], None]]] = []
+
+    def subscribe(
+        self, kind: Any, topic: str, on_batch: Callable[[list[Any]], None], qos: QoSProfile | int, raw: bool = False
+    ) -> None:
+        subscription = self._node.create_subscription(
+            kind, topic, lambda _: None, qos, callback_group=self._group, raw=raw
+        )
+        self._readers.append((subscription, on_batch))
+
+    def drain(self) -> None:
+        for subscription, on_batch in self._readers:
+            batch = []
+            with subscription.handle:
+                while taken := subscription.handle.take_message(subscription.msg_type, subscription.raw):
+                    batch.append(taken[0])
+            if batch:
+                on_batch(batch)

@@ -1,0 +1,225 @@
+"""What every node shares: launch arguments as parameters, diagnostics, and a clean end."""
+
+import gc
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+from rosgraph_msgs.msg import Clock as SimulatedClock
+from sensor_msgs.msg import JointState
+from std_srvs.srv import Trigger
+
+from ami_core import stamps, topics
+from ami_core.errors import AmiError, describe
+from ami_core.files import replacing
+from ami_core.joint_states import JointStates
+from ami_core.options import Options
+from ami_nodes import messages
+from ami_nodes.description import fetch_urdf
+from ami_nodes.discovery import discovery_environment
+from ami_nodes.inbox import Inbox
+
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+JOINT_STATE_BACKLOG = 300
+DIAGNOSTICS_PERIOD = 0.5
+STARTUP_GRACE = 10
+"""Diagnostics periods in which a missing input is not worth a line in the log: its node may still be starting."""
+
+
+_signals: list[int] = []
+
+
+def sensor_qos(depth: int = 1) -> QoSProfile:
+    """Best effort and volatile, which matches every publisher."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+class Status(NamedTuple):
+    level: bytes
+    message: str
+    values: dict[str, Any]
+
+
+class AmiNode(Node):
+    """Takes the named launch arguments as read-only parameters, besides those that every node takes."""
+
+    def __init__(self, name: str, *arguments: str) -> None:
+        super().__init__(name)
+        self._finished = False
+        self.inbox = Inbox(self)
+        self._spinner = SingleThreadedExecutor()
+        self._spinner.add_node(self)
+        fields = Options.model_fields
+        names = ("robot", "task", "report", "delays", "compensate", *arguments)
+        self.options = Options.parse({name: self.parameter(name, fields[name].description or "") for name in names})
+        self.robot = self.options.load_robot()
+        self._ticks, self._simulated_time = Inbox(self), 0.0
+        if self.robot.simulated:
+            self._ticks.subscribe(SimulatedClock, "/clock", self._on_clock, sensor_qos())
+        self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
+        self._logged, self._periods = "", 0
+
+    def begin(self) -> None:
+        """The node is whole, and may be asked for its status."""
+        self.steady_timer(DIAGNOSTICS_PERIOD, self._on_period)
+
+    @property
+    def finished(self) -> bool:
+        return self._finished or bool(_signals)
+
+    @finished.setter
+    def finished(self, value: bool) -> None:
+        self._finished = value
+
+    def parameter(self, name: str, description: str) -> Any:
+        descriptor = ParameterDescriptor(description=description, read_only=True, dynamic_typing=True)
+        return self.declare_parameter(name, "", descriptor).value
+
+    def load_urdf(self) -> None:
+        """Call it before anything subscribes: it spins while it waits for the driver's."""
+        if self.robot.arm.urdf_topic:
+            self.robot = self.robot.with_urdf(fetch_urdf(self, self.spin_some, self.robot.arm))
+
+    def has_operator(self) -> bool:
+        return (
+            str(self.parameter("operator", "true: a tool of the operator's drives the arm, and no policy.")).lower()
+            == "true"
+        )
+
+    def now(self) -> float:
+        """The robot file chooses the clock: on the wall's, a simulation's commands could pass for a real arm's."""
+        if not self.robot.simulated:
+            return time.time()
+        self._ticks.drain()
+        return self._simulated_time
+
+    def steady_timer(self, period: float, callback: Callable[[], None]) -> None:
+        """One that runs on whatever the wall clock or the simulator's does."""
+        self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def follow_joint_states(self, into: JointStates) -> None:
+        """They are up to date after each `inbox.drain`."""
+
+        def add(batch: list[JointState]) -> None:
+            now = self.now()
+            for message in batch:
+                stamp = stamps.seconds(message.header.stamp)
+                into.add(stamp, message.name, message.position, age=0 if self.robot.simulated else now - stamp)
+
+        for topic in self.robot.joint_states_topics:
+            self.inbox.subscribe(JointState, topic, add, sensor_qos(JOINT_STATE_BACKLOG))
+
+    def follow_diagnostics(self, on_news: Callable[[], None] = lambda: None) -> dict[str, dict[str, str]]:
+        """The newest status of each node in this namespace, kept up to date."""
+        statuses: dict[str, dict[str, str]] = {}
+
+        def update(message: DiagnosticArray) -> None:
+            statuses.update(messages.statuses(message, self.get_namespace()))
+            on_news()
+
+        self.create_subscription(DiagnosticArray, topics.DIAGNOSTICS, update, 20)
+        return statuses
+
+    def serve(self, verb: str, action: Callable[[], str]) -> None:
+        """A Trigger service that answers with what the action returns, or with why it refused."""
+
+        def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+            self.inbox.drain()
+            try:
+                response.message, response.success = action(), True
+            except AmiError as error:
+                response.message = str(error)
+            return response
+
+        self.create_service(Trigger, topics.service(verb), answer)
+
+    def status(self) -> Status:
+        return Status(OK, "running", {})
+
+    def figures(self) -> dict[str, Any]:
+        """What the node leaves in the `report` folder."""
+        return {}
+
+    def publish_status(self) -> None:
+        level, message, values = self.status()
+        pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+        name = self.get_fully_qualified_name()
+        array = DiagnosticArray(status=[DiagnosticStatus(level=level, name=name, message=message, values=pairs)])
+        array.header = messages.header(self.now())
+        self._diagnostics.publish(array)
+        gist = "" if level == OK else "".join(character for character in message if not character.isdigit())
+        if gist != self._logged and (self._periods > STARTUP_GRACE or level == ERROR):
+            self._logged = gist
+            if gist:
+                self.get_logger().warning(message)
+
+    def spin_some(self, timeout: float) -> None:
+        self._spinner.spin_once(timeout_sec=timeout)
+
+    def spin_for(self, seconds: float, until: Callable[[], bool] = lambda: False) -> None:
+        deadline = time.monotonic() + seconds
+        while not (until() or self.finished) and time.monotonic() < deadline:
+            self.spin_some(0.02)
+            self.inbox.drain()
+
+    def work(self) -> None:
+        """One turn of the main loop."""
+        self.spin_some(0.1)
+
+    def wind_down(self) -> None:
+        """Runs however the node ends, while it can still publish."""
+
+    def _on_clock(self, batch: list[SimulatedClock]) -> None:
+        self._simulated_time = stamps.seconds(batch[-1].clock)
+
+    def _on_period(self) -> None:
+        self._periods += 1
+        self.inbox.drain()
+        self.publish_status()
+
+
+def run(build: Callable[[], AmiNode]) -> None:
+    """A node's whole process. Bad input ends it with a plain message and status 2."""
+    # rclpy's own handlers would shut the context down before the executor could send its stop.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: _signals.append(number))
+    if not {"ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"} & os.environ.keys():
+        os.environ.update(discovery_environment("localhost"))
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node = build()
+        gc.freeze()  # A full collection of the start-up's objects would stall a control cycle.
+        try:
+            node.begin()
+            while not node.finished:
+                node.work()
+        finally:
+            node.wind_down()
+            _leave_figures(node)
+            node.destroy_node()
+    except (AmiError, OSError) as error:
+        print(f"error: {describe(error)}", file=sys.stderr, flush=True)
+        sys.exit(2)
+    finally:
+        gc.unfreeze()
+        rclpy.try_shutdown()
+
+
+def _leave_figures(node: AmiNode) -> None:
+    if node.options.report and (figures := node.figures()):
+        node.options.report.mkdir(parents=True, exist_ok=True)
+        with replacing(node.options.report / f"{node.get_name()}.json") as temporary:
+            temporary.write_text(json.dumps(figures))

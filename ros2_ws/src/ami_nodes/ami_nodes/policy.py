@@ -1,0 +1,118 @@
+"""The policy node: pictures and joint states in, action chunks out. It moves nothing by itself."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from rclpy.subscription import Subscription
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Float64MultiArray
+from trajectory_msgs.msg import JointTrajectory
+from visualization_msgs.msg import Marker
+
+from ami_core import stamps, topics
+from ami_core.bundle import Bundle
+from ami_core.chunks import BadChunk
+from ami_core.fitness import require_fit
+from ami_core.histogram import Histogram
+from ami_core.inference import Network
+from ami_core.joint_states import StaleData
+from ami_core.policy import Inference, Policy
+from ami_core.recording.inputs import parts_of
+from ami_nodes import messages
+from ami_nodes.node import LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos
+
+MARKER_COLOUR = (0.1, 0.6, 1.0)
+
+
+class PolicyNode(AmiNode):
+    def __init__(self) -> None:
+        super().__init__("policy", "bundle", "provider", "rate", "speed", "seed", "allow")
+        self.load_urdf()
+        options = self.options
+        bundle = Bundle.open(options.bundle_folder())
+        require_fit(bundle, self.robot, options)
+        self._spaces = bundle.spaces
+        self._network = Network(bundle, options.provider)
+        self._policy = Policy(self._network, self.robot, options.speed_on(self.robot), options.seed)
+        self._latency = Histogram()
+        self._problem: str | None = "waiting for the first picture"
+        self._unchecked = set(self._spaces.cameras)
+        self._chunks = self.create_publisher(JointTrajectory, topics.CHUNK, 10)
+        self._markers = self.create_publisher(Marker, topics.CHUNK_MARKER, 1)
+        self._inputs = self.create_publisher(Float64MultiArray, topics.INPUTS, 10)
+        self._observed = {
+            name: self.create_publisher(Image, topics.observed(name), 10) for name in self._spaces.cameras
+        }
+        self.follow_joint_states(self._policy.measured)
+        for camera in self._spaces.cameras:
+            self.create_subscription(Image, topics.image(camera), self._receiver(camera), sensor_qos())
+            self.create_subscription(CameraInfo, topics.camera_info(camera), partial(self._on_info, camera), LATCHED)
+        self.get_logger().info(f"running {bundle.folder} on {self._network.provider} at {self._spaces.rate:g} Hz")
+
+    def status(self) -> Status:
+        try:
+            self._policy.require_fresh(self.now())
+        except StaleData as error:
+            self._problem = str(error)
+        values = {"provider": self._network.provider, "ready": self._problem is None}
+        values |= {f"latency_{name}_ms": value for name, value in self._latency.summary().items()}
+        return Status(WARN if self._problem else OK, self._problem or "sending chunks", values)
+
+    def figures(self) -> dict[str, Any]:
+        return {"provider": self._network.provider, "latency_ms": self._latency.summary()}
+
+    def _on_info(self, camera: str, message: CameraInfo) -> None:
+        self._spaces.cameras[camera].require_lens(camera, messages.to_lens(message))
+        self._unchecked.discard(camera)
+
+    def _receiver(self, camera: str) -> Callable[..., None]:
+        """DDS's own time of receipt counts the wait in our queue too. Humble's rclpy does not pass it on."""
+        if hasattr(Subscription, "CallbackType"):
+            return lambda message, info: self._on_image(camera, message, info["received_timestamp"] or time.time_ns())
+        return lambda message: self._on_image(camera, message, time.time_ns())
+
+    def _on_image(self, camera: str, message: Image, received: int) -> None:
+        self._policy.add_picture(camera, stamps.seconds(message.header.stamp), messages.to_picture(message))
+        if self._unchecked:
+            self._problem = f"no camera_info has arrived from camera '{min(self._unchecked)}'"
+            return
+        self.inbox.drain()
+        try:
+            inference = self._policy.step(self.now())
+        except (StaleData, BadChunk) as error:
+            cause = f"the policy's output was withheld: {error}" if isinstance(error, BadChunk) else str(error)
+            self._report(cause)
+            return
+        if inference is None:
+            return
+        self._chunks.publish(messages.from_chunk(inference.chunk, self.robot.arm))
+        self._latency.add((time.time_ns() - received) / 1e6)
+        self._show(inference)
+        self._report(None)
+
+    def _show(self, inference: Inference) -> None:
+        """For RViz and the recorder. A camera's history is one picture, the oldest frame on top."""
+        chunk, frame = inference.chunk, self.robot.arm.base_frame
+        if self._markers.get_subscription_count():
+            self._markers.publish(messages.path_marker(chunk.stamp, frame, chunk.poses[:, :3, 3], MARKER_COLOUR))
+        if self._inputs.get_subscription_count():
+            self._inputs.publish(messages.from_parts(parts_of(inference)))
+            for camera, history in inference.observation.pictures.items():
+                self._observed[camera].publish(messages.from_picture(chunk.stamp, camera, np.vstack(list(history))))
+
+    def _report(self, problem: str | None) -> None:
+        changed = (problem is None) != (self._problem is None)
+        self._problem = problem
+        if changed:
+            self.publish_status()
+
+
+def main() -> None:
+    run(PolicyNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""For `ami bench recording`: records one episode and saves it, then perhaps kills the scribe in a second."""
+
+import os
+import signal
+from typing import Any
+
+from ami_nodes.node import AmiNode, run
+from ami_nodes.verbs import Verbs
+
+PATIENCE = 60.0
+
+
+class RecordingProbe(AmiNode):
+    def __init__(self) -> None:
+        super().__init__("recording")
+        self._seconds = float(self.parameter("seconds", "The length of the saved episode."))
+        self._kill_after = float(self.parameter("kill_after", "Seconds into the second episode, or 0 for none."))
+        self._verbs, self._statuses = Verbs(self), self.follow_diagnostics()
+        self._figures: dict[str, Any] = {}
+
+    def work(self) -> None:
+        self.spin_for(PATIENCE, until=lambda: self._statuses.get("scribe", {}).get("message") == "ready")
+        self._verbs.require("episode/start")
+        began = self.now()
+        self.spin_for(self._seconds)
+        self._figures["seconds"] = self.now() - began
+        self._verbs.require("episode/save")
+        if self._kill_after and not self.finished:
+            self._verbs.require("episode/start")
+            self._figures["began"] = self.now()
+            self.spin_for(self._kill_after)
+            assert self.options.report is not None
+            os.kill(int((self.options.report / "scribe.pid").read_text()), signal.SIGKILL)
+            self._figures["killed"] = self.now()
+        self.finished = True
+
+    def figures(self) -> dict[str, Any]:
+        return self._figures
+
+
+def main() -> None:
+    run(RecordingProbe)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""The recorder node: one file for each roll-out, with all that it takes to compute its chunks again."""
+
+from functools import partial
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import WrenchStamped
+from sensor_msgs.msg import Image, JointState
+from std_msgs.msg import Float64MultiArray
+from trajectory_msgs.msg import JointTrajectory
+
+from ami_core import topics
+from ami_core.bundle import Bundle
+from ami_core.errors import AmiError
+from ami_core.files import read_text
+from ami_core.motion.executor import TICK
+from ami_core.recording.facts import Facts, Rollout
+from ami_core.recording.rollouts import Rollouts
+from ami_nodes.episodes import EpisodeList
+from ami_nodes.node import OK, AmiNode, Status, run, sensor_qos
+
+BACKLOG = 200
+
+
+class RecorderNode(AmiNode):
+    def __init__(self) -> None:
+        super().__init__("recorder", "bundle", "speed", "record", "record_budget")
+        self.load_urdf()
+        options, robot = self.options, self.robot
+        if (folder := options.record_folder(robot)) is None:
+            raise AmiError("the recorder needs a folder. Set record:=FOLDER.")
+        bundle = Bundle.open(options.bundle_folder())
+        rollout = Rollout(
+            bundle=str(bundle.folder),
+            model_sha256=bundle.manifest.model_sha256,
+            speed=options.speed_on(robot),
+            robot=robot,
+            urdf=read_text(robot.arm.urdf),
+        )
+        facts = Facts.of(robot, options.load_task().name, {})
+        facts = facts.model_copy(update={"cameras": bundle.spaces.cameras, "rollout": rollout})
+        self._rollouts = Rollouts(folder, round(options.record_budget * 1e9), facts)
+        self._list = EpisodeList(self)
+        ours = {
+            topics.CHUNK: JointTrajectory,
+            topics.OPERATOR_CHUNK: JointTrajectory,
+            topics.PLAN: JointTrajectory,
+            topics.GRIPPER_COMMAND: JointState,
+            topics.INPUTS: Float64MultiArray,
+            topics.DIAGNOSTICS: DiagnosticArray,
+        } | {topics.observed(camera): Image for camera in bundle.spaces.cameras}
+        for topic, kind in ours.items():
+            self._record(kind, topic, topic, BACKLOG)
+        for topic in robot.joint_states_topics:
+            self._record(JointState, topic, topics.JOINT_STATES, sensor_qos(BACKLOG))
+        if robot.signals.wrench:
+            self._record(WrenchStamped, robot.signals.wrench, topics.WRENCH, sensor_qos(BACKLOG))
+        self.steady_timer(TICK, self.inbox.drain)
+        self._statuses = self.follow_diagnostics(self._on_news)
+
+    def status(self) -> Status:
+        return Status(OK, "ready", {"files": self._rollouts.files})
+
+    def wind_down(self) -> None:
+        self.inbox.drain()
+        self._rollouts.close()
+
+    def _record(self, kind: Any, topic: str, recorded_as: str, qos: Any) -> None:
+        name = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
+        self.inbox.subscribe(kind, topic, partial(self._add, recorded_as, name), qos, raw=True)
+
+    def _add(self, topic: str, kind: str, batch: list[bytes]) -> None:
+        now = self.now()
+        for data in batch:
+            self._rollouts.add(topic, kind, now, data)
+
+    def _on_news(self) -> None:
+        before = self._rollouts.path
+        self._rollouts.set_running(
+            self._statuses.get("executor", {}).get("state") in ("running", "holding"), self.now()
+        )
+        if self._rollouts.path != before:
+            assert self._rollouts.path is not None
+            self.get_logger().info(f"recording to {self._rollouts.path}")
+            self._list.add({"name": self._rollouts.path.name, "outcome": "roll-out"})
+
+
+def main() -> None:
+    run(RecorderNode)
+
+
+if __name__ == "__main__":
+    main()

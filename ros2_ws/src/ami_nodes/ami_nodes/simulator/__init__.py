@@ -1,0 +1,1 @@
+"""The simulated cell on the topics of a real one, and the ways to watch it."""

@@ -1,0 +1,131 @@
+"""The simulator node: it stands where the drivers of the arm, the gripper and the cameras stand."""
+
+import time
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import WrenchStamped
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Image, JointState
+from std_msgs.msg import Float64, Float64MultiArray
+from trajectory_msgs.msg import JointTrajectory
+
+from ami_core import topics
+from ami_core.errors import AmiError
+from ami_nodes import messages
+from ami_nodes.node import OK, AmiNode, Status, run, sensor_qos
+from ami_nodes.simulator.referee import Referee
+from ami_nodes.simulator.stagehand import Stagehand
+from ami_sim.cell import STEP, Cell, JointMessage
+from ami_sim.delay import Delays
+from ami_sim.perturbations import Perturbation
+from ami_sim.snapshot import FRAME_RATE, take_snapshot
+
+SCALING_RATE = 20
+MAX_CATCH_UP = 0.03
+"""A longer delay is not made up: a clock that raced would starve the other nodes as no real one does."""
+
+
+class SimulatorNode(AmiNode):
+    def __init__(self) -> None:
+        arguments: tuple[str, ...] = (
+            "episodes",
+            "seed",
+            "perturb",
+            "level",
+            "autostart",
+            "video",
+            "speed",
+            "record",
+            "dry_run",
+        )
+        arguments += ("input", "console")
+        super().__init__("simulator", *arguments)
+        robot, options, task = self.robot, self.options, self.options.load_task()
+        if not robot.simulated:
+            raise AmiError(f"{options.robot} is a real robot, and a simulator must never speak on its topics.")
+        if not robot.gripper.command_topic:
+            raise AmiError("the simulated gripper listens on a topic. Give gripper.command_topic, not an action.")
+        self.cell = Cell(robot, task.scene, Perturbation(options.perturb, options.level), Delays(*options.delays))
+        signals = robot.signals
+        self._wrenches = signals.wrench and self.create_publisher(WrenchStamped, signals.wrench, 1)
+        self._scalings = signals.speed_scaling and self.create_publisher(Float64, signals.speed_scaling, 1)
+        self._clock_ticks = self.create_publisher(Clock, "/clock", 1)
+        self._joints = self.create_publisher(JointState, robot.arm.joint_states_topic, 10)
+        self._snapshots = self.create_publisher(Float64MultiArray, topics.SIMULATOR_STATE, 100)
+        self._cameras = {
+            name: self.create_publisher(Image, camera.topic, 1)
+            for name, camera in robot.cameras.items()
+            if camera.topic
+        }
+        for name in self._cameras:
+            self.cell.render(name)  # The first picture takes far longer than a step.
+        self.inbox.subscribe(JointTrajectory, robot.arm.trajectory_topic, self._on_trajectory, sensor_qos())
+        self.inbox.subscribe(Float64MultiArray, robot.gripper.command_topic, self._on_gripper, sensor_qos())
+        self._referee = self.referee(task.time_limit / options.speed_on(robot))
+        self._due = time.monotonic()
+
+    def referee(self, time_limit: float) -> Referee:
+        return (Stagehand if self.has_operator() or self.options.dry_run else Referee)(self, self.cell, time_limit)
+
+    def now(self) -> float:
+        return self.cell.time
+
+    def status(self) -> Status:
+        return Status(
+            OK, "simulating", self._referee.figures(brief=True) | {"seed": self.cell.seed, "done": self.cell.succeeded}
+        )
+
+    def figures(self) -> dict[str, Any]:
+        return self._referee.figures()
+
+    def work(self) -> None:
+        """Wait until the next step is due on the wall clock, take the newest commands, and make it."""
+        self._due = max(self._due + STEP, time.monotonic() - MAX_CATCH_UP)
+        self.spin_some(0)
+        time.sleep(max(self._due - time.monotonic(), 0))
+        self.inbox.drain()
+        self.cell.step()
+        self._publish_sensors()
+        self._referee.step()
+
+    def joint_messages(self) -> list[JointMessage]:
+        return self.cell.joint_messages()
+
+    def frames(self) -> list[tuple[str, float, np.ndarray]]:
+        """Stamped on arrival, as a capture card's are."""
+        return [(name, self.cell.time, picture) for name, picture in self.cell.frames()]
+
+    def _publish_sensors(self) -> None:
+        cell = self.cell
+        header = messages.header(cell.time)
+        self._clock_ticks.publish(Clock(clock=header.stamp))
+        for names, positions in self.joint_messages():
+            self._joints.publish(JointState(header=header, name=names, position=positions))
+        if self._wrenches:
+            self._wrenches.publish(messages.from_wrench(cell.time, self.robot.arm.flange_frame, cell.wrench))
+        if self._scalings and cell.due(SCALING_RATE):
+            self._scalings.publish(Float64(data=100 * cell.controller.scaling))
+        for name, stamp, picture in self.frames():
+            if name in self._cameras:
+                self._cameras[name].publish(messages.from_picture(stamp, name, picture))
+        if cell.due(FRAME_RATE) and self._snapshots.get_subscription_count():
+            self._snapshots.publish(Float64MultiArray(data=take_snapshot(cell).tolist()))
+
+    def _on_trajectory(self, batch: list[JointTrajectory]) -> None:
+        trajectory = messages.to_trajectory(batch[-1])
+        cause = self.cell.controller.receive(trajectory, self.cell.time) if trajectory else "it is malformed"
+        if cause:
+            self.get_logger().warning(f"the controller dropped a trajectory: {cause}", throttle_duration_sec=1)
+
+    def _on_gripper(self, batch: list[Float64MultiArray]) -> None:
+        if len(batch[-1].data) == 1:
+            self.cell.command_gripper(batch[-1].data[0])
+
+
+def main() -> None:
+    run(SimulatorNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""Watches the simulation from a process of its own, so that watching never slows it."""
+
+import os
+from abc import ABC, abstractmethod
+
+import numpy as np
+from std_msgs.msg import Float64MultiArray
+
+from ami_core import topics
+from ami_nodes.node import AmiNode
+from ami_sim.cell import Cell
+from ami_sim.perturbations import Perturbation
+from ami_sim.snapshot import show_snapshot
+
+
+class Viewer(AmiNode, ABC):
+    """Keeps a copy of the cell in the simulator's pose."""
+
+    def __init__(self, name: str, backlog: int) -> None:
+        super().__init__(name, "perturb", "level", "video")
+        os.nice(10)
+        self.task = self.options.load_task()
+        self.cell = Cell(self.robot, self.task.scene, Perturbation(self.options.perturb, self.options.level))
+        self.cell.seed, self.shown = -1, 0
+        self.create_subscription(Float64MultiArray, topics.SIMULATOR_STATE, self._on_snapshot, backlog)
+
+    @abstractmethod
+    def draw(self, new_scene: bool) -> None: ...
+
+    def _on_snapshot(self, message: Float64MultiArray) -> None:
+        self.draw(show_snapshot(self.cell, np.array(message.data)))
+        self.shown += 1

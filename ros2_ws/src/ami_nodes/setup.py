@@ -1,0 +1,25 @@
+from setuptools import find_packages, setup
+
+setup(
+    name="ami_nodes",
+    version="0.1.0",
+    packages=find_packages(include=["ami_nodes*"]),
+    package_data={"ami_nodes": ["py.typed", "console/page.html"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/ami_nodes"]),
+        ("share/ami_nodes", ["package.xml"]),
+    ],
+    entry_points={
+        "console_scripts": [
+            "camera = ami_nodes.camera:main",
+            "console = ami_nodes.console.node:main",
+            "executor = ami_nodes.executor:main",
+            "policy = ami_nodes.policy:main",
+            "preview = ami_nodes.preview:main",
+            "recorder = ami_nodes.recorder:main",
+            "scribe = ami_nodes.scribe:main",
+            "simulator = ami_nodes.simulator.node:main",
+            "teleop = ami_nodes.teleop:main",
+        ]
+    },
+)

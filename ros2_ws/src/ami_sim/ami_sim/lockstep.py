@@ -1,0 +1,42 @@
+"""The deployment's own executor and the cell in one process, on one clock, as fast as the CPU allows."""
+
+import numpy as np
+
+from ami_core.motion.executor import TICK, Executor
+from ami_sim.cell import STEP, Cell, JointMessage
+
+
+class Lockstep:
+    """One episode. Creating it lays out the scene and starts the executor."""
+
+    def __init__(self, cell: Cell, seed: int) -> None:
+        self.cell = cell
+        self.executor = Executor(cell.robot)
+        self._steps = 0
+        cell.rewind()
+        cell.reset(seed)
+        self.step()
+        self.executor.start(cell.time)
+        self._started = cell.time
+
+    @property
+    def elapsed(self) -> float:
+        return self.cell.time - self._started
+
+    def step(self) -> list[JointMessage]:
+        """Deliver the executor's commands, advance the physics, and return the new joint states."""
+        cell = self.cell
+        if self._steps % round(TICK / STEP) == 1:
+            command = self.executor.tick(cell.time)
+            if command.trajectory is not None:
+                cell.controller.receive(command.trajectory, cell.time)
+            if command.width is not None:
+                cell.command_gripper(cell.robot.gripper.to_joint(command.width))
+        cell.step()
+        self._steps += 1
+        messages = cell.joint_messages()
+        for names, positions in messages:
+            self.executor.measured.add(cell.time, names, positions)
+        self.executor.interlocks.wrench.add(cell.time, cell.wrench)
+        self.executor.interlocks.scaling.add(cell.time, np.array([100 * cell.controller.scaling]))
+        return messages

@@ -1,0 +1,69 @@
+"""Off-screen rendering that needs no display: EGL on an NVIDIA card, OSMesa otherwise."""
+
+import atexit
+import ctypes.util
+import importlib
+import os
+from pathlib import Path
+
+import cv2
+import mujoco
+import numpy as np
+
+from ami_core.errors import AmiError
+
+EXPOSURE = 2.2
+"""OpenGL clips light before it meets a texture. So the lamps are dim and the picture is amplified,
+and a lamp turned up burns out bright surfaces as it would on a real sensor."""
+
+
+def backend() -> str:
+    """The OpenGL back end for this machine. `MUJOCO_GL=egl` or `osmesa` overrides it."""
+    chosen = os.environ.get("MUJOCO_GL", "").lower()
+    if chosen not in ("egl", "osmesa"):
+        chosen = "egl" if Path("/dev/nvidiactl").exists() and ctypes.util.find_library("EGL_nvidia") else "osmesa"
+    if chosen == "osmesa" and not ctypes.util.find_library("OSMesa"):
+        raise AmiError("the simulator renders with OSMesa, which is missing. Run: sudo apt-get install libosmesa6")
+    return chosen
+
+
+class Canvas:
+    def __init__(self, model: mujoco.MjModel, width: int, height: int) -> None:
+        name = backend()
+        os.environ["PYOPENGL_PLATFORM"] = name
+        os.environ.setdefault("LP_NUM_THREADS", "0")  # Worker threads only contend with the other nodes.
+        self._model = model
+        self._gl = importlib.import_module(f"mujoco.{name}").GLContext(width, height)
+        self._gl.make_current()
+        model.vis.global_.offwidth, model.vis.global_.offheight = width, height
+        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._scene = mujoco.MjvScene(model, maxgeom=500)
+        self._options = mujoco.MjvOption()
+        self._options.sitegroup[:] = 0
+        self._viewport = mujoco.MjrRect(0, 0, width, height)
+        atexit.register(self.close)  # Left to the collector, it would outlive the OpenGL module.
+
+    def upload_textures(self) -> None:
+        self._gl.make_current()
+        for texture in range(self._model.ntex):
+            mujoco.mjr_uploadTexture(self._model, self._context, texture)
+
+    def draw(self, data: mujoco.MjData, camera: str) -> np.ndarray:
+        """The RGB picture of a camera of the model."""
+        view = mujoco.MjvCamera()
+        view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, self._model.camera(camera).id
+        self._gl.make_current()
+        mujoco.mjv_updateScene(self._model, data, self._options, None, view, mujoco.mjtCatBit.mjCAT_ALL, self._scene)
+        mujoco.mjr_render(self._viewport, self._scene, self._context)
+        pixels = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
+        mujoco.mjr_readPixels(pixels, None, self._viewport, self._context)
+        return cv2.convertScaleAbs(cv2.flip(pixels, 0), alpha=EXPOSURE)
+
+    def close(self) -> None:
+        """Free the OpenGL objects while their own context is current, or another canvas's would go."""
+        atexit.unregister(self.close)
+        self._gl.make_current()
+        self._context.free()
+        self._gl.free()
+        del self._gl  # Its own finaliser frees it again, and must not wait for the interpreter's end.

@@ -1,0 +1,113 @@
+"""A charger in a clamped power strip. The socket grips its pins by dry friction until they are out."""
+
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ami_core import poses
+from ami_sim.arm import DRAWN_ONLY, FINGERS, FIRM_CONTACT, Geom
+from ami_sim.tasks.scene import Expert, Scene
+from ami_sim.tasks.unplug_expert import POINTING_DOWN, UnplugExpert
+
+CHARGER_SIZE = np.array([0.038, 0.034, 0.040])
+CHARGER_MASS = 0.05
+PULL_FORCE = 10.0
+PIN_LENGTH = 0.016
+CLEAR_DISTANCE = 0.05
+STRIP_SIZE = np.array([0.055, 0.26, 0.03])
+SOCKET_PITCH = 0.075
+
+STRIP_CENTRE = np.array([0.5, 0.13, 0.0])
+STRIP_SHIFT, STRIP_TURN = 0.08, np.radians(30)
+START_CENTRE, START_SHIFT = np.array([0.5, 0.13, 0.25]), np.array([0.05, 0.05, 0.04])
+START_TURN = np.radians([5, 5, 15])
+
+_FRICTION = PULL_FORCE - CHARGER_MASS * 9.81
+_SEATED = np.array([0, 0, STRIP_SIZE[2] + CHARGER_SIZE[2] / 2])
+
+
+class UnplugCharger(Scene):
+    def build(self, spec: mujoco.MjSpec) -> None:
+        strip = spec.worldbody.add_body(name="strip", mocap=True)
+        top = STRIP_SIZE[2]
+        strip.add_geom(
+            type=Geom.mjGEOM_BOX, pos=(0, 0, top / 2), size=STRIP_SIZE / 2, rgba=(0.9, 0.9, 0.88, 1), **FIRM_CONTACT
+        )
+        details = [((0, 0.115, top), (0.012, 0.006, 0.003), (0.8, 0.1, 0.08, 1))]
+        details += [((0, -0.3, 0.004), (0.004, 0.17, 0.004), (0.85, 0.85, 0.83, 1))]
+        for y in (-SOCKET_PITCH, 0, SOCKET_PITCH):
+            details += [((0, y, top), (0.018, 0.016, 0.0006), (0.7, 0.7, 0.69, 1))]
+            details += [((0, y + pin, top), (0.005, 0.002, 0.0012), (0.05, 0.05, 0.05, 1)) for pin in (-0.007, 0.007)]
+        for position, size, colour in details:
+            strip.add_geom(type=Geom.mjGEOM_BOX, pos=position, size=size, rgba=colour, **DRAWN_ONLY)
+
+        # The socket is a slide with dry friction, which carries the charger until its pins are out.
+        socket = strip.add_body(name="socket", pos=_SEATED, mass=0.01, inertia=[1e-4] * 3, gravcomp=1)
+        socket.explicitinertial = True
+        socket.add_joint(
+            name="socket",
+            type=mujoco.mjtJoint.mjJNT_SLIDE,
+            axis=(0, 0, 1),
+            armature=0.5,
+            damping=5.0,
+            frictionloss=_FRICTION,
+            solref_friction=(0.004, 1),
+            solimp_friction=(0.9999, 0.9999, 0.001, 0.5, 2),
+        )
+        charger = spec.worldbody.add_body(name="charger", pos=_SEATED)
+        charger.add_freejoint(name="charger")
+        charger.add_geom(
+            name="charger",
+            type=Geom.mjGEOM_BOX,
+            size=CHARGER_SIZE / 2,
+            mass=CHARGER_MASS,
+            rgba=(0.12, 0.3, 0.62, 1),
+            conaffinity=1,
+            **FIRM_CONTACT,
+        )
+        port = (0, 0, CHARGER_SIZE[2] / 2)
+        charger.add_geom(type=Geom.mjGEOM_BOX, pos=port, size=(0.003, 0.007, 0.0005), rgba=(0, 0, 0, 1), **DRAWN_ONLY)
+        for y in (-0.007, 0.007):
+            pin = (0, y, -(CHARGER_SIZE[2] + PIN_LENGTH) / 2)
+            size = (0.003, 0.001, PIN_LENGTH / 2)
+            charger.add_geom(type=Geom.mjGEOM_BOX, pos=pin, size=size, rgba=(0.75, 0.75, 0.7, 1), **DRAWN_ONLY)
+        pins = spec.add_equality(
+            name="pins", type=mujoco.mjtEq.mjEQ_WELD, objtype=mujoco.mjtObj.mjOBJ_BODY, name1="socket", name2="charger"
+        )
+        pins.data[:11] = (0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0.05)
+        pins.solref = (0.005, 1)
+
+    def place(self, model: mujoco.MjModel, data: mujoco.MjData, rng: np.random.Generator) -> np.ndarray:
+        model.joint("socket").frictionloss = _FRICTION
+        position = STRIP_CENTRE + np.append(rng.uniform(-STRIP_SHIFT, STRIP_SHIFT, 2), 0)
+        half_turn = rng.uniform(-STRIP_TURN, STRIP_TURN) / 2
+        quaternion = (np.cos(half_turn), 0, 0, np.sin(half_turn))
+        data.mocap_pos[0], data.mocap_quat[0] = position, quaternion
+        data.joint("charger").qpos = (*(position + _SEATED), *quaternion)
+        lean = Rotation.from_euler("xyz", rng.uniform(-START_TURN, START_TURN)).as_matrix()
+        return poses.compose(START_CENTRE + rng.uniform(-START_SHIFT, START_SHIFT), lean @ POINTING_DOWN)
+
+    def update(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
+        if data.joint("socket").qpos[0] > PIN_LENGTH:
+            data.eq_active[model.equality("pins").id] = False
+
+    def jam(self, model: mujoco.MjModel, data: mujoco.MjData) -> bool:
+        """Make the socket seize, once the charger has begun to slide out."""
+        sliding = bool(data.joint("socket").qpos[0] > 0.001)
+        if sliding:
+            model.joint("socket").frictionloss = 1000 * PULL_FORCE
+        return sliding
+
+    def achieved(self, model: mujoco.MjModel, data: mujoco.MjData) -> bool:
+        """The pins' tips are 5 cm from the socket's mouth, and both fingers touch the charger."""
+        if data.eq_active[model.equality("pins").id]:
+            return False
+        charger = data.body("charger")
+        tips = charger.xpos - charger.xmat[2::3] * (CHARGER_SIZE[2] / 2 + PIN_LENGTH)
+        pairs = data.contact.geom
+        touching = pairs[(pairs == model.geom("charger").id).any(axis=1)]
+        held = all(model.geom(finger).id in touching for finger in FINGERS)
+        return held and float(np.linalg.norm(tips - data.mocap_pos[0] - (0, 0, STRIP_SIZE[2]))) >= CLEAR_DISTANCE
+
+    def expert(self, start: np.ndarray, stroke: float, rng: np.random.Generator) -> Expert:
+        return UnplugExpert(start, stroke, rng)

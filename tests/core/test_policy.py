@@ -1,0 +1,160 @@
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import onnxruntime
+import pytest
+import yaml
+
+from ami_core.bundle import Bundle, sha256
+from ami_core.errors import AmiError
+from ami_core.histogram import Histogram
+from ami_core.inference import Network
+from ami_core.joint_states import StaleData
+from ami_core.policy import Policy
+from ami_core.providers import tensorrt_options
+
+
+@pytest.fixture(scope="module")
+def network(shipped):
+    return Network(Bundle.open(shipped), "cpu")
+
+
+@pytest.fixture
+def copy(shipped, tmp_path):
+    return shutil.copytree(shipped, tmp_path / "bundle")
+
+
+def edit(path, old, new):
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new, 1))
+
+
+def feed(policy, robot, picture_at, seconds=0.5, joint_speed=0.2, rate=10):
+    """The chunks for a camera at `rate` on a moving arm."""
+    chunks = []
+    for now in 5 + np.arange(0, seconds, 1 / rate):
+        joints = np.array(robot.arm.home) + joint_speed * (now - 5)
+        policy.measured.add(now, (*robot.arm.joints, robot.gripper.joint), (*joints, 0))
+        policy.add_picture("wrist", now, picture_at(now))
+        chunks.append(policy.step(now))
+    return [inference.chunk for inference in chunks if inference]
+
+
+def noise(network):
+    lens, rng = network.bundle.spaces.cameras["wrist"].lens, np.random.default_rng(0)
+    return lambda _: rng.integers(0, 256, (lens.height, lens.width, 3), np.uint8)
+
+
+def test_the_shipped_bundle_is_small_and_trained_with_ami(shipped):
+    assert sum(file.stat().st_size for file in shipped.iterdir()) <= 10e6
+    assert Bundle.open(shipped).contract.network["method"].startswith("ami")
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda b: (b / "policy.onnx").write_bytes((b / "policy.onnx").read_bytes()[:9999]), "truncated or altered"),
+        (lambda b: edit(b / "policy.onnx", b"Relu", b"Tanh"), "truncated or altered"),
+        (lambda b: (b / "check.npz").unlink(), "check.npz is missing"),
+        (lambda b: edit(b / "bundle.yaml", b"format_version: 1", b"format_version: 9\nnew: 1"), "Upgrade ami"),
+        (lambda b: edit(b / "bundle.yaml", b"rate: 10.0", b"rate: 20.0"), "altered: contract.spaces.rate"),
+        (lambda b: (b / "bundle.yaml").write_text((b / "bundle.yaml").read_text()[:500]), "bundle.yaml"),
+    ],
+)
+def test_a_damaged_bundle_is_refused(copy, damage, message):
+    damage(copy)
+    with pytest.raises(AmiError, match=message):
+        Network(Bundle.open(copy))
+
+
+def test_a_bundle_that_fails_its_check_pair_is_refused(copy):
+    pair = Bundle.open(copy).check_pair()
+    np.savez(copy / "check.npz", **pair | {"actions": pair["actions"] + 0.001})
+    manifest = yaml.safe_load((copy / "bundle.yaml").read_text()) | {"check_sha256": sha256(copy / "check.npz")}
+    (copy / "bundle.yaml").write_text(yaml.safe_dump(manifest))
+    with pytest.raises(AmiError, match="fails its stored check on cpu"):
+        Network(Bundle.open(copy), "cpu")
+
+
+def test_each_set_of_weights_has_an_engine_cache_of_its_own():
+    first, second = tensorrt_options("a" * 64), tensorrt_options("b" * 64)
+    assert first["trt_engine_cache_path"] != second["trt_engine_cache_path"]
+    assert first["trt_timing_cache_path"] == second["trt_timing_cache_path"]
+
+
+@pytest.mark.skipif("CUDAExecutionProvider" in onnxruntime.get_available_providers(), reason="this is a GPU build")
+@pytest.mark.filterwarnings("ignore:Specified provider")
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_missing_provider_is_an_error_and_auto_says_what_it_chose(shipped, monkeypatch, listed):
+    if listed:  # As in a GPU build whose libraries do not load.
+        names = ["TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"]
+        monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: names)
+    with pytest.raises(AmiError, match=r"provider 'tensorrt' cannot run.*TensorRT 10"):
+        Network(Bundle.open(shipped), "tensorrt")
+    assert Network(Bundle.open(shipped), "auto").provider == "cpu"
+
+
+def test_chunks_come_at_the_bundles_rate_whatever_the_cameras(network, robot):
+    chunks = feed(Policy(network, robot), robot, noise(network), seconds=1, rate=30)
+    np.testing.assert_allclose(np.diff([chunk.stamp for chunk in chunks]), [0.1] * 9)
+    np.testing.assert_allclose(np.diff(chunks[0].offsets), 0.1)
+
+
+def test_speed_stretches_a_chunks_time(network, robot):
+    np.testing.assert_allclose(np.diff(feed(Policy(network, robot, speed=0.25), robot, noise(network))[0].offsets), 0.4)
+
+
+def test_the_same_seed_gives_the_same_chunks(network, robot):
+    first, second = (feed(Policy(network, robot, seed=3), robot, noise(network))[-1] for _ in range(2))
+    np.testing.assert_array_equal(first.poses, second.poses)
+
+
+def test_black_frozen_and_late_pictures_name_the_camera(network, robot):
+    picture = noise(network)(0)
+    with pytest.raises(StaleData, match="camera 'wrist' gives black"):
+        feed(Policy(network, robot), robot, lambda _: 0 * picture)
+    with pytest.raises(StaleData, match="camera 'wrist' is frozen"):
+        feed(Policy(network, robot), robot, lambda _: picture)
+    policy = Policy(network, robot)
+    assert len(feed(policy, robot, lambda _: picture, joint_speed=0)) == 5
+    policy.measured.add(6, (*robot.arm.joints, robot.gripper.joint), (*robot.arm.home, 0))
+    with pytest.raises(StaleData, match=r"camera 'wrist' is 0\.60 s late"):
+        policy.step(6)
+
+
+def test_a_picture_of_another_size_is_refused(network, robot):
+    with pytest.raises(AmiError, match="sends 64×48"):
+        Policy(network, robot).add_picture("wrist", 0, np.ones((48, 64, 3), np.uint8))
+
+
+def test_percentiles_never_flatter():
+    histogram, values = Histogram(), np.random.default_rng(0).lognormal(1.5, 1, 5000)
+    for value in values:
+        histogram.add(value)
+    for name, exact in zip(("p50", "p99"), np.percentile(values, (50, 99), method="lower"), strict=True):
+        assert exact - 0.005 <= histogram.summary()[name] <= 1.02 * exact
+
+
+def test_two_cameras_are_matched_by_capture_time(network, robot):
+    """The second is 200 ms slower, and each picture's grey level is its capture time."""
+    view, wrist = network.bundle.spaces.cameras["wrist"], robot.cameras["wrist"]
+    spaces = network.bundle.spaces.model_copy(update={"cameras": {"wrist": view, "side": view}})
+    both = SimpleNamespace(
+        bundle=SimpleNamespace(spaces=spaces, contract=network.bundle.contract),
+        noise_shape=network.noise_shape,
+        predict=network.predict,
+    )
+    cameras = {"wrist": wrist, "side": wrist.model_copy(update={"latency": 0.2})}
+    policy, seen = Policy(both, robot.model_copy(update={"cameras": cameras})), []
+    for tick in range(50, 60):
+        policy.measured.add(tick / 10, (*robot.arm.joints, robot.gripper.joint), (*robot.arm.home, 0))
+        for camera, captured in (("wrist", tick), ("side", tick - 2)):
+            policy.add_picture(
+                camera, captured / 10, np.full((view.lens.height, view.lens.width, 3), captured, np.uint8)
+            )
+        if inference := policy.step(tick / 10):
+            seen.append(
+                (round(10 * inference.chunk.stamp), *(p.max() for p in inference.observation.pictures.values()))
+            )
+    assert seen == [(tick, tick, tick) for tick in range(50, 58)]

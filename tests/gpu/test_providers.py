@@ -1,0 +1,45 @@
+"""`make gpu-check` runs these on an NVIDIA machine. Elsewhere they are skipped."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from ami_core.bundle import Bundle, sha256
+from ami_core.inference import CHECK_TOLERANCE, Network
+from ami_core.providers import open_session, tensorrt_options
+
+pytestmark = pytest.mark.skipif(not os.environ.get("AMI_GPU_CHECK"), reason="run it with: make gpu-check")
+
+
+@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
+def test_it_agrees_with_the_cpu_on_new_inputs(shipped, provider):
+    gpu, cpu, rng = (
+        Network(Bundle.open(shipped), provider),
+        Network(Bundle.open(shipped), "cpu"),
+        np.random.default_rng(0),
+    )
+    assert gpu.provider == provider
+    for _ in range(20):
+        feed = cpu.check_input()
+        feed["noise"] = rng.standard_normal(feed["noise"].shape, np.float32)
+        feed["image_wrist"] = np.roll(feed["image_wrist"], rng.integers(-8, 9), axis=3)
+        assert np.abs(gpu.run(feed) - cpu.run(feed)).max() <= CHECK_TOLERANCE[provider]
+
+
+def test_an_engine_is_built_once_and_never_outlives_its_weights(shipped, tmp_path):
+    first = Network(Bundle.open(shipped), "tensorrt")
+    cache = Path(tensorrt_options(first.bundle.manifest.model_sha256)["trt_engine_cache_path"])
+    engines = {path: path.stat().st_mtime_ns for path in cache.glob("*.engine")}
+    Network(Bundle.open(shipped), "tensorrt")
+    assert engines and engines == {path: path.stat().st_mtime_ns for path in cache.glob("*.engine")}
+
+    model = onnx.load(shipped / "policy.onnx")
+    centre = next(tensor for tensor in model.graph.initializer if tensor.name == "action_range.centre")
+    centre.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(centre) + np.float32(0.5), centre.name))
+    onnx.save(model, tmp_path / "policy.onnx")
+    second, _ = open_session(tmp_path / "policy.onnx", sha256(tmp_path / "policy.onnx"), "tensorrt")
+    feed = first.check_input()
+    np.testing.assert_allclose(second.run(None, feed)[0], first.run(feed) + 0.5, atol=0.01)

@@ -1,0 +1,85 @@
+import mujoco
+import numpy as np
+import pytest
+
+from ami_core import poses
+from ami_core.kinematics import Kinematics
+from ami_sim.cell import Cell
+from ami_sim.perturbations import Perturbation
+
+
+@pytest.fixture(scope="module")
+def cell(robot):
+    return Cell(robot, "unplug_charger")
+
+
+def steps(cell, count):
+    for _ in range(count):
+        cell.step()
+
+
+def test_the_arm_has_urs_published_kinematics(robot):
+    d, a = (0.1625, 0, 0, 0.1333, 0.0997, 0.0996), (0, -0.425, -0.3922, 0, 0, 0)
+    twists = np.pi / 2 * np.array([1, 0, 0, 1, -1, 0])
+    kinematics = Kinematics(robot.arm.model_copy(update={"base_frame": "base"}))
+    for joints in np.random.default_rng(0).uniform(-3, 3, (20, 6)):
+        flange = np.eye(4)
+        for i in range(6):
+            flange = flange @ poses.from_rotation_vector((0, 0, d[i]), (0, 0, joints[i]))
+            flange = flange @ poses.from_rotation_vector((a[i], 0, 0), (twists[i], 0, 0))
+        np.testing.assert_allclose(kinematics.forward(joints), flange @ robot.arm.tcp.matrix(), atol=1e-6)
+
+
+@pytest.mark.parametrize(("newtons", "comes_out"), [(9.5, False), (10.5, True)])
+def test_the_charger_takes_ten_newtons_and_flying_out_is_no_success(cell, newtons, comes_out):
+    cell.reset(0)
+    seated = cell.data.body("charger").xpos.copy()
+    cell.data.body("charger").xfrc_applied[2] = newtons
+    steps(cell, 100)
+    assert (np.linalg.norm(cell.data.body("charger").xpos - seated) > 0.016) == comes_out
+    assert not cell.succeeded
+
+
+def test_the_gripper_closes_at_a_2f85s_speed(cell):
+    cell.reset(0)
+    cell.command_gripper(0.7929)
+    steps(cell, 30)
+    assert cell.width == pytest.approx(0.085 - 0.3 * 0.15, abs=0.004)
+
+
+def test_the_strip_varies_by_8_cm_and_30_degrees(cell):
+    placements = []
+    for seed in range(150):
+        cell.reset(seed)
+        placements.append((*cell.data.mocap_pos[0, :2], np.degrees(2 * np.arcsin(cell.data.mocap_quat[0, 3]))))
+    np.testing.assert_allclose(np.ptp(placements, axis=0), (0.16, 0.16, 60), rtol=0.05)
+
+
+@pytest.mark.parametrize("pixel", [(95, 60), (20, 70), (170, 30)])
+def test_a_point_appears_where_the_calibration_projects_it(cell, robot, pixel):
+    cell.reset(0)
+    lens = cell.cameras["wrist"].lens
+    camera = cell.start_pose @ poses.invert(robot.arm.tcp.matrix()) @ robot.cameras["wrist"].mount.matrix()
+    cell.data.joint("charger").qpos[:3] = (camera @ (*(0.25 * lens.unproject(np.array(pixel, float))), 1))[:3]
+    mujoco.mj_forward(cell.model, cell.data)
+    picture = cell.render("wrist").astype(int)
+    rows, columns = np.nonzero(picture[..., 2] > 2 * picture[..., 0] + 10)
+    np.testing.assert_allclose((columns.mean(), rows.mean()), pixel, atol=1.5)
+
+
+def test_the_fisheye_spans_150_degrees(cell):
+    corner, opposite = cell.cameras["wrist"].lens.unproject(np.array([[-0.5, -0.5], [191.5, 191.5]]))
+    assert np.degrees(np.arccos(corner @ opposite)) >= 150
+
+
+@pytest.mark.parametrize("factor", ["lighting", "table_texture"])
+def test_a_perturbation_changes_the_picture_anew_and_not_the_placement(cell, robot, factor):
+    perturbed, pictures = Cell(robot, "unplug_charger", Perturbation((factor,))), []
+    for seed in (1, 2, 1):
+        cell.reset(seed)
+        perturbed.reset(seed)
+        pictures.append(perturbed.render("wrist").astype(int))
+        np.testing.assert_array_equal(perturbed.data.qpos, cell.data.qpos)
+        assert np.abs(pictures[-1] - cell.render("wrist")).mean() > 15
+    assert np.array_equal(pictures[0], pictures[2]) and np.abs(pictures[0] - pictures[1]).mean() > 10
+    perturbed.close()

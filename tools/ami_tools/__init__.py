@@ -1,0 +1,1 @@
+"""Offline work: datasets, learning, export, benchmarks and the command line."""

@@ -1,0 +1,1 @@
+"""`ami calibrate`: the fits behind each measured value of a robot file."""

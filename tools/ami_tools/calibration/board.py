@@ -1,0 +1,108 @@
+"""A chessboard or ChArUco board: finding its corners in a picture, and its pose from their rays."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ami_core import poses
+from ami_core.errors import AmiError, UnknownName
+from ami_core.lens import Lens
+
+DICTIONARIES = {
+    name[5:].lower(): getattr(cv2.aruco, name) for name in dir(getattr(cv2, "aruco", cv2)) if re.match(r"DICT_\d", name)
+}
+MIN_CORNERS = 12
+
+
+class Sighting(NamedTuple):
+    points: np.ndarray
+    """(N, 3) on the board, in metres."""
+    pixels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Board:
+    columns: int
+    rows: int
+    """Of inner corners: one fewer than the squares, each way."""
+    square: float
+    charuco: str | None = None
+    marker_share: float = 0.75
+
+    @classmethod
+    def parse(cls, size: str, square: float, charuco: str | None, marker: float | None) -> "Board":
+        match = re.fullmatch(r"\s*(\d{1,2})\s*[xX×]\s*(\d{1,2})\s*", size)
+        if not match or min(map(int, match.groups())) < 3:
+            raise AmiError(f"--board is '{size}'. Give the inner corners, 3 or more each way, such as 10x7.")
+        if not 0.003 <= square <= 0.3:
+            raise AmiError(f"--square is {square:g}. Give a square's side in metres, not millimetres, such as 0.025.")
+        if marker is not None and not 0.3 * square < marker < square:
+            raise AmiError(f"--marker is {marker:g}. Give a marker's side in metres; it is smaller than a square.")
+        if charuco is not None and (charuco := charuco.lower().removeprefix("dict_")) not in DICTIONARIES:
+            raise UnknownName("ArUco dictionary", charuco, DICTIONARIES)
+        return cls(int(match[1]), int(match[2]), square, charuco, marker / square if marker else cls.marker_share)
+
+    @property
+    def points(self) -> np.ndarray:
+        row, column = np.divmod(np.arange(self.rows * self.columns), self.columns)
+        return self.square * np.column_stack([column, row, 0 * row])
+
+    def find(self, picture: np.ndarray) -> Sighting | None:
+        grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+        if self.charuco:
+            return self._find_charuco(grey, self.charuco)
+        size = (self.columns, self.rows)
+        flags = cv2.CALIB_CB_ADAPTIVE_THRESH | cv2.CALIB_CB_NORMALIZE_IMAGE | cv2.CALIB_CB_FAST_CHECK
+        found, corners = cv2.findChessboardCorners(grey, size, flags=flags)
+        if not found:
+            return None
+        grid = corners.reshape(self.rows, self.columns, 2)
+        spacing = min(np.linalg.norm(np.diff(grid, axis=axis), axis=-1).min() for axis in (0, 1))
+        window = (int(np.clip(0.4 * spacing, 2, 7)),) * 2
+        criteria = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_MAX_ITER, 50, 1e-3)
+        return Sighting(
+            self.points, cv2.cornerSubPix(grey, corners, window, (-1, -1), criteria).reshape(-1, 2).astype(float)
+        )
+
+    def _find_charuco(self, grey: np.ndarray, dictionary: str) -> Sighting | None:
+        if not hasattr(cv2.aruco, "CharucoDetector"):
+            raise AmiError(f"ChArUco needs OpenCV 4.7 or later, and this is {cv2.__version__}. Use a chessboard.")
+        markers = cv2.aruco.getPredefinedDictionary(DICTIONARIES[dictionary])
+        board = cv2.aruco.CharucoBoard((self.columns + 1, self.rows + 1), 1, self.marker_share, markers)
+        corners, ids, _, _ = cv2.aruco.CharucoDetector(board).detectBoard(grey)
+        if ids is None or len(ids) < MIN_CORNERS or board.checkCharucoCornersCollinear(ids):
+            return None
+        return Sighting(self.points[ids.ravel().astype(int)], corners.reshape(-1, 2).astype(float))
+
+
+def board_pose(sighting: Sighting, lens: Lens) -> np.ndarray:
+    """The board in the optical frame. The rays are first turned to face it, so it may lie past 90°."""
+    rays = lens.unproject(sighting.pixels)
+    if not np.isfinite(rays).all():
+        raise AmiError("a corner lies outside what the calibration covers. Calibrate the lens again, out to the edges.")
+    facing = Rotation.align_vectors([[0, 0, 1]], [rays.mean(axis=0)])[0].as_matrix()
+    turned = rays @ facing.T
+    _, turn, shift = cv2.solvePnP(sighting.points, turned[:, :2] / turned[:, 2:].clip(min=0.05), np.eye(3), np.zeros(4))
+    return poses.compose(np.zeros(3), facing.T) @ poses.from_rotation_vector(shift.ravel(), turn.ravel())
+
+
+def misses(sighting: Sighting, lens: Lens, pose: np.ndarray) -> np.ndarray:
+    """(N, 2) pixels from each corner as seen to where the lens would draw it."""
+    return lens.project(sighting.points @ pose[:3, :3].T + pose[:3, 3]) - sighting.pixels
+
+
+def to_vector(pose: np.ndarray) -> np.ndarray:
+    return np.concatenate([pose[:3, 3], Rotation.from_matrix(pose[:3, :3]).as_rotvec()])
+
+
+def to_poses(vectors: np.ndarray) -> np.ndarray:
+    rows = vectors.reshape(-1, 6)
+    return poses.from_rotation_vector(rows[:, :3], rows[:, 3:])
+
+
+def rms(errors: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.sum(errors.reshape(-1, 2) ** 2, axis=1))))

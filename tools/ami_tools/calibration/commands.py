@@ -1,0 +1,111 @@
+"""Each calibration from its input, saved or live, to what is reported and written."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ami_bringup.graph import Process
+from ami_core.captures import POSES, Stops
+from ami_core.errors import AmiError
+from ami_core.files import read_yaml, replacing, write_yaml
+from ami_core.lens import save_lens
+from ami_core.options import Options
+from ami_core.pictures import to_png
+from ami_core.robot import Placement, Robot
+from ami_core.sources.playback import read_frames, read_picture
+from ami_tools.calibration.board import Board
+from ami_tools.calibration.fisheye import calibrate_fisheye
+from ami_tools.calibration.hand_eye import calibrate_hand_eye
+from ami_tools.calibration.latency import fit_latencies
+from ami_tools.calibration.mask import find_mask, painted_mask, preview
+from ami_tools.calibration.results import Measurement, describe_lens, describe_mask, new_capture_folder
+from ami_tools.calibration.touches import calibrate_table, calibrate_tcp
+from ami_tools.plots import plot_fisheye
+from ami_tools.progress import say
+from ami_tools.run import run_probe
+
+VIDEO_RATE = 3
+
+Report = tuple[dict[str, Any], str]
+
+
+def capture(kind: str, options: Options, out: Path | None, camera: str = "", seconds: float = 0) -> Path:
+    """Collect from the live robot into a new folder: pictures for `seconds`, or a pose at each Enter."""
+    folder = new_capture_folder(kind, out)
+    say(f"Capturing into {folder}" + (f" for {seconds:g} s." if seconds else "."))
+    parameters = {"folder": str(folder), "camera": camera, "seconds": str(seconds)}
+    try:
+        run_probe(options, Process("capture", "ami_nodes.probes.capture", parameters, interactive=True))
+    finally:
+        if not any(folder.iterdir()):
+            folder.rmdir()
+    if not folder.exists():
+        raise AmiError("nothing was captured. Press Enter at each pose before Ctrl-D.")
+    return folder
+
+
+def camera_name(robot: Robot, name: str | None) -> str:
+    name = name or next(iter(robot.cameras), "wrist")
+    robot.camera(name)
+    return name
+
+
+def fisheye(photos: Path, board: Board, out: Path) -> Report:
+    say(f"Looking for the board in {photos}")
+    fit = calibrate_fisheye(read_frames(photos, VIDEO_RATE), board)
+    plot = out.with_name(f"{out.stem}_fit.png")
+    plot_fisheye(fit, plot)
+    save_lens(out, fit.lens, fit.rms)
+    result, text = describe_lens(fit.lens, fit.rms)
+    reach = (
+        f"{len(fit.sightings)} views reach {np.degrees(fit.widest_angle):.0f}° from the axis; beyond, it is a guess."
+    )
+    return result | {"views": len(fit.sightings)}, f"{text}\n{reach}\nWrote {out} and {plot}."
+
+
+def mask(photos: Path, painted: bool, out: Path) -> Report:
+    first = next(read_frames(photos, VIDEO_RATE))
+    found = painted_mask(first) if painted else find_mask(read_frames(photos, VIDEO_RATE))
+    shown = out.with_name(f"{out.stem}_preview.png")
+    with replacing(shown) as temporary:
+        temporary.write_bytes(to_png(preview(found, first)))
+    write_yaml(out, found)
+    result, text = describe_mask(found)
+    return result, f"{text}\nWrote {out}. Look at {shown}, then list the mask under the camera's 'masks'."
+
+
+def hand_eye(folder: Path, robot: Robot, camera: str, board: Board) -> Measurement:
+    stops = _stops(folder)
+    pictures = [read_picture(stop.picture) for stop in stops.stops if stop.picture]
+    if not pictures or len(pictures) != len(stops.stops) or len({picture.shape for picture in pictures}) > 1:
+        raise AmiError(f"{folder} lacks a picture of one size for each pose. Capture it with 'ami calibrate hand-eye'.")
+    lens = robot.camera(camera).lens_for(pictures[0].shape[1], pictures[0].shape[0])
+    mount, rms, views = calibrate_hand_eye(stops.flanges(), pictures, board, lens)
+    lines = {"cameras": {camera: {"mount": Placement.of(mount).model_dump(mode="json")}}}
+    return Measurement(kind="hand-eye", robot_file=lines, quality={"rms_px": rms, "views": views})
+
+
+def tcp(folder: Path, robot: Robot) -> Measurement:
+    position, miss = calibrate_tcp(_stops(folder).flanges(), robot)
+    lines = {"arm": {"tcp": {"position": position.round(5).tolist()}}}
+    return Measurement(kind="tcp", robot_file=lines, quality={"worst_miss_mm": 1000 * miss})
+
+
+def table(folder: Path, robot: Robot) -> Measurement:
+    height, slope, miss = calibrate_table(_stops(folder).flanges(), robot)
+    lines = {"workspace": {"table_height": round(height, 5), "table_slope": slope.round(5).tolist()}}
+    return Measurement(kind="table", robot_file=lines, quality={"worst_miss_mm": 1000 * miss})
+
+
+def latency(options: Options) -> Measurement:
+    cameras = list(options.load_robot().cameras)
+    found = fit_latencies(run_probe(options, Process("latency", "ami_nodes.probes.latency"), moves=True), cameras)
+    lines: dict[str, Any] = {part: {"latency": found[part][0]} for part in ("arm", "gripper")}
+    lines["cameras"] = {name: {"latency": found[f"camera/{name}"][0]} for name in cameras}
+    quality = {f"{part} explained": share for part, (_, share) in found.items()}
+    return Measurement(kind="latency", robot_file=lines, quality=quality)
+
+
+def _stops(folder: Path) -> Stops:
+    return read_yaml(folder / POSES if folder.is_dir() else folder, Stops)

@@ -1,0 +1,121 @@
+"""`ami bench`: measurements that are too slow, or depend too much on the machine, to be tests."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from ami_tools.cli.common import AsJson, Provider, report, require_extra, require_learning, require_ros, require_runtime
+
+app = Typer(help="Measure on this machine.\n\nExample: ami bench policy", no_args_is_help=True)
+
+
+@app.command()
+def policy(
+    bundle: Annotated[Path | None, Argument(help="By default, the shipped unplug_charger bundle.")] = None,
+    provider: Provider = "auto",
+    threads: Annotated[int, Option(min=1, max=256, help="CPU threads for each side.")] = 1,
+    runs: Annotated[int, Option(min=1, help="Timed runs of each side.")] = 500,
+    as_json: AsJson = False,
+) -> None:
+    """Time a bundle's ONNX graph beside the same policy in eager torch.
+
+    Example: ami bench policy --provider cpu
+    """
+    require_learning()
+    from ami_core.bundle import Bundle
+    from ami_core.share import share
+    from ami_tools.learning.bench import bench_policy
+
+    result = bench_policy(Bundle.open(bundle or share() / "models" / "unplug_charger"), provider, threads, runs)
+    summary = (
+        "ONNX on {provider}: {onnx_ms[p50]:.2f} ms (p99 {onnx_ms[p99]:.2f})\n"
+        "Eager torch on {torch_device}: {torch_ms[p50]:.2f} ms (p99 {torch_ms[p99]:.2f})\n"
+        "Speed-up: {speedup:.2f}×, with {threads} thread(s) of {hardware}. The outputs differ by {max_error:.1e}."
+    )
+    report(result, summary.format(**result), as_json)
+
+
+@app.command()
+def faults(
+    only: Annotated[str, Option(help="Some of the faults, with commas between them.")] = "",
+    runs: Annotated[int, Option(min=1, max=1000, help="Injections of each.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Inject faults into the live graph in mid-motion, and watch the simulated arm. Exits 1 on a violation.
+
+    Example: ami bench faults --only estop,executor_killed --runs 3
+    """
+    require_ros()
+    from ami_sim.faults import FAULTS
+    from ami_tools.bench.faults import bench_faults, table
+
+    result = bench_faults(list(dict.fromkeys(only.lower().replace(",", " ").split() or FAULTS)), runs)
+    report(result, table(result), as_json)
+    raise Exit(min(result["violations"], 1))
+
+
+@app.command()
+def memory(
+    minutes: Annotated[float, Option(min=0.25, max=1440, help="How long to run episodes for.")] = 30,
+    as_json: AsJson = False,
+) -> None:
+    """Compare each node's memory at the end of a long run with its memory a sixth of the way in.
+
+    Example: ami bench memory --minutes 30
+    """
+    require_ros()
+    from ami_tools.bench.memory import bench_memory
+
+    result = bench_memory(minutes)
+    lines = [
+        "{0:14} {early_mb:6.1f} MB, then {late_mb:6.1f} MB: ×{ratio:.3f}".format(name, **node)
+        for name, node in result["nodes"].items()
+    ]
+    report(result, "\n".join([*lines, "{successes} of {episodes} episodes succeeded.".format(**result)]), as_json)
+
+
+@app.command()
+def pusht(
+    bundle: Annotated[Path, Argument(help="Trained on Push-T's state: see docs/measurements.md.")],
+    episodes: Annotated[int, Option(min=1, max=10_000)] = 50,
+    seed: Annotated[int, Option(min=0, help="The first. Tune on seeds below the default.")] = 100_000,
+    as_json: AsJson = False,
+) -> None:
+    """Score a policy that learnt from people's Push-T demonstrations, in gym-pusht.
+
+    Example: ami bench pusht runs/pusht_bundle
+    """
+    require_runtime()
+    require_extra("pusht", "gym_pusht")
+    from ami_core.bundle import Bundle
+    from ami_core.inference import Network
+    from ami_tools.bench.pusht import bench_pusht
+
+    with redirect_stdout(sys.stderr):  # pygame greets on import.
+        result = bench_pusht(Network(Bundle.open(bundle), "cpu"), range(seed, seed + episodes))
+    summary = "Mean best coverage {score:.3f} ± {standard_error:.3f}; {successes} of {episodes} episodes succeeded."
+    report(result, summary.format(**result), as_json)
+
+
+@app.command()
+def recording(
+    minutes: Annotated[float, Option(min=0.01, max=30, help="The length of the long episode.")] = 10,
+    kills: Annotated[int, Option(min=0, max=1000, help="How often to kill the recording node afterwards.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Record two simulated 30 Hz cameras and count lost frames; then kill -9 the recording at random moments.
+
+    Example: ami bench recording --minutes 1 --kills 3
+    """
+    require_ros()
+    from ami_tools.bench.recording import bench_recording
+
+    result = bench_recording(minutes, kills)
+    summary = (
+        "{frames} frames in {seconds:.0f} s, at {real_time_factor:.2f}× real time; {lost_frames} lost.\n"
+        "After {kills} kills, {saved_whole} saved episodes were whole; the open one lost at most {worst_loss_s:.2f} s."
+    )
+    report(result, summary.format(**result), as_json)

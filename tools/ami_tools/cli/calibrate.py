@@ -1,0 +1,243 @@
+"""`ami calibrate`: the measured values of a robot file."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from ami_core.errors import AmiError
+from ami_tools.cli.common import AsJson, report, require_ros, require_runtime
+
+if TYPE_CHECKING:
+    from ami_core.options import Options
+    from ami_tools.calibration.results import Measurement
+
+app = Typer(
+    help="Measure a camera, the TCP, the table and the latencies.\n\nExample: ami calibrate show gopro.yaml",
+    no_args_is_help=True,
+)
+
+Photos = Annotated[
+    Path | None, Argument(help="A folder of photos, or a video. Without it, --robot's camera is used live.")
+]
+Saved = Annotated[Path | None, Argument(help="The folder of an earlier capture. Without it, you guide the arm now.")]
+RobotFile = Annotated[str, Option("--robot", help="A shipped robot's name, or a robot file.")]
+LiveRobot = Annotated[str | None, Option("--robot", help="The robot whose camera to capture from.")]
+CameraName = Annotated[str | None, Option("--camera", help="By default, the robot's first.")]
+Corners = Annotated[str, Option("--board", help="Inner corners, such as 10x7.")]
+Square = Annotated[float, Option(help="A square's side, in metres.")]
+Charuco = Annotated[str | None, Option(help="For a ChArUco board, its dictionary, such as 4x4_50.")]
+Marker = Annotated[float | None, Option(help="A ChArUco marker's side. By default, 3/4 of a square's.")]
+Seconds = Annotated[float, Option(min=1, max=300, help="How long to capture live for.")]
+Out = Annotated[Path, Option(help="The .yaml file to write.")]
+MaybeOut = Annotated[Path | None, Option("--out", help="Also keep the result in this .yaml file.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace --out.")]
+
+
+@app.command()
+def fisheye(
+    board: Corners,
+    square: Square,
+    out: Out,
+    photos: Photos = None,
+    charuco: Charuco = None,
+    marker: Marker = None,
+    robot: LiveRobot = None,
+    camera: CameraName = None,
+    seconds: Seconds = 40,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a fisheye lens to views of a board, and plot its coverage and residuals.
+
+    Example: ami calibrate fisheye photos/ --board 10x7 --square 0.025 --out gopro.yaml
+    """
+    _prepare(out, overwrite)
+    from ami_tools.calibration import commands
+    from ami_tools.calibration.board import Board
+
+    target = Board.parse(board, square, charuco, marker)
+    report(*commands.fisheye(photos or _live_photos("fisheye", robot, camera, seconds, out), target, out), as_json)
+
+
+@app.command()
+def realsense(
+    out: Out,
+    device: Annotated[str, Option(help="A serial number, any, or a recording's absolute path.")] = "any",
+    size: Annotated[tuple[int, int], Option(help="The colour frames' width and height.")] = (640, 480),
+    rate: Annotated[int, Option(min=1, max=240)] = 30,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a RealSense's factory calibration.
+
+    Example: ami calibrate realsense --size 640 480 --out d435.yaml
+    """
+    _prepare(out, overwrite)
+    from contextlib import closing
+
+    from ami_core.lens import save_lens
+    from ami_core.sources.realsense import RealSense
+    from ami_tools.calibration.results import describe_lens
+
+    with closing(RealSense(device, size, rate)) as source:
+        lens = source.lens()
+    save_lens(out, lens)
+    report(*describe_lens(lens, None), as_json)
+
+
+@app.command()
+def mask(
+    out: Out,
+    photos: Photos = None,
+    painted: Annotated[bool, Option("--painted", help="PHOTOS is one picture with the mask painted magenta.")] = False,
+    robot: LiveRobot = None,
+    camera: CameraName = None,
+    seconds: Seconds = 20,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Mask what stays still while the camera swings about and the fingers open and close, and preview it.
+
+    Example: ami calibrate mask swinging.mp4 --out gripper_mask.yaml
+    """
+    _prepare(out, overwrite)
+    from ami_tools.calibration import commands
+
+    report(*commands.mask(photos or _live_photos("mask", robot, camera, seconds, out), painted, out), as_json)
+
+
+@app.command()
+def hand_eye(
+    robot: RobotFile,
+    board: Corners,
+    square: Square,
+    saved: Saved = None,
+    charuco: Charuco = None,
+    marker: Marker = None,
+    camera: CameraName = None,
+    out: MaybeOut = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find the camera's mount, from about 15 hand-guided poses that look at a fixed board.
+
+    Example: ami calibrate hand-eye --robot my_cell.yaml --board 10x7 --square 0.025
+    """
+    _prepare(out, overwrite)
+    from ami_tools.calibration import commands
+    from ami_tools.calibration.board import Board
+
+    target, options = Board.parse(board, square, charuco, marker), _options(robot, live=not saved)
+    cell = options.load_robot()
+    name = commands.camera_name(cell, camera)
+    _finish(
+        commands.hand_eye(saved or commands.capture("hand_eye", options, out, name), cell, name, target), out, as_json
+    )
+
+
+@app.command()
+def tcp(
+    robot: RobotFile, saved: Saved = None, out: MaybeOut = None, overwrite: Overwrite = False, as_json: AsJson = False
+) -> None:
+    """Find the TCP, from six or more poses in which the closed fingertips touch one fixed point.
+
+    Example: ami calibrate tcp --robot my_cell.yaml
+    """
+    _prepare(out, overwrite)
+    from ami_tools.calibration import commands
+
+    options = _options(robot, live=not saved)
+    _finish(commands.tcp(saved or commands.capture("tcp", options, out), options.load_robot()), out, as_json)
+
+
+@app.command()
+def table(
+    robot: RobotFile, saved: Saved = None, out: MaybeOut = None, overwrite: Overwrite = False, as_json: AsJson = False
+) -> None:
+    """Find the table's plane, from four or more touches with the closed fingers pointing down.
+
+    Example: ami calibrate table --robot my_cell.yaml
+    """
+    _prepare(out, overwrite)
+    from ami_tools.calibration import commands
+
+    options = _options(robot, live=not saved)
+    _finish(commands.table(saved or commands.capture("table", options, out), options.load_robot()), out, as_json)
+
+
+@app.command()
+def latency(
+    robot: RobotFile,
+    yes: Annotated[bool, Option("--yes", help="Move without asking.")] = False,
+    delays: Annotated[str, Option(help="In simulation: delays to add, such as 0.17,0.1,0.1.")] = "",
+    out: MaybeOut = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Measure the arm's, the gripper's and each camera's latency. It asks, and then moves the robot a little.
+
+    Example: ami calibrate latency --robot my_cell.yaml
+    """
+    _prepare(out, overwrite)
+    from ami_tools.calibration import commands
+
+    options = _options(robot, live=True, delays=delays, compensate="false")
+    if not yes:
+        print(
+            "The gripper will open, the last joint rock by 6° each way, and the fingers partly close, for 16 s.\n"
+            "Empty the gripper, clear the arm's surroundings and hold the e-stop. Move the robot? [y/N] ",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise AmiError("nothing was moved. Answer y, or add --yes.")
+    _finish(commands.latency(options), out, as_json)
+
+
+@app.command()
+def show(file: Annotated[Path, Argument(help="A lens, a mask or a measurement.")], as_json: AsJson = False) -> None:
+    """Print a calibration file: ROS's camera_info, UMI's JSON, or any that ami writes.
+
+    Example: ami calibrate show gopro.yaml
+    """
+    require_runtime()
+    from ami_tools.calibration.results import describe_file
+
+    report(*describe_file(file), as_json)
+
+
+def _prepare(out: Path | None, overwrite: bool) -> None:
+    require_runtime()
+    from ami_tools.calibration.results import require_new
+
+    require_new(out, overwrite)
+
+
+def _options(robot: str, live: bool, **more: str) -> "Options":
+    from ami_core.options import Options
+
+    if live:
+        require_ros()
+    options = Options.parse({"robot": robot} | more)
+    options.load_robot()
+    return options
+
+
+def _live_photos(kind: str, robot: str | None, camera: str | None, seconds: float, out: Path) -> Path:
+    from ami_tools.calibration import commands
+
+    if robot is None:
+        raise AmiError("give a folder of photos or a video, or --robot to capture from its camera.")
+    options = _options(robot, live=True)
+    return commands.capture(kind, options, out, commands.camera_name(options.load_robot(), camera), seconds)
+
+
+def _finish(measurement: "Measurement", out: Path | None, as_json: bool) -> None:
+    from ami_core.files import write_yaml
+
+    if out is not None:
+        write_yaml(out, measurement)
+    report(*measurement.describe(), as_json)

@@ -1,0 +1,119 @@
+"""`ami data`: look at a dataset, or write it in another format."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from ami_core.errors import AmiError, UnknownName
+from ami_tools.cli.common import AsJson, MapFile, report, require_runtime
+from ami_tools.progress import say
+
+app = Typer(help="Look at a dataset, or convert it.\n\nExample: ami data check runs/demos", no_args_is_help=True)
+
+Source = Annotated[
+    Path, Argument(help="ami or rosbag2 recordings, a UMI or Diffusion Policy zarr, or a LeRobot folder.")
+]
+MAX_LINES = 40
+
+
+@app.command()
+def info(path: Source, map_file: MapFile = None, as_json: AsJson = False) -> None:
+    """Count what is readable, and say what is missing.
+
+    Example: ami data info dataset.zarr.zip
+    """
+    require_runtime()
+    from ami_tools.data.census import describe_census, take_census
+    from ami_tools.data.formats import open_datasets
+
+    census = take_census(open_datasets([path], map_file))
+    _warn(census)
+    report(census, describe_census(census), as_json)
+
+
+@app.command()
+def check(
+    path: Source,
+    robot: Annotated[str | None, Option(help="Also compare the data's TCP with this robot's.")] = None,
+    map_file: MapFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find bad frames, idle lead-ins, pose jumps, wrong units, clock skew, NaN and outlying episodes.
+
+    Example: ami data check runs/demos --robot my_cell.yaml
+    """
+    require_runtime()
+    from ami_core.options import Options
+    from ami_tools.data.census import describe_census, take_census
+    from ami_tools.data.check import Checker
+    from ami_tools.data.formats import open_datasets
+
+    checker = Checker(Options(robot=robot).load_robot() if robot else None)
+    census = take_census(open_datasets([path], map_file), checker.add)
+    problems = checker.problems(census["missing"])
+    lines = [f"{kind}: {f'{episode}: ' if episode else ''}{detail}" for episode, kind, detail in problems]
+    ending = f"{len(problems)} problems" + ("; --json lists them all." if len(lines) > MAX_LINES else ".")
+    summary = "\n".join([describe_census(census), *lines[:MAX_LINES], ending])
+    report(census | {"problems": [problem._asdict() for problem in problems]}, summary, as_json)
+
+
+@app.command()
+def view(
+    path: Source,
+    out: Annotated[Path | None, Option(help="A new folder for the page. By default, NAME_view here.")] = None,
+    episodes: Annotated[int, Option(min=1, help="How many to show.")] = 500,
+    map_file: MapFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a page with each episode's video and plots.
+
+    Example: ami data view runs/demos --out runs/demos_view
+    """
+    require_runtime()
+    from ami_tools.data.census import describe_census, take_census
+    from ami_tools.data.convert import new_output
+    from ami_tools.data.formats import open_datasets
+    from ami_tools.data.view import Page
+
+    datasets, name = open_datasets([path], map_file), path.resolve().name
+    out = out or Path(f"{name.partition('.')[0]}_view")
+    with new_output(out) as folder:
+        folder.mkdir()
+        page = Page(folder, episodes)
+        census = take_census(datasets, page.add)
+        page.write(name, describe_census(census), census["missing"])
+    _warn(census)
+    index = out / "index.html"
+    report(census | {"page": str(index)}, f"Open {index}. It shows {len(page.sections)} episodes.", as_json)
+
+
+@app.command()
+def convert(
+    path: Source,
+    out: Annotated[Path, Option(help="A new .zarr.zip file for UMI, or a new folder for LeRobot.")],
+    to: Annotated[str | None, Option(help="umi or lerobot. By default, by the name of --out.")] = None,
+    map_file: MapFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the episodes that are worth learning from as UMI's zarr or as LeRobot v3.0.
+
+    Example: ami data convert runs/demos --to lerobot --out runs/demos_lerobot
+    """
+    require_runtime()
+    from ami_tools.data.convert import convert as run_conversion
+    from ami_tools.data.formats import open_datasets
+
+    zipped = out.suffix.lower() == ".zip"
+    target = (to or ("umi" if zipped else "lerobot")).lower()
+    if target not in ("umi", "lerobot"):
+        raise UnknownName("format", target, ("umi", "lerobot"))
+    if zipped != (target == "umi"):
+        raise AmiError("UMI's format is a file whose name ends in .zarr.zip, and LeRobot's a folder. Rename --out.")
+    result = run_conversion(open_datasets([path], map_file), target, out)
+    report(result, "Wrote {episodes} episodes and {frames} frames at {fps} Hz to {0}.".format(out, **result), as_json)
+
+
+def _warn(census: dict[str, Any]) -> None:
+    for note in census["missing"][:MAX_LINES]:
+        say(f"warning: {note}")

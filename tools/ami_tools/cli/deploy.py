@@ -1,0 +1,120 @@
+"""The commands that run a bundle."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from ami_core.errors import AmiError
+from ami_tools.cli.common import AsJson, MapFile, Provider, report, require_extra, require_runtime
+
+
+def run(
+    graph: Annotated[str, Argument(help="A launch file's name, such as unplug_charger.")],
+    arguments: Annotated[list[str] | None, Argument(metavar="[NAME:=VALUE]...", help="Launch arguments.")] = None,
+    show_args: Annotated[bool, Option("--show-args", help="List the graph's launch arguments.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Start a launch file's graph of nodes, with or without a ROS distribution.
+
+    Example: ami run unplug_charger episodes:=10 perturb:=lighting video:=run.mp4
+    """
+    require_runtime()
+    from ami_bringup.graph import defaults
+    from ami_core.options import Options
+    from ami_tools.run import parse_arguments, run_graph
+
+    if show_args:
+        values = defaults(graph)
+        lines = [f"{f'{name}:={value}':24} {Options.model_fields[name].description}" for name, value in values.items()]
+        report(values, "\n".join(lines), as_json)
+        return
+    require_extra("demo", "rclpy")
+    status, figures = run_graph(graph, parse_arguments(arguments or []))
+    if status != 2:
+        report(figures, _summary(figures), as_json)
+    raise Exit(status)
+
+
+def _summary(figures: dict[str, Any]) -> str:
+    lines = []
+    if figures["episodes"]:
+        lines.append("{successes} of {episodes} episodes succeeded, at {real_time_factor:.2f}× real time.")
+    if figures.get("recorded"):
+        lines.append("{recorded} episodes to learn from were recorded.")
+    if figures["latency_ms"]["p50"]:
+        lines.append("Picture to chunk on {provider}: {latency_ms[p50]:.1f} ms, and {latency_ms[p99]:.1f} ms at p99.")
+    return "\n".join(lines).format(**figures) or "Nothing ran."
+
+
+def replay(
+    bundle: Annotated[Path, Argument(help="The folder that 'ami export' wrote.")],
+    source: Annotated[Path, Argument(metavar="INPUT", help="Roll-outs, a dataset, a video, or a folder of frames.")],
+    robot: Annotated[str, Option(help="The robot whose limits judge the chunks.")] = "sim",
+    provider: Provider = "auto",
+    seed: Annotated[int, Option(min=0, help="Of the diffusion's noise.")] = 0,
+    plot: Annotated[Path | None, Option(help="Draw a roll-out's motion, or the errors on demonstrations.")] = None,
+    map_file: MapFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a bundle open loop on recorded input, or compute a roll-out's chunks again. Nothing moves.
+
+    Example: ami replay models/unplug_charger runs/demos/episode_00000.mcap
+    """
+    require_runtime()
+    from ami_core.bundle import Bundle
+    from ami_core.inference import Network
+    from ami_core.options import Options
+    from ami_tools.replay import Replay
+
+    done = Replay(Network(Bundle.open(bundle), provider), Options(robot=robot).load_robot(), seed)
+    done.run(source, map_file)
+    result: dict[str, Any] = {
+        "chunks": done.chunks,
+        "rejected": done.rejections.total(),
+        "provider": done.network.provider,
+    }
+    causes = "".join(f"\n  {count} because {cause}" for cause, count in done.rejections.most_common(5))
+    summary = f"{done.chunks} chunks, of which the executor would reject {result['rejected']}.{causes}"
+    if done.errors:
+        result["max_error"] = max(done.errors)
+        summary += f"\nThey are within {result['max_error']:.1e} of the recorded ones."
+    if scores := done.scores:
+        result |= {"errors": scores.summary(), "held_out_episodes": done.held_out.episodes}
+        known = "that training held out" if done.held_out.episodes else "(if it trained on them, this flatters it)"
+        summary += f"\nMean errors on {scores.episodes} episodes {known}:\n{'':16}{'policy':>9}{'still':>9}"
+        summary += "".join(
+            "\n{0:16}{policy:9.3g}{still:9.3g}".format(name, **row) for name, row in result["errors"].items()
+        )
+    if plot:
+        from ami_tools.plots import plot_errors, plot_rollout
+
+        if done.last_rollout:
+            plot_rollout(*done.last_rollout, plot)
+        elif scores:
+            plot_errors(scores, plot)
+        else:
+            raise AmiError(f"--plot needs a roll-out or successful demonstrations, and {source} holds none.")
+        summary += f"\nDrew {plot}."
+    report(result, summary, as_json)
+
+
+def doctor(
+    arguments: Annotated[
+        list[str] | None, Argument(metavar="[NAME:=VALUE]...", help="The run's launch arguments.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check this machine and the robot before a run. Nothing moves. Exits 1 if a check fails.
+
+    Example: ami doctor robot:=my_cell.yaml bundle:=runs/my_bundle
+    """
+    require_runtime()
+    from ami_core.options import Options
+    from ami_tools.doctor import examine
+    from ami_tools.run import parse_arguments
+
+    checks = list(examine(Options.parse(parse_arguments(arguments or []))))
+    lines = [f"{'ok  ' if ok else 'FAIL'}  {name:18} {detail}" for name, ok, detail in checks]
+    report({"checks": [check._asdict() for check in checks]}, "\n".join(lines), as_json)
+    raise Exit(0 if all(check.ok for check in checks) else 1)

@@ -1,0 +1,101 @@
+"""The commands from demonstrations to a bundle."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ami_core.errors import AmiError
+from ami_tools.cli.common import AsJson, MapFile, report, require_learning, require_runtime
+
+
+def demos(
+    task: Annotated[str, Argument(help="A shipped task's name, or a task file.")],
+    out: Annotated[Path, Option(help="The folder for the recordings, one file an episode.")],
+    episodes: Annotated[int, Option(min=1, help="How many to record.")] = 400,
+    seed: Annotated[int, Option(help="The first episode's seed. Seeds from 10000 are kept for reporting.")] = 0,
+    robot: Annotated[str, Option(help="A simulated robot's name or file.")] = "sim",
+    workers: Annotated[int, Option(min=0, help="Processes to use; 0 is one a core.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Record scripted demonstrations in simulation.
+
+    Example: ami demos unplug_charger --episodes 400 --out runs/demos
+    """
+    require_runtime()
+    from ami_core.files import read_yaml
+    from ami_core.share import config_file
+    from ami_core.task import Task
+    from ami_tools.demos import record_demos
+    from ami_tools.progress import track
+
+    declared = read_yaml(config_file("task", task), Task)
+    recording = record_demos(config_file("robot", robot), declared, range(seed, seed + episodes), out, workers)
+    done = list(track(recording, "Recording", episodes))
+    frames, successes = sum(demo.frames for demo in done), sum(demo.succeeded for demo in done)
+    result = {"episodes": len(done), "frames": frames, "successes": successes}
+    report(result, f"Wrote {len(done)} episodes ({successes} successful) and {frames} frames to {out}.", as_json)
+
+
+def train(
+    datasets: Annotated[list[Path], Argument(help="Datasets in any format that 'ami data' reads.")],
+    out: Annotated[Path, Option(help="The checkpoint's folder.")],
+    method: Annotated[str, Option(help="dp, invariant, ami-soft or ami-hard.")] = "ami-soft",
+    preset: Annotated[str, Option(help="debug, cpu, gpu, or state for no cameras.")] = "cpu",
+    changes: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change one of the preset's settings.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue the run in --out, if there is one.")] = False,
+    map_file: MapFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train a diffusion policy with AMI, or one of its baselines.
+
+    Example: ami train runs/demos --method ami-soft --preset cpu --out runs/unplug
+    """
+    require_learning()
+    from ami_tools.data.formats import open_datasets
+    from ami_tools.settings import resolve
+
+    settings, opened = resolve(preset, method, changes or ()), open_datasets(datasets, map_file)
+    from ami_tools.learning.train import train as run_training
+
+    last = run_training(opened, settings, out, resume)
+    if os.environ.get("RANK", "0") != "0":  # Under torchrun, one process reports.
+        return
+    result = {"checkpoint": str(out), "final_loss": last["loss"], "validation_loss": last.get("validation_loss")}
+    report(result, f"Trained {out}; its loss curves are in {out / 'losses.png'}. Next: ami export", as_json)
+
+
+def export(
+    checkpoint: Annotated[Path, Argument(help="The --out of 'ami train'. With --warm, a bundle will do.")],
+    out: Annotated[Path | None, Option(help="The bundle's folder.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the bundle in --out.")] = False,
+    warm: Annotated[bool, Option("--warm", help="Then build this machine's TensorRT engine for it.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Turn a checkpoint into a bundle: one ONNX graph from pixels to chunk, checked against torch.
+
+    Example: ami export runs/unplug --out runs/unplug_bundle
+    """
+    require_runtime()
+    from ami_core.bundle import MANIFEST, Bundle
+    from ami_core.inference import Network
+
+    result: dict[str, Any] = {"bundle": str(out or checkpoint)}
+    lines = []
+    if out is not None:
+        require_learning()
+        from ami_tools.learning.checkpoint import Checkpoint
+        from ami_tools.learning.export import export as run_export
+
+        result["max_error"] = run_export(Checkpoint.open(checkpoint), out, overwrite)
+        lines.append(f"Wrote {out}, within {result['max_error']:.1e} of torch.")
+    elif not (warm and (checkpoint / MANIFEST).is_file()):
+        raise AmiError("give --out, the folder for the bundle. Only --warm on a bundle needs none.")
+    if warm:
+        result["provider"] = provider = Network(Bundle.open(out or checkpoint)).provider
+        built = provider == "tensorrt"
+        lines.append("Its TensorRT engine is cached." if built else f"No engine was built: it runs on {provider} here.")
+    report(result, "\n".join(lines), as_json)

@@ -1,0 +1,1 @@
+"""Demonstrations on disk, and the training samples made from them."""

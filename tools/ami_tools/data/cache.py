@@ -1,0 +1,151 @@
+"""Training samples on disk, made once for each dataset and observation space."""
+
+import hashlib
+import math
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ami_core import poses
+from ami_core.bundle import PoseRow, Provenance
+from ami_core.errors import AmiError
+from ami_core.files import Strict, cache_root
+from ami_core.spaces import Spaces
+from ami_core.task import FIRST_REPORTING_SEED
+from ami_tools.data.dataset import Dataset, fingerprint
+from ami_tools.data.episode import Episode
+from ami_tools.data.samples import pictures_of, sample_episode
+from ami_tools.data.table import Spread, Table
+from ami_tools.progress import say, track
+
+LAYOUT = 3
+"""Part of the cache's key: raise it when the same recordings would give other samples."""
+MAX_START_POSES = 64
+INDEX = "index.json"
+WORTH_LEARNING = ("success", "corrected")
+
+
+class Index(Strict):
+    arrays: dict[str, tuple[str, tuple[int, ...]]]
+    """Each file's type and shape."""
+    episodes: tuple[tuple[str, int], ...]
+    """Each one's key, and how many samples it has."""
+    provenance: Provenance
+    skipped: tuple[str, ...]
+
+
+class SampleCache:
+    def __init__(self, folder: Path, spaces: Spaces) -> None:
+        index = Index.model_validate_json((folder / INDEX).read_bytes())
+        self.spaces, self.provenance, self.skipped = spaces, index.provenance, index.skipped
+        self._tables = {
+            name: Table((folder / name).open("rb"), kind, shape[1:]) for name, (kind, shape) in index.arrays.items()
+        }
+        if any(len(table) != index.arrays[name][1][0] for name, table in self._tables.items()):
+            raise ValueError("a file of the cache is cut short")
+        self.keys, counts = zip(*index.episodes, strict=True)
+        self.episode = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+
+    @classmethod
+    def of(cls, datasets: Sequence[Dataset], spaces: Spaces, failures: bool) -> "SampleCache":
+        key = hashlib.sha256(f"{LAYOUT} {failures} {fingerprint(datasets)} {spaces.model_dump_json()}".encode())
+        folder = cache_root() / "samples" / key.hexdigest()[:24]
+        try:
+            return cls(folder, spaces)
+        except (OSError, ValueError):
+            shutil.rmtree(folder, ignore_errors=True)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            (Path(scratch) / "cache").mkdir()
+            _build(datasets, spaces, failures, Path(scratch) / "cache")
+            if not folder.exists():  # Another run may have built the same cache meanwhile.
+                (Path(scratch) / "cache").rename(folder)
+        return cls(folder, spaces)
+
+    def __len__(self) -> int:
+        return len(self.episode)
+
+    def spread(self, name: str) -> Spread:
+        """Of `state` or `actions`."""
+        return self._tables[name].spread()
+
+    def batch(self, rows: np.ndarray, pictures: bool = True) -> dict[str, np.ndarray]:
+        """`state`, `actions`, `imitate` and each `image_CAMERA`, for these samples."""
+        batch = {name: self._tables[name][rows] for name in ("state", "actions", "imitate")}
+        for camera in self.spaces.cameras if pictures else ():
+            batch[f"image_{camera}"] = self._tables[f"pictures_{camera}"][self._tables[f"frames_{camera}"][rows]]
+        return batch
+
+
+def usable_episodes(datasets: Sequence[Dataset], skipped: list[str], failures: bool = False) -> Iterator[Episode]:
+    """Those worth learning from. The reason for leaving out any other is added to `skipped`."""
+    for dataset in datasets:
+        for episode in dataset.episodes(skipped):
+            if episode.outcome not in (*WORTH_LEARNING, *["failure"] * failures):
+                skipped.append(f"{episode.name} is marked '{episode.outcome}'.")
+            elif not (episode.has_arm or "action" in episode.signals):
+                skipped.append(f"{episode.name} has no actions.")
+            elif (episode.seed or 0) >= FIRST_REPORTING_SEED:
+                skipped.append(f"{episode.name} is of seed {episode.seed}, which is kept for reporting.")
+            else:
+                yield episode
+        skipped += dataset.notes
+
+
+def first_episode(datasets: Sequence[Dataset], failures: bool = False) -> Episode:
+    skipped: list[str] = []
+    for episode in usable_episodes(datasets, skipped, failures):
+        return episode
+    raise nothing_usable(skipped)
+
+
+def nothing_usable(skipped: list[str]) -> AmiError:
+    return AmiError(f"no episode is usable. {' '.join(dict.fromkeys(skipped[:1] + skipped[-1:]))}")
+
+
+def _build(datasets: Sequence[Dataset], spaces: Spaces, failures: bool, folder: Path) -> None:
+    first = first_episode(datasets, failures)
+    shapes: dict[str, tuple[str, tuple[int, ...]]] = {}
+    skipped: list[str] = []
+    starts: list[PoseRow] = []
+    widths, episodes = [], []
+
+    def count(name: str) -> int:
+        return shapes[name][1][0] if name in shapes else 0
+
+    for episode in track(usable_episodes(datasets, skipped, failures), "Reading episodes", sum(map(len, datasets))):
+        try:
+            if episode.rig != first.rig:
+                raise AmiError(f"{episode.name} comes from another gripper, TCP or camera mount than the first.")
+            samples = sample_episode(episode, spaces)
+            arrays = {"state": samples.state, "actions": samples.actions, "imitate": samples.imitate}
+            for camera in spaces.cameras:
+                arrays[f"pictures_{camera}"], indices = pictures_of(episode, samples, spaces, camera)
+                arrays[f"frames_{camera}"] = indices + count(f"pictures_{camera}")
+        except AmiError as error:
+            skipped.append(str(error))
+            continue
+        for name, rows in arrays.items():
+            with (folder / name).open("ab") as file:
+                file.write(np.ascontiguousarray(rows).data)
+            shapes[name] = (rows.dtype.name, (count(name) + len(rows), *rows.shape[1:]))
+        episodes.append((episode.key, len(samples.times)))
+        if episode.has_arm:
+            start = episode.motion_at(samples.times[:1], "width")
+            starts.append(np.append(start.tcp[0, :3, 3], poses.quaternion_of(start.tcp[0])).round(4).tolist())
+            widths.append(start.widths.item())
+    if not episodes:
+        raise nothing_usable(skipped)
+    provenance = Provenance(
+        task=first.task,
+        rig=first.rig,
+        episodes=len(episodes),
+        start_poses=tuple(starts[:: math.ceil(len(episodes) / MAX_START_POSES)]),
+        start_width=round(float(np.median(widths or 0)), 4),
+    )
+    index = Index(arrays=shapes, episodes=tuple(episodes), provenance=provenance, skipped=tuple(skipped))
+    (folder / INDEX).write_text(index.model_dump_json())
+    say(f"Cached {count('state')} samples in {folder.parent.parent}")

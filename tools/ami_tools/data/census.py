@@ -1,0 +1,53 @@
+"""`ami data info`: what is really readable of a dataset."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ami_tools.data.dataset import Dataset
+from ami_tools.data.episode import Episode
+from ami_tools.progress import track
+
+
+def take_census(datasets: Sequence[Dataset], visit: Callable[[Episode], None] = lambda _: None) -> dict[str, Any]:
+    """`missing` lists what does not open."""
+    missing: list[str] = []
+    outcomes: Counter[str] = Counter()
+    frames, seconds, rates, tasks = 0, 0.0, [], set()
+    cameras: dict[str, tuple[int, int]] = {}
+    signals: dict[str, int] = {}
+    for dataset in datasets:
+        for episode in track(dataset.episodes(missing), f"Reading {dataset.path.name}", len(dataset)):
+            outcomes[episode.outcome] += 1
+            frames, seconds = frames + len(episode.times), seconds + float(np.ptp(episode.times))
+            rates.append(episode.rate)
+            tasks.add(episode.task)
+            cameras |= {name: (each.view.lens.width, each.view.lens.height) for name, each in episode.frames.items()}
+            signals |= {name: signal.rows.shape[1] for name, signal in episode.signals.items()}
+            visit(episode)
+        missing += dataset.notes
+    return {
+        "format": "+".join(dict.fromkeys(dataset.format for dataset in datasets)),
+        "episodes": outcomes.total(),
+        "frames": frames,
+        "fps": round(float(np.median(rates)), 2) if rates else datasets[0].declared_rate,
+        "seconds": round(seconds, 1),
+        "cameras": cameras,
+        "signals": signals,
+        "outcomes": dict(outcomes),
+        "tasks": sorted(tasks - {""}),
+        "missing": missing,
+    }
+
+
+def describe_census(census: dict[str, Any]) -> str:
+    lines = ["{format}: {episodes} episodes, {frames} frames at {fps} Hz, {seconds} s".format(**census)]
+    listed = {
+        "cameras": [f"{name} {width}×{height}" for name, (width, height) in census["cameras"].items()],
+        "signals": [f"{name} ({size})" for name, size in census["signals"].items()],
+        "outcomes": [f"{count} {outcome}" for outcome, count in census["outcomes"].items()],
+        "tasks": [repr(task) for task in census["tasks"][:5]],
+    }
+    return "\n".join(lines + [f"{title}: {', '.join(items)}" for title, items in listed.items() if items])

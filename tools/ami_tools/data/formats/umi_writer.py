@@ -1,0 +1,80 @@
+"""Writes UMI's dataset.zarr.zip, as UMI's own training code reads it."""
+
+import json
+import zipfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ami_core.errors import AmiError
+from ami_tools.data.dataset import Origin
+from ami_tools.data.episode import Episode, Stretch
+from ami_tools.data.formats.zarr import POSITION, ROTATION, WIDTH
+
+SIDE = 224
+ROWS_PER_CHUNK = 4096
+JPEG_XL = {"id": "imagecodecs_jpegxl", "level": 99, "lossless": False, "numthreads": 1}
+
+
+class Writer:
+    format = "umi"
+
+    def __init__(self, path: Path, first: Episode) -> None:
+        if not (first.has_arm and first.frames):
+            raise AmiError(f"UMI's format needs TCP poses and a camera, and {first.name} lacks them. Try --to lerobot.")
+        self.rate = round(first.rate, 2)
+        views = {name: frames.view.at_size(SIDE, SIDE) for name, frames in first.frames.items()}
+        self._origin = Origin(task=first.task, rate=self.rate, rig=first.rig, views=views)
+        self._zip = zipfile.ZipFile(path, "w")
+        self._columns: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._ends = [0]
+
+    def add(self, stretch: Stretch) -> None:
+        encoded = [
+            [
+                imagecodecs.jpegxl_encode(view.prepare(picture), level=99, lossless=False, effort=3)
+                for picture in stretch.pictures(camera)
+            ]
+            for camera, view in self._origin.views.items()
+        ]
+        for number, chunks in enumerate(encoded):
+            for row, chunk in enumerate(chunks, self._ends[-1]):
+                self._zip.writestr(f"data/camera{number}_rgb/{row}.0.0.0", chunk)
+        motion = stretch.episode.motion_at(stretch.times, "width")
+        pose = np.hstack([motion.tcp[:, :3, 3], Rotation.from_matrix(motion.tcp[:, :3, :3]).as_rotvec()])
+        vectors = {POSITION: pose[:, :3], ROTATION: pose[:, 3:], WIDTH: motion.widths[:, None]}
+        vectors["action"] = np.hstack([pose, stretch.episode.signals["commanded_width"].at(stretch.times)])
+        for name, rows in vectors.items():
+            self._columns[name].append(rows.astype(np.float32))
+        for name, row in (("start", 0), ("end", -1)):
+            self._columns[f"robot0_demo_{name}_pose"].append(np.tile(pose[row], (len(pose), 1)))
+        self._ends.append(self._ends[-1] + len(pose))
+
+    def close(self) -> None:
+        with self._zip:
+            for group in ("", "data/", "meta/"):
+                self._json(f"{group}.zgroup", {"zarr_format": 2})
+            self._json(".zattrs", {"ami": self._origin.model_dump(mode="json")})
+            for number in range(len(self._origin.views)):
+                self._header(f"data/camera{number}_rgb", (self._ends[-1], SIDE, SIDE, 3), 1, "|u1", JPEG_XL)
+            for name, pieces in self._columns.items():
+                self._array(f"data/{name}", np.concatenate(pieces))
+            self._array("meta/episode_ends", np.array(self._ends[1:], np.int64))
+
+    def _array(self, name: str, rows: np.ndarray) -> None:
+        size = min(len(rows), ROWS_PER_CHUNK)
+        self._header(name, rows.shape, size, rows.dtype.str, None)
+        for index, start in enumerate(range(0, len(rows), size)):
+            chunk = rows[start : start + size].tobytes().ljust(size * rows[0].nbytes, b"\0")
+            self._zip.writestr(f"{name}/{index}" + ".0" * (rows.ndim - 1), chunk)
+
+    def _header(self, name: str, shape: tuple[int, ...], rows: int, dtype: str, codec: dict[str, Any] | None) -> None:
+        layout = {"shape": shape, "chunks": (rows, *shape[1:]), "dtype": dtype, "compressor": codec}
+        self._json(f"{name}/.zarray", layout | {"fill_value": 0, "filters": None, "order": "C", "zarr_format": 2})
+
+    def _json(self, name: str, value: dict[str, Any]) -> None:
+        self._zip.writestr(name, json.dumps(value))

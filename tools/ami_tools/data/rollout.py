@@ -1,0 +1,84 @@
+"""A recorded roll-out: what the policy saw and said, what the executor sent, and what the arm did."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ami_core import pictures, stamps, topics
+from ami_core.chunks import WIDTH, Chunk
+from ami_core.errors import AmiError
+from ami_core.inference import Network, Observation
+from ami_core.kinematics import Kinematics
+from ami_core.motion.executor import Executor
+from ami_core.motion.plan import committed_points
+from ami_core.policy import Inference
+from ami_core.recording.facts import Facts
+from ami_core.recording.inputs import parts_in
+from ami_core.recording.reader import Messages, joint_samples
+from ami_tools.data.episode import Signal
+
+
+class RecordedRollout:
+    def __init__(self, path: Path, facts: Facts, messages: Messages) -> None:
+        assert facts.rollout is not None
+        self.path, self.ran, self._facts, self._messages = path, facts.rollout, facts, messages
+        self.kinematics = Kinematics.from_text(self.ran.robot.arm, self.ran.urdf)
+
+    def inferences(self, network: Network) -> Iterator[Inference]:
+        """Those that are whole. The first and the last may have been cut in two."""
+        spaces = network.bundle.spaces
+        chunks = self._by_stamp(topics.CHUNK)
+        seen = {camera: self._by_stamp(topics.observed(camera)) for camera in spaces.cameras}
+        for _, message in self._messages[topics.INPUTS]:
+            parts = parts_in(message)
+            shapes = (len(parts["state"]), len(parts["noise"]))
+            if spaces.cameras != self._facts.cameras or shapes != (spaces.state_size, np.prod(network.noise_shape)):
+                raise AmiError(
+                    f"{self.path} holds other inputs than this bundle takes. Replay it with {self.ran.bundle}"
+                )
+            key = tuple(stamps.split(parts["stamp"][0]).values())
+            if not all(key in found for found in (chunks, *seen.values())):
+                continue
+            histories = {}
+            for camera, images in seen.items():
+                image, lens = images[key], spaces.cameras[camera].lens
+                stacked = pictures.from_message(image, str(self.path))
+                if len(stacked) != spaces.image_history * lens.height:
+                    raise AmiError(f"{self.path} holds another history of pictures. Replay it with {self.ran.bundle}")
+                histories[camera] = stacked.reshape(-1, lens.height, lens.width, 3)
+            chunk = Chunk.from_message(chunks[key], self._facts.base_frame, self.kinematics)
+            noise = parts["noise"].reshape(network.noise_shape)
+            yield Inference(chunk, Observation(histories, parts["state"]), noise, parts["tcp"].reshape(4, 4))
+
+    def measured(self) -> tuple[Signal, Signal]:
+        """The joints, and the gripper's width."""
+        gripper = self._facts.gripper
+        widths = [(t, gripper.to_width(value[0])) for t, value in joint_samples(self._messages, [gripper.joint])]
+        joints = joint_samples(self._messages, self._facts.joints)
+        return Signal.of(joints, "arm joint states", self.path), Signal.of(widths, "gripper states", self.path)
+
+    def commanded(self) -> tuple[Signal, Signal]:
+        plans = [message for _, message in self._messages[topics.PLAN]]
+        widths = joint_samples(self._messages, [WIDTH], topics.GRIPPER_COMMAND) or [(np.nan, np.nan)]
+        return Signal.of(committed_points(plans), "commands", self.path), Signal.of(widths, "", self.path)
+
+    def interventions(self) -> list[tuple[float, str]]:
+        """Each time that the executor did anything but follow, with its words for it."""
+        found, last, confined = [], "", None
+        for time, message in self._messages[topics.DIAGNOSTICS.lstrip("/")]:
+            for status in (status for status in message.status if status.name.endswith("/executor")):
+                values = {pair.key: pair.value for pair in status.values}
+                text = "kept inside the workspace" if confined not in (None, values["confined"]) else status.message
+                if (
+                    text != last
+                    and values["state"] != "idle"
+                    and text not in (Executor.JUST_STARTED, Executor.FOLLOWING)
+                ):
+                    found.append((time, text))
+                last, confined = text, values["confined"]
+        return found
+
+    def _by_stamp(self, topic: str) -> dict[tuple[int, ...], Any]:
+        return {(m.header.stamp.sec, m.header.stamp.nanosec): m for _, m in self._messages[topic]}

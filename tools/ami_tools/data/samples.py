@@ -1,0 +1,103 @@
+"""Turns an episode into training samples, with the functions that the robot uses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ami_core import poses
+from ami_core.errors import AmiError
+from ami_core.spaces import Spaces, nearest
+from ami_tools.data.episode import Episode
+
+IDLE_TRAVEL, IDLE_TURN = 0.002, 0.01
+"""Until the TCP or the gripper has moved this far, in metres or radians, the episode has not begun."""
+IDLE_SHARE = 0.01
+"""The same for vectors of unknown units, as a share of the furthest that the action goes."""
+MAX_MISMATCH = 0.15
+"""A sample is left out if a frame that it needs, or the state, is further than this from its time."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One row for each usable frame of the lead camera."""
+
+    times: np.ndarray
+    frames: dict[str, np.ndarray]
+    """Per camera, (N, image_history) indices into the episode's frames."""
+    state: np.ndarray
+    actions: np.ndarray
+    """(N, horizon, A). Past the episode's end they hold its last pose, which teaches the policy to stop."""
+    imitate: np.ndarray
+    """(N, horizon): false from where the operator's motion is not worth imitating."""
+
+
+def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
+    _require_fit(episode, spaces)
+    times = episode.frames[spaces.lead_camera].times if spaces.cameras else episode.lead_signal.times
+    times = times[first_moving_frame(episode, times) :]
+    usable = episode.demonstrated_at(times) & _is_near(episode.lead_signal.times, times)
+    for camera in spaces.cameras:
+        seen = np.maximum(times[:, None] + spaces.image_offsets, times[0])
+        usable &= _is_near(episode.frames[camera].times, seen).all(axis=1)
+    if not len(times := times[usable]):
+        raise AmiError(f"{episode.name} holds no demonstrated motion with pictures of it. See: ami data check")
+
+    past, future = times[:, None] + spaces.state_offsets, times[:, None] + spaces.action_offsets
+    shown = episode.demonstrated_at(future)
+    # A step is reached by the motion before it, so it counts if all of that was demonstrated.
+    imitate = np.logical_and.accumulate(np.column_stack([shown[:, 0], shown[:, :-1]]), axis=1)
+    if spaces.raw:  # Not interpolated: a column may be an angle that wraps, or a switch.
+        history = episode.signals["state"].latest_at(past)
+        state, actions = (
+            spaces.raw.state(history),
+            episode.signals["action"].latest_at(future) - spaces.raw.origin(history),
+        )
+    else:
+        motion = episode.motion_at(past, "width")
+        state, actions = (
+            spaces.state(motion),
+            spaces.actions(motion.tcp[:, -1], episode.motion_at(future, "commanded_width")),
+        )
+    if not (np.isfinite(state).all() and np.isfinite(actions).all()):
+        raise AmiError(f"{episode.name} holds NaN or infinity. Remove it.")
+    frames = {c: nearest(episode.frames[c].times, times[:, None] + spaces.image_offsets) for c in spaces.cameras}
+    return Samples(times, frames, state, actions.astype(np.float32), imitate)
+
+
+def pictures_of(episode: Episode, samples: Samples, spaces: Spaces, camera: str) -> tuple[np.ndarray, np.ndarray]:
+    """The prepared pictures that the samples use, and each sample's indices into them."""
+    used, indices = np.unique(samples.frames[camera], return_inverse=True)
+    prepared = [spaces.cameras[camera].prepare(frame) for frame in episode.frames[camera].read(used.tolist())]
+    return np.stack(prepared), indices.reshape(samples.frames[camera].shape)
+
+
+def first_moving_frame(episode: Episode, times: np.ndarray) -> int:
+    """The last frame of the idle lead-in. A policy that learns from those before it never starts."""
+    if episode.has_arm:
+        tcp, widths = episode.tcp_at(times), episode.signals["commanded_width"].at(times)[:, 0]
+        still = (poses.distance(tcp[0], tcp) <= IDLE_TRAVEL) & (poses.angle(tcp[0], tcp) <= IDLE_TURN)
+        still &= np.abs(widths - widths[0]) <= IDLE_TRAVEL
+    else:
+        rows = episode.signals.get("action", episode.lead_signal).latest_at(times)
+        travel = np.linalg.norm(rows - rows[0], axis=1)
+        still = travel <= IDLE_SHARE * travel.max()
+    if still.all():
+        raise AmiError(f"{episode.name} shows no motion. Record it again, or remove it.")
+    return max(int(still.argmin()) - 1, 0)
+
+
+def _is_near(known: np.ndarray, times: np.ndarray) -> np.ndarray:
+    return np.abs(known[nearest(known, times)] - times) <= MAX_MISMATCH
+
+
+def _require_fit(episode: Episode, spaces: Spaces) -> None:
+    for camera, view in spaces.cameras.items():
+        if camera not in episode.frames:
+            raise AmiError(f"{episode.name} has no camera '{camera}', only: {', '.join(episode.frames) or 'none'}.")
+        if episode.frames[camera].view.calibrated:
+            view.require_lens(f"{camera}' of '{episode.name}", episode.frames[camera].view.lens)
+    sizes = [episode.signals[name].rows.shape[1] for name in ("state", "action") if name in episode.signals]
+    if sizes != ([spaces.raw.state_size, spaces.raw.action_size] if spaces.raw else []):
+        raise AmiError(f"{episode.name} has other states and actions than the policy. Leave it out, or see --map.")
+    if spaces.joints and spaces.joints != episode.joint_names:
+        raise AmiError(f"{episode.name} is of an arm with other joints than {', '.join(spaces.joints)}. Leave it out.")

@@ -1,0 +1,85 @@
+"""`ami data view`: a page with each episode's video and plots. It is plain files, and needs no server."""
+
+import html
+from importlib.resources import files
+from itertools import cycle
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ami_core.errors import AmiError
+from ami_tools.data.episode import Episode, Signal, Stretch
+from ami_tools.data.formats import load_format
+
+MAX_HEIGHT, MAX_RATE, MAX_POINTS = 360, 30, 200
+COLOURS = ("#d1495b", "#2a9d5c", "#2b6cb0", "#e09f3e", "#7b5ea7", "#00798c", "#6b705c")
+
+
+class Page:
+    def __init__(self, folder: Path, limit: int) -> None:
+        self._video, self._folder, self._limit = load_format("video"), folder, limit
+        self.sections: list[str] = []
+
+    def add(self, episode: Episode) -> None:
+        if len(self.sections) >= self._limit:
+            return
+        began, seconds = episode.times[0], max(float(np.ptp(episode.times)), 1e-3)
+        rate = min(max(round(episode.rate), 1), MAX_RATE)
+        times = began + np.arange(int(seconds * rate) + 1) / rate
+        videos = "".join(self._film(Stretch(episode, times), camera, rate) for camera in episode.frames)
+        plots = "".join(_plot(title, signal, began, seconds) for title, signal in _plotted(episode).items())
+        facts = " · ".join(
+            filter(None, (episode.outcome, f"{seconds:.1f} s", f"{len(episode.times)} frames", episode.task))
+        )
+        self.sections.append(
+            f'<section data-seconds="{seconds:.3f}"><h2>{html.escape(Path(episode.name).name)} '
+            f"<small>{html.escape(facts)}</small></h2>"
+            f"<div class=videos>{videos}</div><div class=plots>{plots}</div></section>"
+        )
+
+    def write(self, title: str, summary: str, missing: list[str]) -> None:
+        head, tail = files("ami_tools.data").joinpath("view.html").read_text("utf-8").split("<!-- episodes -->")
+        notes = "".join(f"<p class=problem>{html.escape(note)}</p>" for note in missing[:50])
+        top = f"<h1>{html.escape(title)}</h1><pre>{html.escape(summary)}</pre>{notes}"
+        (self._folder / "index.html").write_text(head + top + "\n".join(self.sections) + tail, "utf-8", "replace")
+
+    def _film(self, stretch: Stretch, camera: str, rate: int) -> str:
+        name = f"{len(self.sections):05d}_{camera}.mp4"
+        lens = stretch.episode.frames[camera].view.lens
+        size = (round(lens.width * min(1, MAX_HEIGHT / lens.height)), min(lens.height, MAX_HEIGHT))
+        shrunk = (cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for picture in stretch.pictures(camera))
+        try:
+            self._video.write_video(self._folder / name, shrunk, rate, preset="veryfast", crf="23")
+        except AmiError as error:
+            return f"<p class=problem>{html.escape(str(error))}</p>"
+        return f'<figure><video data-src="{name}" controls muted></video><figcaption>{camera}</figcaption></figure>'
+
+
+def _plotted(episode: Episode) -> dict[str, Signal]:
+    signals = episode.signals
+    if not episode.has_arm:
+        return signals
+    times = signals["tcp"].times
+    plotted = {
+        "TCP from its start, x y z (mm)": Signal(
+            times, 1000 * (signals["tcp"].rows[:, :3] - signals["tcp"].rows[0, :3])
+        ),
+        "width, measured and commanded (mm)": Signal(
+            times, 1000 * np.hstack([signals[n].at(times) for n in ("width", "commanded_width")])
+        ),
+    }
+    if not (shown := episode.demonstrated_at(times)).all():
+        plotted["worth imitating"] = Signal(times, shown[:, None].astype(float))
+    return plotted
+
+
+def _plot(title: str, signal: Signal, began: float, seconds: float) -> str:
+    x = np.linspace(0, 1, MAX_POINTS)
+    rows = np.nan_to_num(signal.at(began + seconds * x), posinf=0, neginf=0)
+    y = 97 - 94 * (rows - rows.min()) / (np.ptp(rows) or 1)
+    paths = [" ".join(f"{a:.0f},{b:.1f}" for a, b in zip(1000 * x, column, strict=True)) for column in y.T[:32]]
+    lines = "".join(f'<polyline stroke="{c}" points="{path}"/>' for c, path in zip(cycle(COLOURS), paths, strict=False))
+    caption = f"{html.escape(title)}: {rows.min():.3g} to {rows.max():.3g}"
+    drawing = f'<svg viewBox="0 0 1000 100" preserveAspectRatio="none">{lines}<line y2="100"/></svg>'
+    return f"<figure>{drawing}<figcaption>{caption}</figcaption></figure>"

@@ -1,0 +1,1 @@
+"""Training and export. This is the only code that imports torch."""

@@ -1,0 +1,88 @@
+"""A training run's folder: YAML and safetensors only, each written under another name and then renamed."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from ami_core.bundle import Provenance
+from ami_core.errors import AmiError
+from ami_core.files import Versioned, read_yaml, replacing
+from ami_core.spaces import Spaces
+from ami_tools.learning.network import PolicyNetwork
+from ami_tools.settings import Settings
+
+RUN, EXAMPLES = "checkpoint.yaml", "examples"
+
+Tensors = dict[str, Tensor]
+
+
+class Run(Versioned):
+    settings: Settings
+    spaces: Spaces
+    provenance: Provenance
+    dataset: str
+    """The recordings' fingerprint."""
+
+
+def stage_names(settings: Settings) -> tuple[str, ...]:
+    """In order. The last one's weights are the policy."""
+    if settings.mixes:
+        return ("warm", "normal", "invariant", "mixing")
+    return ("warm", "normal" if settings.method == "dp" else "invariant")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    run: Run
+
+    @classmethod
+    def open(cls, folder: Path) -> "Checkpoint":
+        folder = folder.parent if folder.name == RUN else folder
+        if not (folder / RUN).is_file():
+            raise AmiError(f"{folder} is not a checkpoint: it has no {RUN}. Give the --out of 'ami train'.")
+        return cls(folder, read_yaml(folder / RUN, Run))
+
+    def path(self, name: str) -> Path:
+        return self.folder / f"{name}.safetensors"
+
+    def write(self, name: str, tensors: Tensors, notes: Any = None) -> None:
+        plain = {key: tensor.detach().cpu().contiguous() for key, tensor in tensors.items()}
+        with replacing(self.path(name)) as temporary:
+            temporary.write_bytes(save(plain, {"notes": json.dumps(notes)}))
+
+    def read(self, name: str) -> tuple[Tensors, Any]:
+        try:
+            with safe_open(self.path(name), "pt") as file:
+                names, notes = file.keys(), json.loads(file.metadata()["notes"])
+                return {key: file.get_tensor(key) for key in names}, notes
+        except (SafetensorError, OSError, KeyError, TypeError, ValueError):
+            raise self._damaged(name) from None
+
+    def restore(self, name: str, module: nn.Module) -> Any:
+        """Load a file's weights into the module, and return its notes."""
+        tensors, notes = self.read(name)
+        try:
+            module.load_state_dict(tensors)
+        except RuntimeError:
+            raise AmiError(f"{self.path(name)} does not fit the network in {RUN}. Undo any edit to it.") from None
+        return notes
+
+    def policy(self) -> PolicyNetwork:
+        settings = self.run.settings
+        last = stage_names(settings)[-1]
+        if not self.path(last).exists():
+            raise AmiError(f"{self.folder} has not finished training. Repeat its 'ami train' with --resume.")
+        network = PolicyNetwork(settings, self.run.spaces, settings.mixes)
+        self.restore(last, network)
+        return network.eval()
+
+    def _damaged(self, name: str) -> AmiError:
+        return AmiError(
+            f"{self.path(name)} is missing or damaged. Copy it again, or delete it and train with --resume."
+        )

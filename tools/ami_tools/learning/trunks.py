@@ -1,0 +1,140 @@
+"""Image trunks: pictures (B, 3, H, W) in 0..1 to feature maps (B, channels, h, w)."""
+
+from pathlib import Path
+
+import torch
+from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from ami_core.errors import AmiError
+from ami_tools.settings import DINOV2_PATCH
+
+WEIGHTS_FILE = "model.safetensors"
+_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Trunk(nn.Module):
+    channels: int
+    hub_name = ""
+
+    def load_pretrained(self, source: str) -> None:
+        """`source` is a hub name, a folder with model.safetensors, `auto` for `hub_name`, or `none`."""
+        source = self.hub_name if source == "auto" else source
+        if source in ("", "none"):
+            return
+        try:
+            self._load(source)
+        except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
+            raise AmiError(
+                f"the pretrained weights '{source}' did not load into the {type(self).__name__} trunk "
+                f"({' '.join(str(error).split())[:160]}). Check the network, or give a folder that holds "
+                f"{WEIGHTS_FILE} with --set pretrained=FOLDER, or train without: --set pretrained=none."
+            ) from None
+
+    def _load(self, source: str) -> None:
+        raise ValueError("it has no pretrained form")
+
+
+class SmallCnn(Trunk):
+    """Its normalisation has no scale of its own, so a difference of two such nets keeps a usable signal."""
+
+    channels = 64
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential()
+        for before, after, kernel, stride in ((3, 24, 4, 2), (24, 32, 3, 2), (32, 64, 3, 2), (64, 64, 3, 1)):
+            self.layers.append(nn.Conv2d(before, after, kernel, stride, padding=1))
+            self.layers.append(nn.GroupNorm(4, after, affine=False) if before > 3 else nn.Identity())
+            self.layers.append(nn.ReLU(inplace=True))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return self.layers(4 * pictures - 2)
+
+
+class ResNet18(Trunk):
+    """With torchvision's and timm's names for its weights."""
+
+    channels = 512
+    hub_name = "timm/resnet18.a1_in1k"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1, self.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), _FrozenBatchNorm(64)
+        self.layer1, self.layer2, self.layer3, self.layer4 = (
+            nn.Sequential(_Residual(before, after), _Residual(after, after))
+            for before, after in ((64, 64), (64, 128), (128, 256), (256, 512))
+        )
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        stem = nn.functional.max_pool2d(self.bn1(self.conv1(_as_imagenet(pictures))).relu(), 3, 2, 1)
+        return self.layer4(self.layer3(self.layer2(self.layer1(stem))))
+
+    def _load(self, source: str) -> None:
+        folder = Path(source).expanduser()
+        weights = load_file(folder / WEIGHTS_FILE if folder.is_dir() else hf_hub_download(source, WEIGHTS_FILE))
+        self.load_state_dict({name: weights[name] for name in self.state_dict()})
+
+
+class Dinov2(Trunk):
+    """DINOv2-S/14. Its position embeddings are resized once, on loading, and not in every run of the graph."""
+
+    channels = 384
+    hub_name = "facebook/dinov2-small"
+
+    def __init__(self, image_size: int) -> None:
+        from transformers import Dinov2Config, Dinov2Model  # It takes seconds to import.
+
+        super().__init__()
+        self._size = image_size
+        shape = {"hidden_size": self.channels, "num_attention_heads": 6, "image_size": image_size}
+        self.model = Dinov2Model(Dinov2Config.from_dict(shape | {"use_mask_token": False}))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        patches = self.model(_as_imagenet(pictures)).last_hidden_state[:, 1:]
+        return patches.transpose(1, 2).unflatten(2, (self._size // DINOV2_PATCH, -1))
+
+    def _load(self, source: str) -> None:
+        loaded = type(self.model).from_pretrained(str(Path(source).expanduser()), use_safetensors=True)
+        tokens = self.model.embeddings.position_embeddings
+        resized = loaded.embeddings.interpolate_pos_encoding(tokens, self._size, self._size)
+        weights = loaded.state_dict() | {"embeddings.position_embeddings": resized}
+        self.model.load_state_dict({name: weights[name] for name in self.model.state_dict()})
+
+
+class _FrozenBatchNorm(nn.Module):
+    """All buffers, so every AMI net shares them: subtracted variances would go negative."""
+
+    weight: Tensor
+    bias: Tensor
+    running_mean: Tensor
+    running_var: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        for name, value in (("weight", 1.0), ("bias", 0.0), ("running_mean", 0.0), ("running_var", 1.0)):
+            self.register_buffer(name, torch.full((channels,), value))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return nn.functional.batch_norm(maps, self.running_mean, self.running_var, self.weight, self.bias)
+
+
+class _Residual(nn.Module):
+    def __init__(self, before: int, after: int) -> None:
+        super().__init__()
+        stride = after // before
+        self.conv1, self.bn1 = nn.Conv2d(before, after, 3, stride, 1, bias=False), _FrozenBatchNorm(after)
+        self.conv2, self.bn2 = nn.Conv2d(after, after, 3, 1, 1, bias=False), _FrozenBatchNorm(after)
+        self.downsample = nn.Sequential()
+        if stride > 1:
+            self.downsample.extend([nn.Conv2d(before, after, 1, stride, bias=False), _FrozenBatchNorm(after)])
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return (self.downsample(maps) + self.bn2(self.conv2(self.bn1(self.conv1(maps)).relu()))).relu()
+
+
+def _as_imagenet(pictures: Tensor) -> Tensor:
+    mean, deviation = (pictures.new_tensor(values)[:, None, None] for values in (_IMAGENET_MEAN, _IMAGENET_DEVIATION))
+    return (pictures - mean) / deviation

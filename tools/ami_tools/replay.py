@@ -1,0 +1,134 @@
+"""`ami replay`: a bundle's chunks for recorded observations. Nothing moves."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ami_core.chunks import BadChunk, Chunk
+from ami_core.errors import AmiError
+from ami_core.inference import Network, Observation
+from ami_core.kinematics import Kinematics
+from ami_core.recording.reader import read_messages
+from ami_core.robot import Robot
+from ami_core.sources.playback import read_frames
+from ami_tools.data.cache import WORTH_LEARNING, nothing_usable
+from ami_tools.data.episode import Episode
+from ami_tools.data.formats import find, open_datasets
+from ami_tools.data.formats.recordings import is_rollout
+from ami_tools.data.rollout import RecordedRollout
+from ami_tools.data.samples import pictures_of, sample_episode
+from ami_tools.progress import say, track
+from ami_tools.scoring import Scores
+
+
+class Replay:
+    def __init__(self, network: Network, robot: Robot, seed: int) -> None:
+        self.network, self._robot, self._rng = network, robot, np.random.default_rng(seed)
+        self._spaces = network.bundle.spaces
+        self.chunks, self._skipped = 0, list[str]()
+        self.held_out, self._others = Scores(self._spaces), Scores(self._spaces)
+        self.rejections: Counter[str] = Counter()
+        self.errors: list[float] = []
+        """For each chunk of a roll-out, its largest difference from the recorded one."""
+        self.last_rollout: tuple[RecordedRollout, list[Chunk]] | None = None
+
+    @property
+    def scores(self) -> Scores | None:
+        """On the episodes that training held out or, if the input has none of them, on all."""
+        return next((scores for scores in (self.held_out, self._others) if scores.episodes), None)
+
+    def run(self, path: Path, map_file: Path | None) -> None:
+        found = find(path) if path.exists() else []
+        rollouts = [place for kind, place in found if kind == "ami" and is_rollout(place)]
+        if not found:
+            self._open_loop(self._bare(path))
+        elif rollouts:
+            for file in track(rollouts, "Replaying", len(rollouts)):
+                try:
+                    self._reproduce(RecordedRollout(file, *read_messages(file)))
+                except AmiError as error:
+                    self._skipped.append(str(error))
+        else:
+            datasets = open_datasets([path], map_file)
+            episodes = (episode for dataset in datasets for episode in dataset.episodes(self._skipped))
+            for episode in track(episodes, "Replaying", sum(map(len, datasets))):
+                try:
+                    self._compare(episode)
+                except AmiError as error:
+                    self._skipped.append(str(error))
+            self._skipped += [note for dataset in datasets for note in dataset.notes]
+        if not self.chunks:
+            raise nothing_usable(self._skipped)
+        for reason in self._skipped[:10]:
+            say(f"Left out: {reason}")
+
+    def _reproduce(self, rollout: RecordedRollout) -> None:
+        """With the noise and the limits of the day."""
+        ran, chunks = rollout.ran, []
+        if ran.model_sha256 != self.network.bundle.manifest.model_sha256:
+            say(f"warning: {rollout.path.name} ran another policy ({ran.bundle}), so the chunks will differ.")
+        for chunk, observation, noise, tcp in rollout.inferences(self.network):
+            actions = self.network.predict(observation, noise)
+            chunks.append(self._spaces.chunk(actions, chunk.stamp, tcp, ran.speed, rollout.kinematics))
+            differences = (chunks[-1].poses - chunk.poses, chunks[-1].widths - chunk.widths)
+            self.errors.append(float(max(np.abs(difference).max() for difference in differences)))
+            self._judge(chunks[-1], ran.robot)
+        self.last_rollout = rollout, chunks
+
+    def _compare(self, episode: Episode) -> None:
+        samples = sample_episode(episode, self._spaces)
+        seen = {camera: pictures_of(episode, samples, self._spaces, camera) for camera in self._spaces.cameras}
+        predicted = self._open_loop(
+            Observation({camera: pictures[indices[row]] for camera, (pictures, indices) in seen.items()}, state)
+            for row, state in enumerate(samples.state)
+        )
+        if episode.outcome in WORTH_LEARNING:
+            is_held_out = episode.key in self.network.bundle.contract.provenance.held_out
+            (self.held_out if is_held_out else self._others).add(predicted, samples.actions, samples.imitate)
+
+    def _open_loop(self, observations: Iterator[Observation]) -> np.ndarray:
+        kinematics, predicted = self._kinematics() if self._spaces.action_space == "joints" else None, []
+        for observation in observations:
+            actions = self.network.predict(observation, self._rng.standard_normal(self.network.noise_shape, np.float32))
+            predicted.append(actions)
+            if self._spaces.raw:  # No executor could judge it.
+                self.chunks += 1
+            else:
+                self._judge(self._spaces.chunk(actions, 0, np.eye(4), 1, kinematics), self._robot)
+        return np.array(predicted)
+
+    def _kinematics(self) -> Kinematics:
+        if self._robot.arm.urdf_topic or self._robot.arm.joints != self._spaces.joints:
+            raise AmiError("a policy in joint space needs its arm. Give --robot a file whose arm.urdf is a file.")
+        return Kinematics(self._robot.arm)
+
+    def _judge(self, chunk: Chunk, robot: Robot) -> None:
+        self.chunks += 1
+        try:
+            chunk.require_plausible(robot.limits)
+        except BadChunk as error:
+            self.rejections[str(error)] += 1
+
+    def _bare(self, path: Path) -> Iterator[Observation]:
+        spaces, provenance = self.network.bundle.spaces, self.network.bundle.contract.provenance
+        home = np.array(self._robot.arm.home) if spaces.joints == self._robot.arm.joints else None
+        state = spaces.resting_state(provenance.starts()[0], provenance.start_width, home)
+        recent: deque[np.ndarray] = deque(maxlen=spaces.image_history)
+        for frame in read_frames(path, spaces.rate):
+            if not recent:
+                say(
+                    "warning: bare pictures have no calibration and no robot state. They are cropped and resized "
+                    "to fit, and the arm is taken to rest where a demonstration began."
+                )
+            recent.extend([_landscape(frame)] * (1 if recent else spaces.image_history))
+            pictures = {camera: np.stack([view.prepare(f) for f in recent]) for camera, view in spaces.cameras.items()}
+            yield Observation(pictures, state)
+
+
+def _landscape(frame: np.ndarray) -> np.ndarray:
+    """An upright photograph loses its top and bottom."""
+    height, width = frame.shape[:2]
+    top = max(height - width, 0) // 2
+    return frame[top : top + min(height, width)]
