@@ -47,6 +47,7 @@ class Driver:
         self._camera = node.create_publisher(CompressedImage, "/wrist/image/compressed", 1)
         node.create_subscription(JointTrajectory, robot.arm.trajectory_topic, self._on_trajectory, sensor_qos())
         node.create_subscription(Float64MultiArray, "/gripper/commands", self.gripper_commands.append, sensor_qos())
+        self._velocity = np.zeros(len(robot.arm.joints))
         node.create_timer(0.01, self._cycle)
         node.create_timer(0.1, self._photograph)
 
@@ -58,7 +59,8 @@ class Driver:
         controller = self.controller
         while self._time < time.time():
             self._time += PERIOD
-            controller.update(self._time, controller.position, controller.velocity)
+            before = controller.position
+            self._velocity = (controller.update(self._time, before, self._velocity) - before) / PERIOD
         names, header = [*self.robot.arm.joints, self.robot.gripper.joint], messages.header(time.time() + self.skew)
         self._joints.publish(JointState(header=header, name=names, position=[*controller.position, 0.0]))
         self._scaling.publish(Float64(data=100 * controller.scaling))

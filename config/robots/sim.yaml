@@ -1,4 +1,4 @@
-# The simulated cell: a UR5e, a Robotiq 2F-85 and a fisheye on the wrist.
+# The simulated cell: a UR5e, a Robotiq 2F-85, a fisheye on the wrist and a fixed pinhole camera.
 # Metres, radians and seconds. Relative paths start at this file's folder.
 format_version: 1
 simulated: true
@@ -36,6 +36,10 @@ cameras:
     mount:
       position: [0.0, -0.075, 0.055]
       quaternion: [-0.130526, 0.0, 0.0, 0.991445]
+    rate: 10
+  front:  # With no mount, it stands where the task's scene puts it.
+    topic: /simulator/front/image_raw
+    calibration: package://ami_bringup/calibration/sim_front.yaml
     rate: 10
 
 workspace:

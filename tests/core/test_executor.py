@@ -3,6 +3,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation
 
 from ami_core import poses
@@ -10,6 +13,7 @@ from ami_core.chunks import Chunk
 from ami_core.errors import AmiError
 from ami_core.kinematics import Kinematics
 from ami_core.motion.executor import State
+from ami_core.motion.reference import Reference
 from ami_core.robot import Workspace
 from support import Rig, line_chunk
 
@@ -180,3 +184,15 @@ def test_a_real_policys_chunks_are_executed_within_the_limits(robot, shared):
         path = rig.executor.kinematics.forward(np.array(rig.commanded[-450:]))
         executed += accepted and rig.peak(1) > 0 and poses.distance(path[:, None], targets[8:]).min() < 0.02
     assert executed >= 30
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(2, 9))
+def test_the_reference_is_scipys_pchip(seed, points):
+    rng = np.random.default_rng(seed)
+    times, joints = 5 + np.cumsum(rng.uniform(0.01, 0.3, points)), rng.normal(size=(points, 6)).round(seed % 3)
+    reference, curve = Reference(times, joints), PchipInterpolator(times, joints)
+    at = np.append(rng.uniform(times[0], times[-1], 30), times[:-1])
+    assert reference.positions(at) == pytest.approx(curve(at), abs=1e-9)
+    assert reference.velocities(at) == pytest.approx(curve(at, 1), abs=1e-7)
+    assert reference.positions(np.array([0.0, 99])) == pytest.approx(joints[[0, -1]])
+    assert not reference.velocities(np.array([0.0, 99])).any()

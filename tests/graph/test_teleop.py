@@ -10,7 +10,7 @@ from std_msgs.msg import Float64MultiArray
 from ami_core.bundle import Bundle
 from ami_core.kinematics import Kinematics
 from ami_sim.cell import Cell
-from ami_sim.tasks.unplug_expert import POINTING_DOWN
+from ami_sim.tasks.expert import POINTING_DOWN
 from ami_tools.data.formats.recordings import read_episode
 from ami_tools.data.samples import sample_episode
 
@@ -23,7 +23,7 @@ class Operator:
     def __init__(self, probe, robot):
         self.probe, self.axes, self.down, self.plugged = probe, [0.0] * 6, set(), True
         self._kinematics, self._states = Kinematics(robot.arm), probe.collect(Float64MultiArray, "/ami/simulator_state")
-        self._charger = 2 + Cell(robot, "unplug_charger").model.joint("charger").qposadr[0]
+        self._charger = 3 + Cell(robot, "unplug_charger").model.joint("charger").qposadr[0]
         self._joy = probe.node.create_publisher(Joy, "/joy", 10)
         probe.node.create_timer(0.02, self._publish)
 

@@ -12,6 +12,7 @@ import onnxruntime
 from ami_bringup.graph import Process
 from ami_core.bundle import Bundle
 from ami_core.checks import Check, check
+from ami_core.depth.model import DepthModel
 from ami_core.errors import AmiError
 from ami_core.fitness import require_fit
 from ami_core.inference import Network
@@ -75,8 +76,11 @@ def _policy_checks(options: Options) -> Iterator[Check]:
 
     def is_fast() -> str:
         feed, period, slowest = network().check_input(), 1 / bundle().spaces.rate, 0.0
+        depth = DepthModel.of(bundle(), options.provider)
         for _ in range(TIMED_RUNS):
             began = time.perf_counter()
+            if depth:
+                depth.estimate(depth.example)
             network().run(feed)
             slowest = max(slowest, time.perf_counter() - began)
         found = f"at worst {1000 * slowest:.1f} ms of a period of {1000 * period:.0f} ms"

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ami_core.chunks import BadChunk, Chunk
+from ami_core.depth.channel import BadDepth
+from ami_core.depth.model import DepthModel
 from ami_core.errors import AmiError
 from ami_core.inference import Network, Observation
 from ami_core.kinematics import Kinematics
@@ -27,6 +29,7 @@ class Replay:
     def __init__(self, network: Network, robot: Robot, seed: int) -> None:
         self.network, self._robot, self._rng = network, robot, np.random.default_rng(seed)
         self._spaces = network.bundle.spaces
+        self._depth = DepthModel.of(network.bundle, network.provider)
         self.chunks, self._skipped = 0, list[str]()
         self.held_out, self._others = Scores(self._spaces), Scores(self._spaces)
         self.rejections: Counter[str] = Counter()
@@ -79,7 +82,9 @@ class Replay:
 
     def _compare(self, episode: Episode) -> None:
         samples = sample_episode(episode, self._spaces)
-        seen = {camera: pictures_of(episode, samples, self._spaces, camera) for camera in self._spaces.cameras}
+        seen = {
+            camera: pictures_of(episode, samples, self._spaces, camera, self._depth) for camera in self._spaces.cameras
+        }
         predicted = self._open_loop(
             Observation({camera: pictures[indices[row]] for camera, (pictures, indices) in seen.items()}, state)
             for row, state in enumerate(samples.state)
@@ -123,8 +128,18 @@ class Replay:
                     "to fit, and the arm is taken to rest where a demonstration began."
                 )
             recent.extend([_landscape(frame)] * (1 if recent else spaces.image_history))
-            pictures = {camera: np.stack([view.prepare(f) for f in recent]) for camera, view in spaces.cameras.items()}
-            yield Observation(pictures, state)
+            yield Observation({name: np.stack([self._see(name, f) for f in recent]) for name in spaces.cameras}, state)
+
+    def _see(self, camera: str, frame: np.ndarray) -> np.ndarray:
+        picture = self._spaces.cameras[camera].prepare(frame)
+        if camera not in self._spaces.depth_cameras:
+            return picture
+        if self._depth is None:
+            raise AmiError("this policy takes measured depth, and bare pictures have none. Replay a recording.")
+        try:
+            return self._spaces.with_depth(camera, picture, self._depth.estimate(picture))
+        except BadDepth as error:
+            raise AmiError(f"the depth of picture {self.chunks} is unusable: {error}. Remove that picture.") from None
 
 
 def _landscape(frame: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 import yaml
 from pydantic import Field, model_validator
 
+from ami_core.depth.channel import Depth
 from ami_core.errors import AmiError, UnknownName
 from ami_core.files import Strict, validate
 from ami_core.spaces import ActionSpace, Spaces, StateName
@@ -18,13 +19,31 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Width = Annotated[int, Field(ge=8, le=2048, multiple_of=8)]
 
 DINOV2_PATCH = 14
+AFTER_STAGE_ONE = {"method", "mixing_steps", "alpha", "mix_probability", "freeze_encoders", "cached_views"}
+"""The settings that the warm start, the Normal Net and the Invariant Net do not depend on."""
+TUNING = {
+    *("seed", "learning_rate", "trunk_learning_rate", "ema_decay", "mixed_precision"),
+    *("tune_steps", "tune_snapshots", "batch_size", "noise_draws", "validation_share", "shift", "jitter", "failures"),
+    *("alpha", "mix_probability"),
+}
+"""Those that may change when a trained policy learns on."""
+TUNING_DEFAULTS = {"learning_rate": 3e-4, "validation_share": 0}
 
 
-class Settings(Strict):
+class Descent(Strict):
+    """What the training loop itself needs."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    learning_rate: Annotated[float, Field(gt=0, le=0.1)] = 1e-3
+    trunk_learning_rate: Annotated[float, Field(gt=0, le=0.1)] = 1e-3
+    ema_decay: Annotated[float, Field(ge=0, lt=1)] = 0.995
+    mixed_precision: bool = True
+
+
+class Settings(Descent):
     """The defaults are the `cpu` preset. docs/training.md explains each setting."""
 
     method: Method = "ami-soft"
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
     cameras: tuple[str, ...] | None = None
     image_size: Annotated[int, Field(ge=32, le=518)] = 96
@@ -55,10 +74,6 @@ class Settings(Strict):
     mixing_steps: Steps = 8000
     batch_size: Annotated[int, Field(ge=2, le=4096)] = 64
     noise_draws: Annotated[int, Field(ge=1, le=16)] = 2
-    learning_rate: Annotated[float, Field(gt=0, le=0.1)] = 1e-3
-    trunk_learning_rate: Annotated[float, Field(gt=0, le=0.1)] = 1e-3
-    ema_decay: Annotated[float, Field(ge=0, lt=1)] = 0.995
-    mixed_precision: bool = True
     validation_share: Annotated[float, Field(ge=0, le=0.5)] = 0.05
     shift: Annotated[float, Field(ge=0, le=0.25)] = 0.02
     jitter: Share = 0.1
@@ -68,6 +83,9 @@ class Settings(Strict):
     mix_probability: Share = 0.7
     freeze_encoders: bool = True
     cached_views: Annotated[int, Field(ge=1, le=64)] = 4
+
+    tune_steps: Steps = 800
+    tune_snapshots: Annotated[int, Field(ge=1, le=50)] = 4
 
     @model_validator(mode="after")
     def _fits_the_network(self) -> "Settings":
@@ -85,7 +103,7 @@ class Settings(Strict):
     def mixes(self) -> bool:
         return self.method in ("ami-soft", "ami-hard")
 
-    def spaces(self, episode: Episode) -> Spaces:
+    def spaces(self, episode: Episode, depth: Depth | None = None) -> Spaces:
         """For the dataset that begins with this episode."""
         for camera in self.cameras or ():
             if camera not in episode.frames:
@@ -93,6 +111,11 @@ class Settings(Strict):
         names, size = episode.frames if self.cameras is None else self.cameras, self.image_size
         chosen = self.model_dump(include=set(Spaces.model_fields))
         chosen["cameras"] = {name: episode.frames[name].view.at_size(size, size) for name in names}
+        if depth:  # A model serves every camera, and a sensor those that have one.
+            served = tuple(name for name in names if depth.sha256 or episode.frames[name].depths)
+            if not served:
+                raise AmiError(f"{episode.name} has no {'camera' if depth.sha256 else 'measured depth'} for --depth.")
+            chosen["depth"] = depth.model_copy(update={"cameras": served})
         if episode.has_arm:
             chosen["joints"] = episode.joint_names if "joints" in (self.action_space, *self.states) else ()
         else:
@@ -171,7 +194,20 @@ def resolve(preset: str, method: str, changes: Sequence[str] = ()) -> Settings:
         raise UnknownName("preset", preset, PRESETS)
     if method.lower() not in get_args(Method):
         raise UnknownName("method", method, get_args(Method))
-    values = PRESETS[preset.lower()] | {"method": method.lower()}
+    return validate(Settings, PRESETS[preset.lower()] | {"method": method.lower()} | _parse(changes), "--set")
+
+
+def resolve_tuning(trained: Settings, changes: Sequence[str] = ()) -> Settings:
+    """A trained policy's own settings, for learning on from it."""
+    changed = _parse(changes)
+    if fixed := sorted(changed.keys() & Settings.model_fields.keys() - TUNING):
+        raise AmiError(f"--from keeps the checkpoint's {fixed[0]}. It can set: {', '.join(sorted(TUNING))}.")
+    gentle = {"trunk_learning_rate": min(trained.trunk_learning_rate, TUNING_DEFAULTS["learning_rate"])}
+    return validate(Settings, trained.model_dump() | TUNING_DEFAULTS | gentle | changed, "--set")
+
+
+def _parse(changes: Sequence[str]) -> dict[str, Any]:
+    values = {}
     for change in changes:
         name, _, text = change.partition("=")
         try:
@@ -181,4 +217,4 @@ def resolve(preset: str, method: str, changes: Sequence[str] = ()) -> Settings:
         if value is None:
             raise AmiError(f"--set takes name=value, such as --set horizon=16; got '{change}'.")
         values[name.strip()] = value
-    return validate(Settings, values, "--set")
+    return values

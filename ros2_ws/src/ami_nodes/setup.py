@@ -13,6 +13,7 @@ setup(
         "console_scripts": [
             "camera = ami_nodes.camera:main",
             "console = ami_nodes.console.node:main",
+            "depth = ami_nodes.depth:main",
             "executor = ami_nodes.executor:main",
             "policy = ami_nodes.policy:main",
             "preview = ami_nodes.preview:main",

@@ -7,7 +7,16 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from ami_tools.cli.common import AsJson, Provider, report, require_extra, require_learning, require_ros, require_runtime
+from ami_tools.cli.common import (
+    AsJson,
+    Provider,
+    Workers,
+    report,
+    require_extra,
+    require_learning,
+    require_ros,
+    require_runtime,
+)
 
 app = Typer(help="Measure on this machine.\n\nExample: ami bench policy", no_args_is_help=True)
 
@@ -35,6 +44,80 @@ def policy(
         "Eager torch on {torch_device}: {torch_ms[p50]:.2f} ms (p99 {torch_ms[p99]:.2f})\n"
         "Speed-up: {speedup:.2f}×, with {threads} thread(s) of {hardware}. The outputs differ by {max_error:.1e}."
     )
+    report(result, summary.format(**result), as_json)
+
+
+@app.command()
+def depth(
+    model: Annotated[
+        str | None, Argument(help="A Depth Anything checkpoint. By default, V2 Small's architecture, untrained.")
+    ] = None,
+    student: Annotated[Path | None, Option(help="A depth bundle. By default, the shipped student.")] = None,
+    provider: Provider = "auto",
+    threads: Annotated[int, Option(min=1, max=256, help="CPU threads for each side.")] = 1,
+    runs: Annotated[int, Option(min=1, help="Timed runs of each side.")] = 100,
+    as_json: AsJson = False,
+) -> None:
+    """Time a depth model in transformers, the same as an ONNX graph, and a student, all at one size.
+
+    Example: ami bench depth --provider cpu
+    """
+    require_learning()
+    from ami_core.depth.model import DepthBundle
+    from ami_core.share import share
+    from ami_tools.learning.bench import bench_depth
+
+    result = bench_depth(
+        model, DepthBundle.open(student or share() / "models" / "depth_student"), provider, threads, runs
+    )
+    summary = (
+        "transformers on {torch_device}: {torch_ms[p50]:.1f} ms (p99 {torch_ms[p99]:.1f})\n"
+        "ONNX on {provider}: {onnx_ms[p50]:.1f} ms (p99 {onnx_ms[p99]:.1f}), {speedup:.2f}× as fast\n"
+        "The student: {student_ms[p50]:.2f} ms (p99 {student_ms[p99]:.2f}), {student_speedup:.1f}× as fast\n"
+        "At {size}×{size}, with {threads} thread(s) of {hardware}. The export differs by {max_error:.1e}."
+    )
+    report(result, summary.format(**result), as_json)
+
+
+@app.command()
+def scenes(
+    episodes: Annotated[int, Option(min=0, max=10_000, help="Of the expert, for each task and factor.")] = 25,
+    views: Annotated[int, Option(min=0, max=10_000, help="First pictures to check, for each of them.")] = 100,
+    sheet: Annotated[Path | None, Option(help="Draw a contact sheet of every factor into this JPEG.")] = None,
+    workers: Workers = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Check the benchmark itself, at the hard level: the experts succeed, and the objects can be seen.
+
+    Example: ami bench scenes --episodes 5 --views 20 --sheet runs/factors.jpg
+    """
+    require_runtime()
+    from ami_tools.bench.scenes import bench_scenes, contact_sheet
+
+    if sheet:
+        contact_sheet(sheet)
+    cells = bench_scenes(episodes, views, workers)
+    line = "{task:16} {factor:18} solved {successes} of {episodes}, visible {visible} of {views}"
+    report({"cells": cells}, "\n".join(line.format(**cell) for cell in cells), as_json)
+
+
+@app.command()
+def trials(
+    bundle: Annotated[Path | None, Argument(help="By default, the task's own.")] = None,
+    task: Annotated[str, Option(help="A shipped task's name, or a task file.")] = "unplug_charger",
+    episodes: Annotated[int, Option(min=4, max=10_000, help="Unperturbed episodes in each turn.")] = 30,
+    as_json: AsJson = False,
+) -> None:
+    """Time lockstep trials beside real time, with one worker and with two.
+
+    Example: ami bench trials --episodes 10
+    """
+    require_runtime()
+    from ami_core.options import Options
+    from ami_tools.bench.trials import bench_trials
+
+    result = bench_trials(Options.parse({"task": task, "bundle": bundle or "", "provider": "cpu"}), episodes)
+    summary = "One worker: {real_time_factor:.1f}× real time. Two are {two_workers:.2f}× as fast as one."
     report(result, summary.format(**result), as_json)
 
 

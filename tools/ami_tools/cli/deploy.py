@@ -42,6 +42,8 @@ def _summary(figures: dict[str, Any]) -> str:
         lines.append("{successes} of {episodes} episodes succeeded, at {real_time_factor:.2f}× real time.")
     if figures.get("recorded"):
         lines.append("{recorded} episodes to learn from were recorded.")
+    if "trials" in figures:
+        lines.append("{trials} trials have their verdict.")
     if figures["latency_ms"]["p50"]:
         lines.append("Picture to chunk on {provider}: {latency_ms[p50]:.1f} ms, and {latency_ms[p99]:.1f} ms at p99.")
     return "\n".join(lines).format(**figures) or "Nothing ran."

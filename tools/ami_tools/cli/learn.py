@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ami_core.errors import AmiError
-from ami_tools.cli.common import AsJson, MapFile, report, require_learning, require_runtime
+from ami_tools.cli.common import AsJson, Level, MapFile, Workers, report, require_learning, require_runtime
 
 
 def demos(
@@ -16,7 +16,10 @@ def demos(
     episodes: Annotated[int, Option(min=1, help="How many to record.")] = 400,
     seed: Annotated[int, Option(help="The first episode's seed. Seeds from 10000 are kept for reporting.")] = 0,
     robot: Annotated[str, Option(help="A simulated robot's name or file.")] = "sim",
-    workers: Annotated[int, Option(min=0, help="Processes to use; 0 is one a core.")] = 0,
+    depth: Annotated[bool, Option("--depth", help="Record true depth too, as a depth camera would.")] = False,
+    perturb: Annotated[str, Option(help="Factors to change, with commas between them: for few-shot training.")] = "",
+    level: Level = "hard",
+    workers: Workers = 0,
     as_json: AsJson = False,
 ) -> None:
     """Record scripted demonstrations in simulation.
@@ -24,14 +27,15 @@ def demos(
     Example: ami demos unplug_charger --episodes 400 --out runs/demos
     """
     require_runtime()
-    from ami_core.files import read_yaml
+    from ami_core.options import Options
     from ami_core.share import config_file
-    from ami_core.task import Task
+    from ami_sim.perturbations import Perturbation
     from ami_tools.demos import record_demos
     from ami_tools.progress import track
 
-    declared = read_yaml(config_file("task", task), Task)
-    recording = record_demos(config_file("robot", robot), declared, range(seed, seed + episodes), out, workers)
+    options = Options.parse({"task": task, "perturb": perturb, "level": level})
+    seeds, perturbation = range(seed, seed + episodes), Perturbation.of(options)
+    recording = record_demos(config_file("robot", robot), options.load_task(), seeds, out, workers, perturbation, depth)
     done = list(track(recording, "Recording", episodes))
     frames, successes = sum(demo.frames for demo in done), sum(demo.succeeded for demo in done)
     result = {"episodes": len(done), "frames": frames, "successes": successes}
@@ -41,8 +45,17 @@ def demos(
 def train(
     datasets: Annotated[list[Path], Argument(help="Datasets in any format that 'ami data' reads.")],
     out: Annotated[Path, Option(help="The checkpoint's folder.")],
-    method: Annotated[str, Option(help="dp, invariant, ami-soft or ami-hard.")] = "ami-soft",
-    preset: Annotated[str, Option(help="debug, cpu, gpu, or state for no cameras.")] = "cpu",
+    method: Annotated[str | None, Option(help="dp, invariant, ami-hard, or by default ami-soft.")] = None,
+    preset: Annotated[str | None, Option(help="debug, gpu, state for no cameras, or by default cpu.")] = None,
+    depth: Annotated[
+        str | None, Option(help="Add depth: a Depth Anything hub name or folder, a depth bundle, or 'sensor'.")
+    ] = None,
+    parent: Annotated[
+        Path | None, Option("--from", help="Few-shot: let this checkpoint's policy learn on from the datasets.")
+    ] = None,
+    reuse: Annotated[
+        Path | None, Option(help="Take the stages that this checkpoint, of another method, has already trained.")
+    ] = None,
     changes: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change one of the preset's settings.")
     ] = None,
@@ -56,12 +69,18 @@ def train(
     """
     require_learning()
     from ami_tools.data.formats import open_datasets
-    from ami_tools.settings import resolve
+    from ami_tools.settings import resolve, resolve_tuning
 
-    settings, opened = resolve(preset, method, changes or ()), open_datasets(datasets, map_file)
+    if parent and (method or preset or depth or reuse):
+        raise AmiError("--from keeps the checkpoint's method, preset and depth. Leave those options and --reuse out.")
+    settings = resolve(preset or "cpu", method or "ami-soft", () if parent else changes or ())
+    opened = open_datasets(datasets, map_file)
+    from ami_tools.learning.checkpoint import Checkpoint
     from ami_tools.learning.train import train as run_training
 
-    last = run_training(opened, settings, out, resume)
+    trained, shared = (Checkpoint.open(folder) if folder else None for folder in (parent, reuse))
+    settings = resolve_tuning(trained.run.settings, changes or ()) if trained else settings
+    last = run_training(opened, settings, out, resume, depth, trained, shared)
     if os.environ.get("RANK", "0") != "0":  # Under torchrun, one process reports.
         return
     result = {"checkpoint": str(out), "final_loss": last["loss"], "validation_loss": last.get("validation_loss")}
@@ -72,6 +91,9 @@ def export(
     checkpoint: Annotated[Path, Argument(help="The --out of 'ami train'. With --warm, a bundle will do.")],
     out: Annotated[Path | None, Option(help="The bundle's folder.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the bundle in --out.")] = False,
+    snapshots: Annotated[
+        bool, Option("--snapshots", help="After 'ami train --from': one bundle for each snapshot, inside --out.")
+    ] = False,
     warm: Annotated[bool, Option("--warm", help="Then build this machine's TensorRT engine for it.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -81,6 +103,7 @@ def export(
     """
     require_runtime()
     from ami_core.bundle import MANIFEST, Bundle
+    from ami_core.depth.model import DepthModel
     from ami_core.inference import Network
 
     result: dict[str, Any] = {"bundle": str(out or checkpoint)}
@@ -90,12 +113,19 @@ def export(
         from ami_tools.learning.checkpoint import Checkpoint
         from ami_tools.learning.export import export as run_export
 
-        result["max_error"] = run_export(Checkpoint.open(checkpoint), out, overwrite)
+        opened = Checkpoint.open(checkpoint)
+        if snapshots and (warm or not opened.run.snapshots):
+            raise AmiError("--snapshots needs a checkpoint that 'ami train --from' wrote, and no --warm.")
+        folders: dict[int | None, Path] = {step: out / f"step_{step:05d}" for step in opened.run.snapshots if snapshots}
+        errors = [run_export(opened, folder, overwrite, step) for step, folder in (folders or {None: out}).items()]
+        result["max_error"] = max(errors)
         lines.append(f"Wrote {out}, within {result['max_error']:.1e} of torch.")
     elif not (warm and (checkpoint / MANIFEST).is_file()):
         raise AmiError("give --out, the folder for the bundle. Only --warm on a bundle needs none.")
     if warm:
-        result["provider"] = provider = Network(Bundle.open(out or checkpoint)).provider
+        bundle = Bundle.open(out or checkpoint)
+        result["provider"] = provider = Network(bundle).provider
+        DepthModel.of(bundle)
         built = provider == "tensorrt"
         lines.append("Its TensorRT engine is cached." if built else f"No engine was built: it runs on {provider} here.")
     report(result, "\n".join(lines), as_json)

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ami_core.errors import AmiError, describe
-from ami_tools.cli import bench, calibrate, data, deploy, learn
+from ami_tools.cli import bench, calibrate, data, deploy, depth, learn, trials
 
 app = typer.Typer(
     help="Put a diffusion policy on a robot arm.\n\nExample: ami run unplug_charger",
@@ -19,6 +19,8 @@ app = typer.Typer(
 for command in (deploy.run, learn.demos, learn.train, learn.export, deploy.replay, deploy.doctor):
     app.command()(command)
 app.add_typer(data.app, name="data")
+app.add_typer(depth.app, name="depth")
+app.add_typer(trials.app, name="trials")
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(bench.app, name="bench")
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ami_core import poses
 from ami_core.bundle import PoseRow, Provenance
+from ami_core.depth.model import DepthBundle, DepthModel
 from ami_core.errors import AmiError
 from ami_core.files import Strict, cache_root
 from ami_core.spaces import Spaces
@@ -50,7 +51,9 @@ class SampleCache:
         self.episode = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
 
     @classmethod
-    def of(cls, datasets: Sequence[Dataset], spaces: Spaces, failures: bool) -> "SampleCache":
+    def of(
+        cls, datasets: Sequence[Dataset], spaces: Spaces, failures: bool, depth: DepthBundle | None = None
+    ) -> "SampleCache":
         key = hashlib.sha256(f"{LAYOUT} {failures} {fingerprint(datasets)} {spaces.model_dump_json()}".encode())
         folder = cache_root() / "samples" / key.hexdigest()[:24]
         try:
@@ -60,7 +63,7 @@ class SampleCache:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             (Path(scratch) / "cache").mkdir()
-            _build(datasets, spaces, failures, Path(scratch) / "cache")
+            _build(datasets, spaces, failures, DepthModel(depth) if depth else None, Path(scratch) / "cache")
             if not folder.exists():  # Another run may have built the same cache meanwhile.
                 (Path(scratch) / "cache").rename(folder)
         return cls(folder, spaces)
@@ -106,7 +109,7 @@ def nothing_usable(skipped: list[str]) -> AmiError:
     return AmiError(f"no episode is usable. {' '.join(dict.fromkeys(skipped[:1] + skipped[-1:]))}")
 
 
-def _build(datasets: Sequence[Dataset], spaces: Spaces, failures: bool, folder: Path) -> None:
+def _build(datasets: Sequence[Dataset], spaces: Spaces, failures: bool, depth: DepthModel | None, folder: Path) -> None:
     first = first_episode(datasets, failures)
     shapes: dict[str, tuple[str, tuple[int, ...]]] = {}
     skipped: list[str] = []
@@ -123,7 +126,7 @@ def _build(datasets: Sequence[Dataset], spaces: Spaces, failures: bool, folder: 
             samples = sample_episode(episode, spaces)
             arrays = {"state": samples.state, "actions": samples.actions, "imitate": samples.imitate}
             for camera in spaces.cameras:
-                arrays[f"pictures_{camera}"], indices = pictures_of(episode, samples, spaces, camera)
+                arrays[f"pictures_{camera}"], indices = pictures_of(episode, samples, spaces, camera, depth)
                 arrays[f"frames_{camera}"] = indices + count(f"pictures_{camera}")
         except AmiError as error:
             skipped.append(str(error))

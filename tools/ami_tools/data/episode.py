@@ -1,7 +1,7 @@
 """The one form in which every format's episodes reach training, checks and conversion."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ami_core import pictures, poses
+from ami_core.depth import images
 from ami_core.errors import AmiError
 from ami_core.joint_states import interpolate
 from ami_core.pictures import View
@@ -44,6 +45,11 @@ class Frames:
     times: np.ndarray
     read: Callable[[Sequence[int]], Iterator[np.ndarray]]
     """The RGB pictures at these rising indices. Nothing is decoded before."""
+    depths: Mapping[int, Any] = field(default_factory=dict)
+    """By a frame's index, the PNG of the depth that was measured with it."""
+
+    def depth(self, index: int) -> np.ndarray:
+        return images.from_png(self.depths[index], f"the depth of frame {index}")
 
     @classmethod
     def compressed(cls, view: View | None, times: np.ndarray, files: Sequence[Any], source: object) -> "Frames":

@@ -16,7 +16,7 @@ from ami_core.motion.plan import committed_points
 from ami_core.policy import Inference
 from ami_core.recording.facts import Facts
 from ami_core.recording.inputs import parts_in
-from ami_core.recording.reader import Messages, joint_samples
+from ami_core.recording.reader import Messages, joint_samples, width_samples
 from ami_tools.data.episode import Signal
 
 
@@ -44,18 +44,17 @@ class RecordedRollout:
             histories = {}
             for camera, images in seen.items():
                 image, lens = images[key], spaces.cameras[camera].lens
-                stacked = pictures.from_message(image, str(self.path))
-                if len(stacked) != spaces.image_history * lens.height:
+                stacked = pictures.from_observed(image)
+                if stacked.shape[::2] != (spaces.image_history * lens.height, spaces.channels(camera)):
                     raise AmiError(f"{self.path} holds another history of pictures. Replay it with {self.ran.bundle}")
-                histories[camera] = stacked.reshape(-1, lens.height, lens.width, 3)
+                histories[camera] = stacked.reshape(spaces.image_history, lens.height, lens.width, -1)
             chunk = Chunk.from_message(chunks[key], self._facts.base_frame, self.kinematics)
             noise = parts["noise"].reshape(network.noise_shape)
             yield Inference(chunk, Observation(histories, parts["state"]), noise, parts["tcp"].reshape(4, 4))
 
     def measured(self) -> tuple[Signal, Signal]:
         """The joints, and the gripper's width."""
-        gripper = self._facts.gripper
-        widths = [(t, gripper.to_width(value[0])) for t, value in joint_samples(self._messages, [gripper.joint])]
+        widths = width_samples(self._messages, self._facts.gripper)
         joints = joint_samples(self._messages, self._facts.joints)
         return Signal.of(joints, "arm joint states", self.path), Signal.of(widths, "gripper states", self.path)
 

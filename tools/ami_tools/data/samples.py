@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ami_core import poses
+from ami_core.depth.channel import BadDepth
+from ami_core.depth.model import DepthModel
 from ami_core.errors import AmiError
 from ami_core.spaces import Spaces, nearest
 from ami_tools.data.episode import Episode
@@ -39,6 +41,9 @@ def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
     for camera in spaces.cameras:
         seen = np.maximum(times[:, None] + spaces.image_offsets, times[0])
         usable &= _is_near(episode.frames[camera].times, seen).all(axis=1)
+        if spaces.depth and camera in spaces.depth.cameras and not spaces.depth.sha256:
+            needed = nearest(episode.frames[camera].times, times[:, None] + spaces.image_offsets)
+            usable &= np.isin(needed, list(episode.frames[camera].depths)).all(axis=1)
     if not len(times := times[usable]):
         raise AmiError(f"{episode.name} holds no demonstrated motion with pictures of it. See: ami data check")
 
@@ -64,10 +69,21 @@ def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
     return Samples(times, frames, state, actions.astype(np.float32), imitate)
 
 
-def pictures_of(episode: Episode, samples: Samples, spaces: Spaces, camera: str) -> tuple[np.ndarray, np.ndarray]:
+def pictures_of(
+    episode: Episode, samples: Samples, spaces: Spaces, camera: str, model: DepthModel | None
+) -> tuple[np.ndarray, np.ndarray]:
     """The prepared pictures that the samples use, and each sample's indices into them."""
     used, indices = np.unique(samples.frames[camera], return_inverse=True)
-    prepared = [spaces.cameras[camera].prepare(frame) for frame in episode.frames[camera].read(used.tolist())]
+    frames, view, prepared = episode.frames[camera], spaces.cameras[camera], []
+    for index, frame in zip(used.tolist(), frames.read(used.tolist()), strict=True):
+        picture = view.prepare(frame)
+        if camera in spaces.depth_cameras:
+            depth = model.estimate(picture) if model else view.prepare_depth(frames.depth(index))
+            try:
+                picture = spaces.with_depth(camera, picture, depth)
+            except BadDepth as error:
+                raise AmiError(f"{episode.name}: the depth of frame {index} is unusable: {error}.") from None
+        prepared.append(picture)
     return np.stack(prepared), indices.reshape(samples.frames[camera].shape)
 
 
@@ -96,6 +112,14 @@ def _require_fit(episode: Episode, spaces: Spaces) -> None:
             raise AmiError(f"{episode.name} has no camera '{camera}', only: {', '.join(episode.frames) or 'none'}.")
         if episode.frames[camera].view.calibrated:
             view.require_lens(f"{camera}' of '{episode.name}", episode.frames[camera].view.lens)
+        if (
+            spaces.depth
+            and camera in spaces.depth.cameras
+            and not (spaces.depth.sha256 or episode.frames[camera].depths)
+        ):
+            raise AmiError(
+                f"{episode.name} holds no measured depth of camera '{camera}'. Record it with a depth camera."
+            )
     sizes = [episode.signals[name].rows.shape[1] for name in ("state", "action") if name in episode.signals]
     if sizes != ([spaces.raw.state_size, spaces.raw.action_size] if spaces.raw else []):
         raise AmiError(f"{episode.name} has other states and actions than the policy. Leave it out, or see --map.")

@@ -10,7 +10,7 @@ from ami_tools.settings import Settings
 def augment(image: Tensor, settings: Settings) -> Tensor:
     """As `to_pictures`, with random changes. Every frame of one sample gets the same draw."""
     pictures = to_pictures(_shifted(image, settings.shift))
-    gain = 1 + settings.jitter * (2 * torch.rand(len(image), 1, 3, 1, 1, device=image.device) - 1)
+    gain = 1 + settings.jitter * (2 * torch.rand(len(image), 1, image.shape[-1], 1, 1, device=image.device) - 1)
     return pictures.mul_(gain).clamp_(max=1)
 
 

@@ -1,5 +1,6 @@
 """Batches that depend on the step's number alone, so that a resumed run sees the very same ones."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -22,8 +23,15 @@ def split_by_episode(episode: np.ndarray, share: float, seed: int) -> tuple[np.n
     return np.flatnonzero(~held_out), np.flatnonzero(held_out)
 
 
+class Source(torch.utils.data.Dataset, ABC):
+    """Indexed by a seed, it gives a training batch."""
+
+    @abstractmethod
+    def validation(self) -> Iterator[Batch]: ...
+
+
 @dataclass
-class Batches(torch.utils.data.Dataset):
+class Batches(Source):
     samples: SampleCache
     settings: Settings
     latents: Table | None = None

@@ -10,6 +10,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from ami_core.bundle import Provenance
+from ami_core.depth.model import DepthBundle
 from ami_core.errors import AmiError
 from ami_core.files import Versioned, read_yaml, replacing
 from ami_core.spaces import Spaces
@@ -17,6 +18,7 @@ from ami_tools.learning.network import PolicyNetwork
 from ami_tools.settings import Settings
 
 RUN, EXAMPLES = "checkpoint.yaml", "examples"
+STAGE_ONE, TUNE = ("warm", "normal", "invariant"), "tune"
 
 Tensors = dict[str, Tensor]
 
@@ -27,26 +29,30 @@ class Run(Versioned):
     provenance: Provenance
     dataset: str
     """The recordings' fingerprint."""
+    parent: str | None = None
+    """The SHA-256 of the weights that it learnt on from."""
 
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """In order. The last one's weights are the policy."""
+        if self.parent:
+            return (TUNE,)
+        if self.settings.mixes:
+            return (*STAGE_ONE, "mixing")
+        return ("warm", "normal" if self.settings.method == "dp" else "invariant")
 
-def stage_names(settings: Settings) -> tuple[str, ...]:
-    """In order. The last one's weights are the policy."""
-    if settings.mixes:
-        return ("warm", "normal", "invariant", "mixing")
-    return ("warm", "normal" if settings.method == "dp" else "invariant")
+    @property
+    def snapshots(self) -> list[int]:
+        """The steps after which a tuning run keeps its weights, from 0 to the last."""
+        steps, count = self.settings.tune_steps, self.settings.tune_snapshots
+        return sorted({0} | {max(steps >> halvings, 1) for halvings in range(count)}) if self.parent else []
 
 
 @dataclass(frozen=True)
-class Checkpoint:
-    folder: Path
-    run: Run
+class Store:
+    """Named sets of tensors, each with notes."""
 
-    @classmethod
-    def open(cls, folder: Path) -> "Checkpoint":
-        folder = folder.parent if folder.name == RUN else folder
-        if not (folder / RUN).is_file():
-            raise AmiError(f"{folder} is not a checkpoint: it has no {RUN}. Give the --out of 'ami train'.")
-        return cls(folder, read_yaml(folder / RUN, Run))
+    folder: Path
 
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.safetensors"
@@ -73,16 +79,35 @@ class Checkpoint:
             raise AmiError(f"{self.path(name)} does not fit the network in {RUN}. Undo any edit to it.") from None
         return notes
 
-    def policy(self) -> PolicyNetwork:
-        settings = self.run.settings
-        last = stage_names(settings)[-1]
-        if not self.path(last).exists():
-            raise AmiError(f"{self.folder} has not finished training. Repeat its 'ami train' with --resume.")
-        network = PolicyNetwork(settings, self.run.spaces, settings.mixes)
-        self.restore(last, network)
-        return network.eval()
-
     def _damaged(self, name: str) -> AmiError:
         return AmiError(
             f"{self.path(name)} is missing or damaged. Copy it again, or delete it and train with --resume."
         )
+
+
+@dataclass(frozen=True)
+class Checkpoint(Store):
+    run: Run
+
+    @classmethod
+    def open(cls, folder: Path) -> "Checkpoint":
+        folder = folder.parent if folder.name == RUN else folder
+        if not (folder / RUN).is_file():
+            raise AmiError(f"{folder} is not a checkpoint: it has no {RUN}. Give the --out of 'ami train'.")
+        return cls(folder, read_yaml(folder / RUN, Run))
+
+    @property
+    def depth(self) -> DepthBundle | None:
+        return DepthBundle.inside(self.folder, self.run.spaces.depth)
+
+    def policy(self, snapshot: int | None = None) -> PolicyNetwork:
+        settings, last = self.run.settings, self.run.stages[-1]
+        if not self.path(last).exists():
+            raise AmiError(f"{self.folder} has not finished training. Repeat its 'ami train' with --resume.")
+        network = PolicyNetwork(settings, self.run.spaces, settings.mixes)
+        self.restore(last if snapshot is None else snapshot_name(last, snapshot), network)
+        return network.eval()
+
+
+def snapshot_name(stage: str, step: int) -> str:
+    return f"{stage}.{step}"

@@ -50,7 +50,7 @@ class Curves:
                 right.plot(steps, [point["information"] for point in points], ":", color="grey")
                 right.set_ylabel("Î(X; Z) in nats, dotted")
             axes.set(title=stage, xlabel="step")
-        panels[0].set_ylabel("diffusion loss")
+        panels[0].set_ylabel("loss")
         panels[0].legend()
         figure.savefig(self._folder / "losses.png", dpi=110)
 

@@ -31,11 +31,11 @@ class Keypoints(nn.Module):
 
 
 class Encoder(nn.Module):
-    """Pictures are (B, history, 3, H, W) in 0..1, one tensor a camera; the state is normalised."""
+    """Pictures are (B, history, 3 or 4, H, W) in 0..1, one tensor a camera; the state is normalised."""
 
     def __init__(self, settings: Settings, spaces: Spaces) -> None:
         super().__init__()
-        trunks = [_trunk(settings) for _ in spaces.cameras]
+        trunks = [_trunk(settings, spaces.channels(camera)) for camera in spaces.cameras]
         self.trunks = nn.ModuleList(trunks)
         self.keypoints = nn.ModuleList(Keypoints(trunk.channels, settings.keypoints) for trunk in trunks)
         seen = 2 * settings.keypoints * spaces.image_history * len(spaces.cameras)
@@ -96,7 +96,7 @@ class AmiEncoder(nn.Module):
         )
 
 
-def _trunk(settings: Settings) -> Trunk:
-    if settings.trunk == "dinov2":
-        return Dinov2(settings.image_size)
-    return ResNet18() if settings.trunk == "resnet18" else SmallCnn()
+def _trunk(settings: Settings, inputs: int) -> Trunk:
+    if settings.trunk == "cnn":
+        return SmallCnn(inputs)
+    return Dinov2(settings.image_size, inputs) if settings.trunk == "dinov2" else ResNet18(inputs)

@@ -1,22 +1,26 @@
 """The one training loop. It can be killed at any moment, and resumes to the same result."""
 
 import copy
+import ctypes
 import math
 import time
 import zlib
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 
 from ami_core.errors import AmiError
-from ami_tools.learning.batches import Batches
-from ami_tools.learning.checkpoint import Checkpoint
+from ami_tools.learning.batches import Source
+from ami_tools.learning.checkpoint import Store, snapshot_name
 from ami_tools.learning.curves import Curves, Point
-from ami_tools.learning.objectives import Batch, Imitation
+from ami_tools.learning.objectives import Batch, Objective
 from ami_tools.progress import track
+from ami_tools.settings import Descent
 
 SAVE_SECONDS = 30.0
 POINTS_PER_STAGE = 20
@@ -28,15 +32,23 @@ def seed_for(*parts: object) -> int:
     return zlib.crc32(repr(parts).encode())
 
 
+def accelerator_for(settings: Descent) -> Accelerator:
+    _keep_freed_memory()
+    return Accelerator(mixed_precision=_precision(settings), cpu=not torch.cuda.is_available())
+
+
 @dataclass
 class Stage:
     name: str
-    objective: Imitation
-    batches: Batches
+    objective: Objective
+    batches: Source
     steps: int
-    checkpoint: Checkpoint
+    settings: Descent
+    checkpoint: Store
     accelerator: Accelerator
     curves: Curves
+    snapshots: Container[int] = ()
+    """Steps after which the moving average is kept too."""
 
     def fit(self) -> None:
         """Train to the last step. The objective's network ends as its moving average, saved under `name`."""
@@ -49,9 +61,10 @@ class Stage:
         self.curves.extend(self.name, self._points)
         model, optimiser = accelerator.prepare(self.objective.train(), self._optimiser)
 
-        seeds = [seed_for(network.settings.seed, self.name, i, accelerator.process_index) for i in range(self.steps)]
+        seeds = [seed_for(self.settings.seed, self.name, i, accelerator.process_index) for i in range(self.steps)]
         loaders = GPU_LOADERS if accelerator.device.type == "cuda" else 0
         loader = torch.utils.data.DataLoader(self.batches, batch_size=None, sampler=seeds[done:], num_workers=loaders)
+        self._keep_snapshot(done)
         logged, saved_at = defaultdict(list), time.monotonic()
         for step, batch in enumerate(track(loader, f"Training the {self.name} stage", self.steps, done), done):
             torch.manual_seed(seeds[step])
@@ -63,6 +76,7 @@ class Stage:
             optimiser.step()
             optimiser.zero_grad()
             self._update_average(step)
+            self._keep_snapshot(step + 1)
             for name, value in losses.items():
                 logged[name].append(value.detach())
             if (step + 1) % math.ceil(self.steps / POINTS_PER_STAGE) == 0 or step + 1 == self.steps:
@@ -83,7 +97,7 @@ class Stage:
         return f"{self.name}.partial"
 
     def _new_optimiser(self) -> torch.optim.Optimizer:
-        settings = self.objective.network.settings
+        settings = self.settings
         groups = defaultdict(list)
         for name, weight in self.objective.named_parameters():
             if weight.requires_grad:
@@ -96,10 +110,14 @@ class Stage:
 
     @torch.no_grad()
     def _update_average(self, step: int) -> None:
-        decay = min(self.objective.network.settings.ema_decay, (1 + step) / (10 + step))
+        decay = min(self.settings.ema_decay, (1 + step) / (10 + step))
         for average, weight in zip(self._average.parameters(), self.objective.parameters(), strict=True):
             if weight.requires_grad:
                 average.lerp_(weight, 1 - decay)
+
+    def _keep_snapshot(self, step: int) -> None:
+        if step in self.snapshots and self.accelerator.is_main_process:
+            self.checkpoint.write(snapshot_name(self.name, step), self._average.network.state_dict())
 
     def _on_device(self, batch: Batch) -> Batch:
         return {name: tensor.to(self.accelerator.device, non_blocking=True) for name, tensor in batch.items()}
@@ -140,3 +158,20 @@ class Stage:
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
         self._points = notes["points"]
         return notes["step"]
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, and faulting it in again can take half a CPU step."""
+    trim_threshold, mmap_max = -1, -4
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt and not torch.cuda.is_available():
+        mallopt(trim_threshold, 1 << 30)
+        mallopt(mmap_max, 0)
+
+
+def _precision(settings: Descent) -> str:
+    if not settings.mixed_precision:
+        return "no"
+    if torch.cuda.is_available():
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    return "bf16" if "bf16" in Path("/proc/cpuinfo").read_text() else "no"  # Emulated, it is far slower.

@@ -14,7 +14,7 @@ from accelerate import Accelerator
 from ami_core.files import cache_root
 from ami_tools.data.table import Table
 from ami_tools.learning.batches import Batches
-from ami_tools.learning.checkpoint import Checkpoint, stage_names
+from ami_tools.learning.checkpoint import Checkpoint
 from ami_tools.learning.curves import Curves
 from ami_tools.learning.encoders import AmiEncoder, Encoder
 from ami_tools.learning.loop import Stage, seed_for
@@ -29,18 +29,22 @@ class Method:
     batches: Batches
     accelerator: Accelerator
     curves: Curves
+    parent: Checkpoint | None = None
 
     def __post_init__(self) -> None:
         self._settings, self._spaces = self.checkpoint.run.settings, self.checkpoint.run.spaces
 
     def train(self) -> None:
         """Run every stage that has not finished yet."""
-        for name in stage_names(self._settings):
+        for name in self.checkpoint.run.stages:
             if self.checkpoint.path(name).exists():
                 self.curves.extend(name, self.checkpoint.read(name)[1])
             else:
                 torch.manual_seed(seed_for(self._settings.seed, name))
-                Stage(name, *self._plan(name), self.checkpoint, self.accelerator, self.curves).fit()
+                checkpoint, snapshots = self.checkpoint, self.checkpoint.run.snapshots
+                Stage(
+                    name, *self._plan(name), self._settings, checkpoint, self.accelerator, self.curves, snapshots
+                ).fit()
                 self.accelerator.wait_for_everyone()
             last = self.curves.stages[name][-1]
             say(f"{name}: " + ", ".join(f"{key.replace('_', ' ')} {value:.5g}" for key, value in last.items()))
@@ -48,6 +52,10 @@ class Method:
 
     def _plan(self, name: str) -> tuple[Imitation, Batches, int]:
         settings = self._settings
+        if self.parent:  # It keeps its normalisation, and every weight learns.
+            network = PolicyNetwork(settings, self._spaces, settings.mixes)
+            network.load_state_dict(self.parent.policy().state_dict())
+            return (Mixing if settings.mixes else Imitation)(network), self.batches, settings.tune_steps
         if name == "warm":
             return Imitation(self._untrained(two_encoders=False)), self.batches, settings.warm_steps
         if name == "normal":

@@ -25,12 +25,18 @@ def observe(network: PolicyNetwork, batch: Batch, augmented: bool) -> tuple[list
     return pictures, network.state_range(batch["state"])
 
 
-class Imitation(nn.Module):
-    """The diffusion loss alone: the warm start, and the Normal Net."""
+class Objective(nn.Module):
+    """From a batch to `Losses`. `network` is what is kept of it."""
 
-    def __init__(self, network: PolicyNetwork) -> None:
+    def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
+
+
+class Imitation(Objective):
+    """The diffusion loss alone: the warm start, and the Normal Net."""
+
+    network: PolicyNetwork
 
     def forward(self, batch: Batch) -> Losses:
         loss = self.network.loss(self.latent(batch), batch["actions"], batch["imitate"])
@@ -45,7 +51,7 @@ class Bottleneck(Imitation):
 
     def __init__(self, network: PolicyNetwork, spaces: Spaces) -> None:
         super().__init__(network)
-        seen = len(spaces.cameras) * spaces.image_history * 3 * THUMBNAIL**2
+        seen = sum(map(spaces.channels, spaces.cameras)) * spaces.image_history * THUMBNAIL**2
         self.critic = Critic(seen + spaces.state_size, network.settings.latent)
 
     def forward(self, batch: Batch) -> Losses:

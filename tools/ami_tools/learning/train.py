@@ -1,27 +1,31 @@
 """`ami train`: from recordings to a checkpoint."""
 
-import ctypes
-import fcntl
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Container, Sequence
+from contextlib import closing, nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 
+from ami_core.bundle import sha256
+from ami_core.depth.channel import SENSOR, Depth
+from ami_core.depth.model import FOLDER, DepthBundle
 from ami_core.errors import AmiError
-from ami_core.files import write_yaml
+from ami_core.files import locked, write_yaml
+from ami_core.spaces import Spaces
 from ami_tools.data.cache import SampleCache, first_episode
 from ami_tools.data.dataset import Dataset, fingerprint
 from ami_tools.learning.batches import Batches
-from ami_tools.learning.checkpoint import EXAMPLES, RUN, Checkpoint, Run, stage_names
+from ami_tools.learning.checkpoint import EXAMPLES, RUN, STAGE_ONE, Checkpoint, Run
 from ami_tools.learning.curves import Curves, Point
+from ami_tools.learning.depth.export import find_depth_model
 from ami_tools.learning.encoders import Encoder
+from ami_tools.learning.loop import accelerator_for
 from ami_tools.learning.methods import Method
 from ami_tools.progress import say
-from ami_tools.settings import Settings
+from ami_tools.settings import AFTER_STAGE_ONE, Settings
 
 EXAMPLE_COUNT = 8
 """Real observations kept with the run, on which an export is checked."""
@@ -29,67 +33,85 @@ MAX_HELD_OUT_KEYS = 1000
 MAX_SKIPS_SHOWN = 10
 
 
-def train(datasets: Sequence[Dataset], settings: Settings, out: Path, resume: bool) -> Point:
-    """Train every stage of the method, and return the last point of its loss curve."""
-    accelerator = Accelerator(mixed_precision=_precision(settings), cpu=not torch.cuda.is_available())
-    _keep_freed_memory()
-    dataset = fingerprint(datasets)
-    if accelerator.is_main_process:
-        _require_usable_folder(out, settings, dataset, resume)
+def train(
+    datasets: Sequence[Dataset],
+    settings: Settings,
+    out: Path,
+    resume: bool,
+    depth: str | None = None,
+    parent: Checkpoint | None = None,
+    reuse: Checkpoint | None = None,
+) -> Point:
+    """Train every stage of the method, or tune a `parent`, and return the last point of the loss curve."""
+    accelerator, dataset = accelerator_for(settings), fingerprint(datasets)
+    main = accelerator.is_main_process
+    if main:
+        _require_usable_folder(out, resume)
+    began = Checkpoint.open(out) if (out / RUN).exists() else None
+    if began:
+        _require_same(began, {"settings": settings, "dataset": dataset}, "Resume with the same")
     with accelerator.main_process_first():
-        samples = SampleCache.of(
-            datasets, settings.spaces(first_episode(datasets, settings.failures)), settings.failures
-        )
+        spaces, depth_model = _spaces(datasets, settings, depth, parent)
+        samples = SampleCache.of(datasets, spaces, settings.failures, depth_model)
     batches = Batches(samples, settings)
     _describe(samples, batches, accelerator)
     provenance = samples.provenance.model_copy(update={"held_out": tuple(batches.held_out[:MAX_HELD_OUT_KEYS])})
-    run = Run(settings=settings, spaces=samples.spaces, provenance=provenance, dataset=dataset)
+    weights = parent and parent.policy() and sha256(parent.path(parent.run.stages[-1]))
+    run = Run(settings=settings, spaces=spaces, provenance=provenance, dataset=dataset, parent=weights)
     checkpoint = Checkpoint(out, run)
-    if not (out / RUN).exists():
-        Encoder(settings, samples.spaces).load_pretrained(
-            settings.pretrained
-        )  # It may fail, so nothing is written yet.
+    if began:
+        _require_same(began, dict(run), "Resume with the same")
+    elif not parent:
+        Encoder(settings, spaces).load_pretrained(settings.pretrained)  # It may fail, so nothing is written yet.
+    if reuse:
+        _require_same(reuse, dict(run), "--reuse needs the same", AFTER_STAGE_ONE)
     out.mkdir(parents=True, exist_ok=True)
-    main = accelerator.is_main_process
-    with _locked(out, main), closing(Curves(out, main)) as curves:
+    with locked(out) if main else nullcontext(), closing(Curves(out, main)) as curves:
         if main:
             write_yaml(out / RUN, run)
             examples = samples.batch(np.linspace(0, len(samples) - 1, EXAMPLE_COUNT).astype(int))
             checkpoint.write(EXAMPLES, {name: torch.from_numpy(array) for name, array in examples.items()})
-        Method(checkpoint, batches, accelerator, curves).train()
-    return curves.stages[stage_names(settings)[-1]][-1]
+            if depth_model:
+                depth_model.copy_to(out / FOLDER)
+            for stage in STAGE_ONE if reuse else ():
+                if reuse and stage in run.stages and reuse.path(stage).exists():
+                    checkpoint.write(stage, *reuse.read(stage))
+        accelerator.wait_for_everyone()
+        Method(checkpoint, batches, accelerator, curves, parent).train()
+    return curves.stages[run.stages[-1]][-1]
 
 
-def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, and faulting it in again can take half a CPU step."""
-    trim_threshold, mmap_max = -1, -4
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
-    if mallopt and not torch.cuda.is_available():
-        mallopt(trim_threshold, 1 << 30)
-        mallopt(mmap_max, 0)
+def _spaces(
+    datasets: Sequence[Dataset], settings: Settings, depth: str | None, parent: Checkpoint | None
+) -> tuple[Spaces, DepthBundle | None]:
+    first = first_episode(datasets, settings.failures)
+    if parent:
+        return parent.run.spaces, parent.depth
+    if depth is None or depth.lower() == SENSOR:
+        return settings.spaces(first, Depth(cameras=()) if depth else None), None
+    model = find_depth_model(depth, settings.image_size)
+    return settings.spaces(
+        first, Depth(cameras=(), model=model.manifest.name, sha256=model.manifest.model_sha256)
+    ), model
 
 
-def _precision(settings: Settings) -> str:
-    if not settings.mixed_precision:
-        return "no"
-    if torch.cuda.is_available():
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    return "bf16" if "bf16" in Path("/proc/cpuinfo").read_text() else "no"  # Emulated, it is far slower.
-
-
-def _require_usable_folder(out: Path, settings: Settings, dataset: str, resume: bool) -> None:
+def _require_usable_folder(out: Path, resume: bool) -> None:
     if not (out / RUN).exists():
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise AmiError(f"{out} exists and is not a training run. Choose a new or empty folder for --out.")
-        return
-    if not resume:
+    elif not resume:
         raise AmiError(f"{out} already holds a training run. Add --resume to continue it, or choose another --out.")
-    run = Checkpoint.open(out).run
-    before, now = run.settings.model_dump(), settings.model_dump()
-    if changed := [f"{name} was {before[name]} and is now {now[name]}" for name in now if before[name] != now[name]]:
-        raise AmiError(f"{out} began with other settings: {'; '.join(changed)}. Resume with the same options.")
-    if run.dataset != dataset:
-        raise AmiError(f"{out} began on other recordings. Resume with the same ones, or choose another --out.")
+
+
+def _require_same(other: Checkpoint, run: dict[str, Any], advice: str, but: Container[str] = ()) -> None:
+    """`run` has any of a Run's fields, and at least its settings."""
+    before, now = other.run.settings.model_dump(), run["settings"].model_dump()
+    changed = [f"{n} was {before[n]} and is now {now[n]}" for n in now if before[n] != now[n] and n not in but]
+    if changed:
+        raise AmiError(f"{other.folder} began with other settings: {'; '.join(changed)}. {advice} options.")
+    for name, what in {"dataset": "recordings", "spaces": "cameras or depth", "parent": "weights"}.items():
+        if name in run and run[name] != getattr(other.run, name):
+            raise AmiError(f"{other.folder} began on other {what}. {advice} ones, or choose another folder.")
 
 
 def _describe(samples: SampleCache, batches: Batches, accelerator: Accelerator) -> None:
@@ -104,18 +126,3 @@ def _describe(samples: SampleCache, batches: Batches, accelerator: Accelerator) 
         f"{len(samples.skipped)} more left out), on {accelerator.device}{processes}, "
         f"mixed precision: {accelerator.mixed_precision}."
     )
-
-
-@contextmanager
-def _locked(folder: Path, wanted: bool) -> Iterator[None]:
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        if wanted:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(handle)
-        raise AmiError(f"another 'ami train' is writing to {folder}. Stop it, or choose another --out.") from None
-    try:
-        yield
-    finally:
-        os.close(handle)

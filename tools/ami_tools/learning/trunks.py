@@ -1,4 +1,4 @@
-"""Image trunks: pictures (B, 3, H, W) in 0..1 to feature maps (B, channels, h, w)."""
+"""Image trunks: pictures (B, 3, H, W) in 0..1, with depth as a fourth channel, to feature maps (B, channels, h, w)."""
 
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from ami_core.errors import AmiError
 from ami_tools.settings import DINOV2_PATCH
 
 WEIGHTS_FILE = "model.safetensors"
-_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_MEAN, _DEVIATION = (0.485, 0.456, 0.406, 0.5), (0.229, 0.224, 0.225, 0.25)
+"""ImageNet's, and then depth's."""
 
 
 class Trunk(nn.Module):
@@ -42,12 +43,12 @@ class SmallCnn(Trunk):
 
     channels = 64
 
-    def __init__(self) -> None:
+    def __init__(self, inputs: int = 3) -> None:
         super().__init__()
         self.layers = nn.Sequential()
-        for before, after, kernel, stride in ((3, 24, 4, 2), (24, 32, 3, 2), (32, 64, 3, 2), (64, 64, 3, 1)):
+        for before, after, kernel, stride in ((inputs, 24, 4, 2), (24, 32, 3, 2), (32, 64, 3, 2), (64, 64, 3, 1)):
             self.layers.append(nn.Conv2d(before, after, kernel, stride, padding=1))
-            self.layers.append(nn.GroupNorm(4, after, affine=False) if before > 3 else nn.Identity())
+            self.layers.append(nn.GroupNorm(4, after, affine=False) if before > inputs else nn.Identity())
             self.layers.append(nn.ReLU(inplace=True))
 
     def forward(self, pictures: Tensor) -> Tensor:
@@ -60,22 +61,22 @@ class ResNet18(Trunk):
     channels = 512
     hub_name = "timm/resnet18.a1_in1k"
 
-    def __init__(self) -> None:
+    def __init__(self, inputs: int = 3) -> None:
         super().__init__()
-        self.conv1, self.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), _FrozenBatchNorm(64)
+        self.conv1, self.bn1 = nn.Conv2d(inputs, 64, 7, 2, 3, bias=False), _FrozenBatchNorm(64)
         self.layer1, self.layer2, self.layer3, self.layer4 = (
             nn.Sequential(_Residual(before, after), _Residual(after, after))
             for before, after in ((64, 64), (64, 128), (128, 256), (256, 512))
         )
 
     def forward(self, pictures: Tensor) -> Tensor:
-        stem = nn.functional.max_pool2d(self.bn1(self.conv1(_as_imagenet(pictures))).relu(), 3, 2, 1)
+        stem = nn.functional.max_pool2d(self.bn1(self.conv1(as_imagenet(pictures))).relu(), 3, 2, 1)
         return self.layer4(self.layer3(self.layer2(self.layer1(stem))))
 
     def _load(self, source: str) -> None:
         folder = Path(source).expanduser()
         weights = load_file(folder / WEIGHTS_FILE if folder.is_dir() else hf_hub_download(source, WEIGHTS_FILE))
-        self.load_state_dict({name: weights[name] for name in self.state_dict()})
+        _take(weights, self)
 
 
 class Dinov2(Trunk):
@@ -84,16 +85,16 @@ class Dinov2(Trunk):
     channels = 384
     hub_name = "facebook/dinov2-small"
 
-    def __init__(self, image_size: int) -> None:
+    def __init__(self, image_size: int, inputs: int = 3) -> None:
         from transformers import Dinov2Config, Dinov2Model  # It takes seconds to import.
 
         super().__init__()
         self._size = image_size
         shape = {"hidden_size": self.channels, "num_attention_heads": 6, "image_size": image_size}
-        self.model = Dinov2Model(Dinov2Config.from_dict(shape | {"use_mask_token": False}))
+        self.model = Dinov2Model(Dinov2Config.from_dict(shape | {"use_mask_token": False, "num_channels": inputs}))
 
     def forward(self, pictures: Tensor) -> Tensor:
-        patches = self.model(_as_imagenet(pictures)).last_hidden_state[:, 1:]
+        patches = self.model(as_imagenet(pictures)).last_hidden_state[:, 1:]
         return patches.transpose(1, 2).unflatten(2, (self._size // DINOV2_PATCH, -1))
 
     def _load(self, source: str) -> None:
@@ -101,7 +102,7 @@ class Dinov2(Trunk):
         tokens = self.model.embeddings.position_embeddings
         resized = loaded.embeddings.interpolate_pos_encoding(tokens, self._size, self._size)
         weights = loaded.state_dict() | {"embeddings.position_embeddings": resized}
-        self.model.load_state_dict({name: weights[name] for name in self.model.state_dict()})
+        _take(weights, self.model)
 
 
 class _FrozenBatchNorm(nn.Module):
@@ -135,6 +136,17 @@ class _Residual(nn.Module):
         return (self.downsample(maps) + self.bn2(self.conv2(self.bn1(self.conv1(maps)).relu()))).relu()
 
 
-def _as_imagenet(pictures: Tensor) -> Tensor:
-    mean, deviation = (pictures.new_tensor(values)[:, None, None] for values in (_IMAGENET_MEAN, _IMAGENET_DEVIATION))
+def as_imagenet(pictures: Tensor) -> Tensor:
+    mean, deviation = (
+        pictures.new_tensor(values[: pictures.shape[1]])[:, None, None] for values in (_MEAN, _DEVIATION)
+    )
     return (pictures - mean) / deviation
+
+
+def _take(weights: dict[str, Tensor], module: nn.Module) -> None:
+    """Weights for depth start at zero, so that the trunk begins as the pretrained one."""
+    taken = {}
+    for name, own in module.state_dict().items():
+        takes_depth = own.ndim == 4 and own.shape[1] == 4
+        taken[name] = nn.functional.pad(weights[name], (0, 0, 0, 0, 0, 1)) if takes_depth else weights[name]
+    module.load_state_dict(taken)

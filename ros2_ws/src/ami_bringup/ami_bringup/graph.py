@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ami_bringup.network import environment_for
-from ami_core.bundle import Bundle
 from ami_core.errors import AmiError, UnknownName
 from ami_core.fitness import require_fit
 from ami_core.kinematics import Kinematics
@@ -16,10 +15,13 @@ from ami_core.options import NODES, Options
 from ami_core.providers import require_available
 from ami_core.robot import Robot
 from ami_core.spaces import Spaces
+from ami_core.trials.live import open_log
 
 GRAPHS: dict[str, dict[str, str]] = {
     "unplug_charger": {"task": "unplug_charger"},
+    "open_ricecooker": {"task": "open_ricecooker"},
     "policy": {"task": ""},
+    "perturbation_trials": {},
     "teleop_record": {"input": "gamepad", "seed": "0"},
 }
 """Each graph's own defaults for the launch arguments."""
@@ -88,7 +90,8 @@ def describe(name: str, arguments: Mapping[str, str]) -> Graph:
     robot = options.load_robot()
     if not robot.arm.urdf_topic:
         Kinematics(robot.arm)
-    spaces = None if name == "teleop_record" else _policy_spaces(options, robot)
+    _require_plan(name, options, robot)
+    spaces = [] if name == "teleop_record" else _policy_spaces(options, robot)
     groups = _groups(options, robot, spaces)
     processes = [process for group in groups if group in (options.nodes or groups) for process in groups[group]]
     if not processes:
@@ -97,37 +100,51 @@ def describe(name: str, arguments: Mapping[str, str]) -> Graph:
         raise AmiError("the parts of a split simulation must share a domain. Give each the same domain:=N.")
     if options.dry_run and _has_display() and options.window is not False and shutil.which("rviz2"):
         processes.append(Process("rviz", "ami_bringup.rviz", {"frame": robot.arm.base_frame}, essential=False))
-    if spaces is None:
+    if not spaces:
         processes = [replace(process, parameters=process.parameters | OPERATOR) for process in processes]
     return Graph(options, tuple(processes), environment_for(robot, spaces, options.domain, bool(groups["teleop"])))
 
 
-def _policy_spaces(options: Options, robot: Robot) -> Spaces:
-    bundle = Bundle.open(options.bundle_folder())
-    require_fit(bundle, robot, options)
-    if "policy" in (options.nodes or NODES):
+def _require_plan(name: str, options: Options, robot: Robot) -> None:
+    if (name == "perturbation_trials") != bool(options.plan):
+        raise AmiError("perturbation_trials needs plan:=FILE, and no other graph takes one. See docs/trials.md.")
+    if options.plan:
+        if given := [word for word in ("bundle", "perturb", "input", "dry_run") if getattr(options, word)]:
+            raise AmiError(f"'{given[0]}' has no place in trials: the plan decides what runs. Leave it out.")
+        log = open_log(options, robot)
+        if "console" in (options.nodes or NODES):
+            log.create()  # Before the recorder puts its own folder there.
+
+
+def _policy_spaces(options: Options, robot: Robot) -> list[Spaces]:
+    bundles = options.open_bundles()
+    for bundle in bundles:
+        require_fit(bundle, robot, options)
+    if {"policy", "depth"} & set(options.nodes or NODES):
         require_available(options.provider)
-    return bundle.spaces
+    return [bundle.spaces for bundle in bundles]
 
 
-def _groups(options: Options, robot: Robot, spaces: Spaces | None) -> dict[str, list[Process]]:
+def _groups(options: Options, robot: Robot, spaces: list[Spaces]) -> dict[str, list[Process]]:
     """By the names that `nodes` takes."""
 
     def node(name: str, wanted: object = True) -> list[Process]:
         return [Process(name, f"ami_nodes.{name}")] if wanted else []
 
-    if options.dry_run and spaces is None:
+    if options.dry_run and not spaces:
         raise AmiError("dry_run shows a policy's plan, and this graph has no policy. Leave it out.")
     steered = bool(options.load_controls()) and not options.dry_run
-    cameras = dict.fromkeys([*(spaces.cameras if spaces else ()), *(options.load_task().cameras if steered else ())])
+    cameras = dict.fromkeys([*(spaces[0].cameras if spaces else ()), *(options.load_task().cameras if steered else ())])
     for name in cameras:
         camera = robot.camera(name)
         camera.lens_for(*camera.frame_size())
         camera.load_mask()
+    estimated = dict.fromkeys(c for each in spaces if each.depth and each.depth.sha256 for c in each.depth.cameras)
     return {
         "executor": node("preview" if options.dry_run else "executor"),
         "policy": node("policy", spaces),
         "camera": [Process(f"camera_{name}", "ami_nodes.camera", {"camera": name}) for name in cameras],
+        "depth": [Process(f"depth_{name}", "ami_nodes.depth", {"camera": name}) for name in estimated],
         "recorder": node("recorder", spaces and options.record_folder(robot)) + node("scribe", steered),
         "teleop": node("teleop", steered),
         "console": [Process("console", "ami_nodes.console.node")] if options.has_console else [],
@@ -142,7 +159,7 @@ def describe_probe(options: Options, probe: Process, moves: bool = False) -> Gra
         processes.append(Process("executor", "ami_nodes.executor", OPERATOR))
     if robot.simulated:
         processes.append(Process("simulator", "ami_nodes.simulator.node", OPERATOR))
-    return Graph(options, tuple(processes), environment_for(robot, None, options.domain))
+    return Graph(options, tuple(processes), environment_for(robot, [], options.domain))
 
 
 def _has_display() -> bool:

@@ -3,6 +3,7 @@
 import math
 import os
 import socket
+from collections.abc import Sequence
 
 from ami_core.errors import AmiError
 from ami_core.robot import Robot
@@ -17,15 +18,22 @@ LARGEST_DEFAULT_PICTURE = 224 * 224
 _claims: list[socket.socket] = []
 
 
-def environment_for(robot: Robot, spaces: Spaces | None, domain: int | None, records: bool = False) -> dict[str, str]:
+def environment_for(
+    robot: Robot, policies: Sequence[Spaces], domain: int | None, records: bool = False
+) -> dict[str, str]:
     environment = discovery_environment(robot.discovery)
     if domain is None and robot.simulated:
         domain = claim_domain()
     if domain is not None:
         environment["ROS_DOMAIN_ID"] = str(domain)
-    sizes = [math.prod(camera.frame_size()) for camera in robot.cameras.values() if camera.topic or records]
-    if spaces:
-        sizes += [view.lens.width * view.lens.height * spaces.image_history for view in spaces.cameras.values()]
+    sizes = [
+        math.prod(camera.frame_size()) * (1 + camera.measures_depth)
+        for camera in robot.cameras.values()
+        if camera.topic or records
+    ]
+    for spaces in policies:
+        frames = spaces.image_history * (2 if spaces.depth else 1)  # Depth takes four bytes a pixel.
+        sizes += [view.lens.width * view.lens.height * frames for view in spaces.cameras.values()]
     profiles = {"FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"}
     if max(sizes, default=0) > LARGEST_DEFAULT_PICTURE and not profiles & os.environ.keys():
         prefix = "FASTRTPS" if os.environ.get("ROS_DISTRO") in ("humble", "jazzy") else "FASTDDS"

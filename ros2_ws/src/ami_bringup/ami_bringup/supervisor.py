@@ -13,6 +13,11 @@ from ami_bringup.graph import Graph, Process
 GRACE_SECONDS = 6.0
 _SET_PARENT_DEATH_SIGNAL = 1
 _QUIET_LOGS = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "[{name}] {message}"}
+_prctl = ctypes.CDLL(None).prctl
+
+
+def end_with_parent() -> None:
+    _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
 
 
 class Supervisor:
@@ -21,7 +26,6 @@ class Supervisor:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.children: dict[str, subprocess.Popen[bytes]] = {}
-        self._prctl = ctypes.CDLL(None).prctl
 
     def __enter__(self) -> "Supervisor":
         try:
@@ -42,7 +46,7 @@ class Supervisor:
             stdin=None if process.interactive else subprocess.DEVNULL,
             stdout=sys.__stderr__,
             start_new_session=True,
-            preexec_fn=lambda: self._prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGTERM),
+            preexec_fn=end_with_parent,
         )
 
     def wait(self, interrupted: Callable[[], bool]) -> tuple[str, int] | None:

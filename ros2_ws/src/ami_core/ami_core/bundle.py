@@ -1,6 +1,7 @@
 """A bundle: the folder that carries a policy, and all that a robot must know to run it."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -30,6 +31,8 @@ class Provenance(Strict):
     start_width: float
     held_out: tuple[str, ...] = ()
     """The keys of episodes that training only validated on."""
+    tuned_steps: int | None = None
+    """How long it has trained on further demonstrations, with `ami train --from`."""
 
     def starts(self) -> np.ndarray:
         rows = np.array(self.start_poses or [(0, 0, 0, 0, 0, 0, 1)])
@@ -70,17 +73,8 @@ class Bundle:
         if not (folder / MANIFEST).is_file():
             raise AmiError(f"{folder} is not a bundle: it has no {MANIFEST}. Give a folder that 'ami export' wrote.")
         manifest = read_yaml(folder / MANIFEST, Manifest)
-        for name, expected in ((MODEL, manifest.model_sha256), (CHECK, manifest.check_sha256)):
-            path = folder / name
-            if not path.is_file():
-                raise AmiError(f"{path} is missing. Copy the whole bundle again.")
-            if path.stat().st_size > MAX_FILE_BYTES:
-                raise AmiError(f"{path} is over the limit of 2 GiB. Export a smaller policy.")
-            if sha256(path) != expected.lower():
-                raise AmiError(
-                    f"{path} is truncated or altered: its SHA-256 is not the one in {MANIFEST}. "
-                    "Copy or export the bundle again."
-                )
+        require_whole(folder / MODEL, manifest.model_sha256, MANIFEST)
+        require_whole(folder / CHECK, manifest.check_sha256, MANIFEST)
         return cls(folder, manifest)
 
     @property
@@ -93,11 +87,27 @@ class Bundle:
 
     def check_pair(self) -> dict[str, np.ndarray]:
         """One real input and the output that torch gave for it, by tensor name."""
-        try:
-            with np.load(self.folder / CHECK, allow_pickle=False) as arrays:
-                return {tensor.name: arrays[tensor.name] for tensor in self.contract.inputs + self.contract.outputs}
-        except Exception:  # NumPy passes on whatever its zip and header parsers raise.
-            raise AmiError(f"{self.folder / CHECK} does not hold the declared tensors. Export again.") from None
+        return load_arrays(self.folder / CHECK, [t.name for t in self.contract.inputs + self.contract.outputs])
+
+
+def load_arrays(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            return {name: arrays[name] for name in names}
+    except Exception:  # NumPy passes on whatever its zip and header parsers raise.
+        raise AmiError(f"{path} does not hold the declared tensors. Export again.") from None
+
+
+def require_whole(path: Path, expected: str, manifest: str) -> None:
+    if not path.is_file():
+        raise AmiError(f"{path} is missing. Copy the whole bundle again.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise AmiError(f"{path} is over the limit of 2 GiB. Export a smaller model.")
+    if sha256(path) != expected.lower():
+        raise AmiError(
+            f"{path} is truncated or altered: its SHA-256 is not the one in {manifest}. "
+            "Copy or export the bundle again."
+        )
 
 
 def sha256(path: Path) -> str:

@@ -1,6 +1,7 @@
 """Typed YAML files as people really save them, and writes that a crash cannot tear."""
 
 import codecs
+import fcntl
 import json
 import os
 import re
@@ -14,6 +15,7 @@ import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     ValidationError,
     ValidationInfo,
@@ -85,6 +87,27 @@ def _beside_file(path: Path, info: ValidationInfo) -> Path:
 
 LocalPath = Annotated[Path, AfterValidator(_beside_file)]
 """A relative path starts at the folder of the file that names it; package://ami_bringup/ is what ami ships."""
+
+
+def _split(text: Any) -> Any:
+    if isinstance(text, str):
+        return text.lower().replace(",", " ").split()
+    return (
+        [word.strip().lower() if isinstance(word, str) else word for word in text] if isinstance(text, list) else text
+    )
+
+
+Listed = BeforeValidator(_split)
+Words = Annotated[tuple[str, ...], Listed]
+"""A list, or text with commas or spaces, in any letter case."""
+
+
+def require_known(names: tuple[str, ...], valid: Sequence[str]) -> tuple[str, ...]:
+    for name in names:
+        if name not in valid:
+            raise ValueError(f"'{name}' is unknown. {suggest(name, valid)}")
+    return names
+
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -177,6 +200,20 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """One writer at a time. The lock ends with the process, however that ends."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise AmiError(f"another run of ami is writing to {folder}. Stop it, or choose another folder.") from None
+        yield
+    finally:
+        os.close(handle)
 
 
 def cache_root() -> Path:

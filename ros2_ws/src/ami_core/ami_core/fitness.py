@@ -4,6 +4,7 @@ import numpy as np
 
 from ami_core import poses
 from ami_core.bundle import Bundle, Provenance
+from ami_core.depth.model import DepthBundle
 from ami_core.errors import AmiError
 from ami_core.options import Options
 from ami_core.recording.facts import Rig
@@ -43,9 +44,14 @@ def require_fit(bundle: Bundle, robot: Robot, options: Options) -> None:
         raise AmiError(f"{bundle.folder} works on the joints {', '.join(spaces.joints)}, and arm.joints differs.")
     if robot.limits.chunk_timeout < 1.5 / spaces.rate:
         raise AmiError(f"the policy runs at {spaces.rate:g} Hz. Raise limits.chunk_timeout to {2 / spaces.rate:g}.")
+    depth_model = DepthBundle.inside(bundle.folder, spaces.depth)
     for name, view in spaces.cameras.items():
         camera = robot.camera(name)
         view.require_lens(name, camera.lens_for(*camera.frame_size()))
+        if name in spaces.depth_cameras and not (depth_model or camera.measures_depth):
+            raise AmiError(
+                f"the policy needs measured depth from camera '{name}'. Give it 'realsense' or 'depth_topic'."
+            )
         if camera.rate < spaces.rate:
             raise AmiError(
                 f"camera '{name}' runs at {camera.rate:g} Hz, and the policy needs {spaces.rate:g}. Raise its rate."

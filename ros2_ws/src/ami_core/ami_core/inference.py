@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import ValidationError
 
-from ami_core.bundle import CHECK, CONTRACT_KEY, MANIFEST, MODEL, Bundle, Contract
+from ami_core.bundle import CONTRACT_KEY, MANIFEST, MODEL, Bundle, Contract
 from ami_core.errors import AmiError
-from ami_core.providers import open_session
+from ami_core.providers import open_session, require_check
 
 CHECK_TOLERANCE = {"cpu": 2e-4, "cuda": 2e-3, "tensorrt": 5e-3}
 """In metres, and in entries of a rotation matrix. CUDA rounds to TF32 and TensorRT to fp16."""
@@ -16,7 +16,7 @@ CHECK_TOLERANCE = {"cpu": 2e-4, "cuda": 2e-3, "tensorrt": 5e-3}
 @dataclass(frozen=True)
 class Observation:
     pictures: dict[str, np.ndarray]
-    """Per camera, (image_history, H, W, 3), oldest first."""
+    """Per camera, (image_history, H, W, 3), oldest first. Depth is a fourth channel."""
     state: np.ndarray
 
 
@@ -62,16 +62,7 @@ class Network:
     def _require_check_pair(self) -> None:
         feed = self.bundle.check_pair()
         expected = feed.pop(self._output)
-        try:
-            error = difference(self.run(feed), expected)
-        except Exception as failure:  # ONNX Runtime's errors share no base class.
-            raise AmiError(f"{self.bundle.folder / CHECK} does not run on {self.provider}: {failure}") from None
-        if not error <= CHECK_TOLERANCE[self.provider]:
-            fix = "Export it again." if self.provider == "cpu" else "Try the next provider down."
-            raise AmiError(
-                f"{self.bundle.folder} fails its stored check on {self.provider}: the output is off by "
-                f"{error:.2g}, and {CHECK_TOLERANCE[self.provider]:g} is allowed. {fix}"
-            )
+        require_check(self.bundle.folder, self.provider, lambda: difference(self.run(feed), expected), CHECK_TOLERANCE)
 
 
 def difference(actions: np.ndarray, expected: np.ndarray) -> float:

@@ -1,5 +1,6 @@
 """Recent measurements of the arm and the gripper, matched by name and read at any time."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 
@@ -23,9 +24,9 @@ def interpolate(at: np.ndarray, times: np.ndarray, rows: np.ndarray) -> np.ndarr
 
 def pick(wanted: Sequence[str], names: Sequence[str], values: Sequence[float]) -> np.ndarray | None:
     """The values of the wanted names in their order, or None if the message lacks any."""
-    by_name = dict(zip(names, values, strict=False))
-    if len(names) != len(values) or not all(name in by_name for name in wanted):
+    if len(names) != len(values) or not set(names).issuperset(wanted):
         return None
+    by_name = dict(zip(names, values, strict=True))
     return np.array([by_name[name] for name in wanted], float)
 
 
@@ -39,7 +40,7 @@ class Series:
         return len(self._samples)
 
     def add(self, stamp: float, values: np.ndarray) -> None:
-        self._broken = not np.isfinite(values).all()
+        self._broken = not all(map(math.isfinite, values.tolist()))
         if self._broken:
             return
         if self._samples and stamp < self._samples[-1][0]:  # The clock jumped back.
@@ -82,7 +83,7 @@ class JointStates:
             self.arm.add(stamp, joints)
             self._ages.append(age)
         if (value := pick([self._robot.gripper.joint], names, positions)) is not None:
-            width = self._robot.gripper.to_width(value[0]) if np.isfinite(value[0]) else np.nan
+            width = self._robot.gripper.to_width(value[0]) if math.isfinite(value[0]) else np.nan
             self.width.add(stamp, np.array([width]))
 
     def require_one_clock(self) -> None:

@@ -1,12 +1,15 @@
 """Forward and inverse kinematics of the TCP, from the robot's URDF."""
 
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
+from scipy.linalg import lapack
 
 from ami_core import poses
 from ami_core.errors import AmiError, UnknownName
@@ -15,6 +18,7 @@ from ami_core.robot import Arm
 
 TURN_LEVER = 0.5
 """Metres that a radian of the TCP's turn counts for, where the two are compared."""
+_DAMPING = 1e-5 * np.eye(6)
 
 
 class Unreachable(AmiError):
@@ -69,6 +73,7 @@ class Kinematics:
         spec.body(arm.flange_frame).add_site(name="tcp", pos=arm.tcp.position, quat=(w, x, y, z))
         self._model = spec.compile()
         self._data = mujoco.MjData(self._model)
+        self._angles = self._data.qpos
         joints = [self._model.joint(name) for name in arm.joints]
         self._addresses = np.array([joint.qposadr[0] for joint in joints])
         self._columns = np.array([joint.dofadr[0] for joint in joints])
@@ -107,37 +112,49 @@ class Kinematics:
         return (self._world_in_base @ in_world).reshape(*np.shape(joints)[:-1], 4, 4)
 
     def inverse(self, pose: np.ndarray, near: np.ndarray) -> np.ndarray:
-        """The solution next to `near`. Short damped Newton steps keep its branch and never wrap."""
-        target = self._base @ pose
-        joints = np.array(near, float)
-        error, turn = np.empty(6), np.empty(4)
-        jacobian = np.empty((6, self._model.nv))
-        damping = 1e-5 * np.eye(6)
-        for _ in range(40):
-            self._place(joints)
-            error[:3] = target[:3, 3] - self._tcp.xpos
-            mujoco.mju_mat2Quat(turn, (target[:3, :3] @ self._tcp.xmat.reshape(3, 3).T).ravel())
-            mujoco.mju_quat2Vel(error[3:], turn, 1.0)
-            if error @ error < 1e-9:
-                if (joints < self.lower).any() or (joints > self.upper).any():
-                    raise Unreachable("it needs a joint past its position limit")
-                return joints
-            mujoco.mj_comPos(self._model, self._data)
-            mujoco.mj_jacSite(self._model, self._data, jacobian[:3], jacobian[3:], self._tcp.id)
-            active = jacobian[:, self._columns]
-            step = active.T @ np.linalg.solve(active @ active.T + damping, error)
-            joints += step / max(1.0, np.abs(step).max() / 0.3)
-        raise Unreachable("it is out of reach, or too near a singularity")
+        """The solution next to `near`."""
+        return next(self.follow(pose[None], near))
+
+    def follow(self, targets: np.ndarray, near: np.ndarray) -> Iterator[np.ndarray]:
+        """For each pose, the solution next to the last. Short damped Newton steps keep its branch and never wrap."""
+        model, data, tcp = self._model, self._data, self._tcp
+        joints, error, turn = np.array(near, float), np.empty(6), np.empty(4)
+        travel, twist, jacobian = error[:3], error[3:], np.empty((6, model.nv))
+        linear, angular, position, rotation = jacobian[:3], jacobian[3:], tcp.xpos, tcp.xmat.reshape(3, 3).T
+        self._place(joints)
+        for target in self._base @ targets:
+            goal, aim = target[:3, 3], target[:3, :3]
+            for _ in range(40):
+                np.subtract(goal, position, out=travel)
+                mujoco.mju_mat2Quat(turn, aim.dot(rotation).ravel())
+                mujoco.mju_quat2Vel(twist, turn, 1.0)
+                if error.dot(error) < 1e-9:
+                    break
+                mujoco.mj_comPos(model, data)
+                mujoco.mj_jacSite(model, data, linear, angular, tcp.id)
+                active = jacobian.take(self._columns, axis=1)
+                step = lapack.dposv(active.dot(active.T) + _DAMPING, error)[1].dot(active)
+                joints = joints + step / max(1.0, max(map(abs, step.tolist())) / 0.3)
+                self._place(joints)
+            else:
+                raise Unreachable("it is out of reach, or too near a singularity")
+            if np.count_nonzero((joints < self.lower) | (joints > self.upper)):
+                raise Unreachable("it needs a joint past its position limit")
+            yield joints
 
     def sweep(self, path: np.ndarray) -> Sweep:
-        data, samples = self._data, []
-        for row in path:
-            self._place(row)
-            fields = (data.xpos, data.xmat, data.xaxis, data.xanchor, self._tcp.xpos, self._tcp.xmat)
-            samples.append([field.copy() for field in fields])
-        origins, turns, axes, anchors, tips, tip_turns = map(np.array, zip(*samples, strict=True))
-        axes, anchors = axes[:, self._joint_ids], anchors[:, self._joint_ids]
-        jacobian = np.concatenate([np.cross(axes, tips[:, None] - anchors), TURN_LEVER * axes], axis=-1)
+        data = self._data
+        live = (data.xpos, data.xmat, data.xaxis, data.xanchor, self._tcp.xpos, self._tcp.xmat)
+        fields, rows = [field.reshape(-1) for field in live], np.empty((len(path), sum(f.size for f in live)))
+        for joints, row in zip(path, rows, strict=True):
+            self._place(joints)
+            np.concatenate(fields, out=row)
+        ends = accumulate(field.size for field in live)
+        origins, turns, axes, anchors, tips, tip_turns = (
+            rows[:, end - field.size : end].reshape(-1, *field.shape) for field, end in zip(live, ends, strict=True)
+        )
+        axes, levers = axes[:, self._joint_ids], tips[:, None] - anchors[:, self._joint_ids]
+        jacobian = np.concatenate([poses.cross(axes, levers), TURN_LEVER * axes], axis=-1)
         return Sweep(
             self._world_in_base @ poses.compose(tips, tip_turns.reshape(-1, 3, 3)),
             self._world_in_base @ poses.compose(origins, turns.reshape(len(path), -1, 3, 3)),
@@ -168,5 +185,5 @@ class Kinematics:
             link = model.body_parentid[link]
 
     def _place(self, joints: np.ndarray) -> None:
-        self._data.qpos[self._addresses] = joints
+        self._angles[self._addresses] = joints
         mujoco.mj_kinematics(self._model, self._data)

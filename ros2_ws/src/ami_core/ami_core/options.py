@@ -8,21 +8,22 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from ami_core.errors import AmiError, UnknownName, suggest
-from ami_core.files import LocalPath, Strict, read_yaml, validate
+from ami_core.bundle import Bundle
+from ami_core.errors import AmiError, UnknownName
+from ami_core.files import Listed, LocalPath, Strict, Words, read_yaml, require_known, validate
 from ami_core.robot import Robot
 from ami_core.robot.fields import seconds
 from ami_core.share import config_file
-from ami_core.task import FACTORS, FIRST_REPORTING_SEED, Task
+from ami_core.task import FACTORS, FIRST_REPORTING_SEED, Factors, Level, Task
 from ami_core.teleop.controls import Controls
+from ami_core.trials.plan import TrialPlan
 
 REAL_SPEED = 0.3
 OVERRIDES = ("simulated_bundle", "other_gripper", "other_tcp", "far_start", "recorded_camera", "unrecorded")
-NODES = ("executor", "policy", "camera", "recorder", "teleop", "console", "simulator")
+NODES = ("executor", "policy", "camera", "depth", "recorder", "teleop", "console", "simulator")
 VIDEO_CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
 
 _lower = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
-_listed = BeforeValidator(lambda text: text.lower().replace(",", " ").split() if isinstance(text, str) else text)
 
 
 class Options(Strict):
@@ -34,21 +35,18 @@ class Options(Strict):
     speed: float | None = Field(
         None, ge=0.05, le=1, description=f"Stretches the policy's time: 1 in simulation, {REAL_SPEED} on a robot."
     )
-    allow: Annotated[tuple[str, ...], _listed] = Field(
-        (), description=f"Checks to override on a real robot: {', '.join(OVERRIDES)}."
-    )
+    allow: Words = Field((), description=f"Checks to override on a real robot: {', '.join(OVERRIDES)}.")
     dry_run: bool = Field(False, description="Show what the arm would do, in RViz, and command nothing.")
-    nodes: Annotated[tuple[str, ...], _listed] = Field(
-        (), description=f"Start only these here, and the others on another host: {', '.join(NODES)}."
-    )
+    nodes: Words = Field((), description=f"Start only these here, and the others on another host: {', '.join(NODES)}.")
     record: LocalPath | None = Field(
         None, description="The folder for roll-outs. A real robot's go to ~/.local/share/ami/rollouts by default."
     )
     record_budget: float = Field(20, ge=0.01, description="Gigabytes of roll-outs to keep. The oldest go first.")
     input: str = Field("", description="gamepad, spacemouse, keyboard or an input file. With a policy, it takes over.")
     out: LocalPath | None = Field(
-        None, description="The folder for demonstrations and corrections. By default, ~/.local/share/ami/TASK."
+        None, description="The folder for demonstrations, corrections or trials. By default, in ~/.local/share/ami."
     )
+    plan: LocalPath | None = Field(None, description="The plan file of perturbation trials.")
     console: bool = Field(False, description="Serve the operator page.")
     console_host: IPv4Address = Field(IPv4Address("127.0.0.1"), description="Any other address needs the token.")
     console_port: int = Field(8750, ge=0, le=65535, description="0 takes a free one.")
@@ -61,11 +59,10 @@ class Options(Strict):
 
     episodes: int = Field(3, ge=0, description="Simulation: how many episodes to run. 0 runs until Ctrl-C.")
     seed: int = Field(FIRST_REPORTING_SEED, ge=0, lt=2**32, description="The first episode's seed.")
-    perturb: Annotated[tuple[str, ...], _listed] = Field(
-        (), description=f"Simulation: none, or any of {', '.join(FACTORS)}."
-    )
-    level: Literal["mild", "hard"] = Field("hard", description="Simulation: mild or hard.")
-    delays: Annotated[tuple[Annotated[float, Field(ge=0), seconds(0.5)], ...], _listed] = Field(
+    perturb: Factors = Field((), description=f"Simulation: none, all, or any of {', '.join(FACTORS)}.")
+    level: Level = Field("hard", description="Simulation: mild or hard.")
+    textures: LocalPath | None = Field(None, description="Simulation: a folder of photos for the texture factors.")
+    delays: Annotated[tuple[Annotated[float, Field(ge=0), seconds(0.5)], ...], Listed] = Field(
         (), description="Simulation: seconds of delay to add to the camera, the arm and the gripper."
     )
     compensate: bool = Field(True, description="Simulation: add those delays to the robot file's latencies too.")
@@ -73,21 +70,15 @@ class Options(Strict):
     window: bool | None = Field(None, description="Simulation: show it. By default, wherever there is a display.")
     video: LocalPath | None = Field(None, description="Simulation: film it into this .mp4 or .avi file.")
 
-    @field_validator("perturb")
-    @classmethod
-    def _known_factors(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        _require_known(names, ("none", *FACTORS))
-        return tuple(factor for factor in FACTORS if factor in names)
-
     @field_validator("allow")
     @classmethod
     def _known_overrides(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return _require_known(names, OVERRIDES)
+        return require_known(names, OVERRIDES)
 
     @field_validator("nodes")
     @classmethod
     def _known_nodes(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return _require_known(names, NODES)
+        return require_known(names, NODES)
 
     @field_validator("delays")
     @classmethod
@@ -117,7 +108,7 @@ class Options(Strict):
 
     def load_robot(self) -> Robot:
         robot = read_yaml(config_file("robot", self.robot), Robot)
-        for name in () if robot.simulated else ("autostart", "delays", "perturb", "video", "window"):
+        for name in () if robot.simulated else ("autostart", "delays", "perturb", "textures", "video", "window"):
             if getattr(self, name):
                 raise AmiError(
                     f"'{name}' is for simulation, and {self.robot} is a real robot, which moves only after its "
@@ -130,24 +121,36 @@ class Options(Strict):
         return robot.with_delays(*self.delays) if self.delays and self.compensate else robot
 
     def record_folder(self, robot: Robot) -> Path | None:
+        if self.plan:
+            return self.record or self.out_folder() / "rollouts"
         if self.record or robot.simulated or self.dry_run or "unrecorded" in self.allow:
             return self.record
         return _data_home() / "rollouts"
 
     def out_folder(self) -> Path:
-        return self.out or _data_home() / self.load_task().name
+        return self.out or _data_home() / (Path("trials", self.plan.stem) if self.plan else self.load_task().name)
 
     @property
     def has_console(self) -> bool:
-        return self.console or self.input.lower() == "keyboard"
+        return self.console or bool(self.plan) or self.input.lower() == "keyboard"
 
     def load_controls(self) -> list[Controls]:
-        """The page's keys work beside any other input."""
+        """The page's keys work beside any other input. In trials nobody steers."""
+        if self.plan:
+            return []
         names = dict.fromkeys(filter(None, (self.input, "keyboard" * self.has_console)))
         return [read_yaml(path, Controls) for path in dict.fromkeys(config_file("input", name) for name in names)]
 
     def load_task(self) -> Task:
         return read_yaml(config_file("task", self.task), Task)
+
+    def load_plan(self) -> TrialPlan | None:
+        return read_yaml(self.plan, TrialPlan) if self.plan else None
+
+    def open_bundles(self) -> list[Bundle]:
+        """Every policy of a plan, or else the one."""
+        plan = self.load_plan()
+        return [Bundle.open(folder) for folder in (plan.policies.values() if plan else [self.bundle_folder()])]
 
     def bundle_folder(self) -> Path:
         if folder := self.bundle or self.load_task().bundle:
@@ -160,13 +163,6 @@ class Options(Strict):
 
 def _data_home() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "ami"
-
-
-def _require_known(names: tuple[str, ...], valid: tuple[str, ...]) -> tuple[str, ...]:
-    for name in names:
-        if name not in valid:
-            raise ValueError(f"'{name}' is unknown. {suggest(name, valid)}")
-    return names
 
 
 def _text(value: object) -> str:

@@ -1,5 +1,6 @@
 """The one path from a camera's frame to a policy's picture. Pictures are RGB uint8, (H, W, 3)."""
 
+import base64
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -114,6 +115,11 @@ def from_message(message: Any, name: str) -> np.ndarray:
     return from_buffer(message.data, message.encoding, message.width, message.height, message.step)
 
 
+def from_observed(message: Any) -> np.ndarray:
+    """What a policy saw, as its node publishes it: with depth for alpha, if it takes depth."""
+    return np.frombuffer(message.data, np.uint8).reshape(message.height, message.width, -1)
+
+
 def from_array(array: np.ndarray, brightest: float) -> np.ndarray:
     """From a dataset's (H, W), (H, W, C) or (C, H, W) array. Floats run to 1, or to 255 if any is over 1.5."""
     if array.ndim == 3 and array.shape[0] in (1, 3) and array.shape[2] > 4:
@@ -140,3 +146,8 @@ def to_png(picture: np.ndarray) -> bytes:
 def to_jpeg(picture: np.ndarray) -> np.ndarray:
     options = [cv2.IMWRITE_JPEG_QUALITY, 95]
     return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), options)[1].ravel()
+
+
+def to_base64(picture: np.ndarray) -> str:
+    """A JPEG, for a page."""
+    return base64.b64encode(to_jpeg(picture).tobytes()).decode()

@@ -8,6 +8,8 @@ import numpy as np
 
 from ami_core import poses
 from ami_core.chunks import Chunk
+from ami_core.depth.channel import BadDepth
+from ami_core.depth.pairing import Pairing
 from ami_core.errors import AmiError
 from ami_core.inference import Network, Observation
 from ami_core.joint_states import JointStates, StaleData
@@ -38,27 +40,47 @@ class Inference(NamedTuple):
 class Policy:
     """`speed` below 1 stretches time for the arm and the gripper together, and the history with them."""
 
-    def __init__(self, network: Network, robot: Robot, speed: float = 1.0, seed: int = 0) -> None:
-        self.measured = JointStates(robot)
+    def __init__(
+        self, network: Network, robot: Robot, speed: float = 1.0, seed: int = 0, measured: JointStates | None = None
+    ) -> None:
+        self.measured = measured or JointStates(robot)
         self._network, self._robot, self._speed = network, robot, speed
         self._spaces = network.bundle.spaces
         self._kinematics = Kinematics(robot.arm)
         self._frames: dict[str, deque[Frame]] = {name: deque() for name in self._spaces.cameras}
+        self._pairings = {name: Pairing() for name in self._spaces.depth_cameras}
+        self._bad_depth: dict[str, BadDepth] = {}
         self._rng = np.random.default_rng(seed)
         self._answered = -np.inf
         self._slowest_camera = max(robot.camera(name).latency for name in self._frames)
 
     def add_picture(self, camera: str, stamp: float, picture: np.ndarray) -> None:
-        lens, frames = self._spaces.cameras[camera].lens, self._frames[camera]
+        lens = self._spaces.cameras[camera].lens
         if picture.shape != (lens.height, lens.width, 3):
             raise AmiError(
                 f"camera '{camera}' sends {picture.shape[1]}×{picture.shape[0]} pictures, and the bundle takes "
                 f"{lens.width}×{lens.height}. Run the camera node with the same bundle."
             )
+        (self._pair if camera in self._pairings else self._add_frame)(camera, stamp, picture)
+
+    def add_depth(self, camera: str, stamp: float, depth: np.ndarray) -> None:
+        """Before or after the picture of the same stamp."""
+        self._pair(camera, stamp, depth)
+
+    def _pair(self, camera: str, stamp: float, half: np.ndarray) -> None:
+        if pair := self._pairings[camera].add(stamp, half):
+            try:
+                self._add_frame(camera, stamp, self._spaces.with_depth(camera, *pair))
+                self._bad_depth.pop(camera, None)
+            except BadDepth as error:
+                self._bad_depth[camera] = error
+
+    def _add_frame(self, camera: str, stamp: float, picture: np.ndarray) -> None:
+        frames = self._frames[camera]
         if frames and stamp < frames[-1].stamp:  # The clock jumped back.
             frames.clear()
             self._answered = -np.inf
-        same = bool(frames) and np.array_equal(picture, frames[-1].picture)
+        same = bool(frames) and np.array_equal(picture[..., :3], frames[-1].picture[..., :3])
         frames.append(Frame(stamp, picture, frames[-1].unchanged_since if same else stamp))
         keep = self._slowest_camera + 0.25 - self._spaces.image_offsets[0] / self._speed
         while stamp - frames[0].stamp > keep or len(frames) > 1000:
@@ -88,6 +110,7 @@ class Policy:
     def require_fresh(self, now: float) -> None:
         self.measured.newest(now)
         for camera, frames in self._frames.items():
+            self._require_depth(camera, now)
             if not frames:
                 raise StaleData(f"no pictures have arrived from camera '{camera}'. Check its node and its cable.")
             stamp, picture, since = frames[-1]
@@ -95,13 +118,24 @@ class Policy:
             if abs(late) > self._robot.limits.image_timeout:
                 when = "late" if late > 0 else "early"
                 raise StaleData(f"camera '{camera}' is {abs(late):.2f} s {when}. Check its node and the clocks.")
-            if picture.max() <= BLACK_LEVEL:
+            if picture[..., :3].max() <= BLACK_LEVEL:
                 raise StaleData(f"camera '{camera}' gives black pictures. Check its power, cable and lens cap.")
             if since < stamp:
                 before, after = self._kinematics.forward(self.measured.arm.at(np.array([since, stamp])))
                 moved = poses.distance(before, after) > FROZEN_TRAVEL or poses.angle(before, after) > FROZEN_TURN
                 if moved and stamp - since > 0.08:  # A GoPro may repeat a single frame.
                     raise StaleData(f"camera '{camera}' is frozen: the arm moved and the picture did not. Restart it.")
+
+    def _require_depth(self, camera: str, now: float) -> None:
+        if camera in self._bad_depth:
+            raise StaleData(f"the depth of camera '{camera}' is unusable: {self._bad_depth[camera]}. Check its view.")
+        if camera in self._pairings:
+            oldest = now - self._robot.camera(camera).latency - self._robot.limits.image_timeout
+            paired = self._frames[camera][-1].stamp if self._frames[camera] else -np.inf
+            if paired < oldest <= self._pairings[camera].newest_picture:
+                raise StaleData(
+                    f"the depth of camera '{camera}' is late or missing. Check its source, or use a smaller model."
+                )
 
     def _newest_common_time(self) -> float:
         """The lead camera's newest capture time for which every camera's nearest frame has arrived."""

@@ -1,8 +1,11 @@
 """Rigid poses as (..., 4, 4) matrices, in metres. Quaternions are (x, y, z, w), as in ROS."""
 
+import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
+
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
 def compose(position: ArrayLike, rotation: ArrayLike) -> np.ndarray:
@@ -24,7 +27,12 @@ def from_rotation_vector(position: ArrayLike, vector: ArrayLike) -> np.ndarray:
 
 
 def quaternion_of(pose: np.ndarray) -> np.ndarray:
-    return Rotation.from_matrix(pose[..., :3, :3]).as_quat()
+    """scipy's conversion checks its input, which takes a hundred times as long."""
+    matrices = np.array(pose[..., :3, :3], float).reshape(-1, 9)
+    quaternions = np.empty((len(matrices), 4))
+    for quaternion, matrix in zip(quaternions, matrices, strict=True):
+        mujoco.mju_mat2Quat(quaternion, matrix)
+    return quaternions.take((1, 2, 3, 0), axis=1).reshape(*pose.shape[:-2], 4)
 
 
 def invert(pose: np.ndarray) -> np.ndarray:
@@ -57,7 +65,12 @@ def decode(vector: np.ndarray) -> np.ndarray:
     vector = np.asarray(vector, float)
     first = _unit(vector[..., 3:6])
     second = _unit(vector[..., 6:9] - first * np.sum(first * vector[..., 6:9], axis=-1, keepdims=True))
-    return compose(vector[..., :3], np.stack([first, second, np.cross(first, second)], axis=-2))
+    return compose(vector[..., :3], np.stack([first, second, cross(first, second)], axis=-2))
+
+
+def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """As np.cross, which takes several times as long on a few vectors."""
+    return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import importlib
 import os
 import shutil
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,20 @@ def open_session(model: Path, model_hash: str, provider: str, threads: int = 0) 
     raise _missing(name, cause)
 
 
+def require_check(folder: Path, provider: str, measure: Callable[[], float], tolerances: dict[str, float]) -> None:
+    """`measure` runs a bundle's stored input, and says how far the output is from the stored one."""
+    try:
+        error = measure()
+    except Exception as failure:  # ONNX Runtime's errors share no base class.
+        raise AmiError(f"the stored check of {folder} does not run on {provider}: {failure}") from None
+    if not error <= tolerances[provider]:
+        fix = "Export it again." if provider == "cpu" else "Try the next provider down."
+        raise AmiError(
+            f"{folder} fails its stored check on {provider}: the output is off by "
+            f"{error:.2g}, and {tolerances[provider]:g} is allowed. {fix}"
+        )
+
+
 def tensorrt_options(model_hash: str) -> dict[str, Any]:
     """TensorRT's own cache key ignores the weights, so each model and machine gets a folder."""
     machine = repr((_gpu_names(), ort.__version__, _tensorrt_version(), _TENSORRT_OPTIONS))
@@ -85,7 +100,7 @@ def _chain(name: str, model_hash: str) -> list[Any]:
 
 
 def _missing(provider: str, cause: str) -> AmiError:
-    return AmiError(f"provider '{provider}' cannot run the policy: {cause}. It needs {_NEEDS[provider]}.")
+    return AmiError(f"provider '{provider}' cannot run the model: {cause}. It needs {_NEEDS[provider]}.")
 
 
 def _gpu_names() -> str:

@@ -6,15 +6,16 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import Field, model_validator
 
-from ami_core import poses
+from ami_core import poses, topics
 from ami_core.chunks import Chunk
+from ami_core.depth.channel import Depth
 from ami_core.files import Strict
 from ami_core.kinematics import Kinematics
 from ami_core.pictures import View
 from ami_core.robot import Name
 
 POSE_SIZE = 9
-StateName = Literal["tcp_motion", "gravity", "gripper_width", "joints"]
+StateName = Literal["tcp_motion", "tcp_pose", "gravity", "gripper_width", "joints"]
 ActionSpace = Literal["relative_pose", "joints"]
 """A pose relative to the present TCP, or absolute joint angles. The commanded width follows either."""
 
@@ -32,6 +33,7 @@ class Motion(NamedTuple):
 
 _STATES: dict[str, Callable[[Motion], np.ndarray]] = {
     "tcp_motion": lambda past: poses.encode(poses.relative(past.tcp[..., -1:, :, :], past.tcp[..., :-1, :, :])),
+    "tcp_pose": lambda past: poses.encode(past.tcp[..., -1, :, :]),
     "gravity": lambda past: -past.tcp[..., -1, 2, :3],
     "gripper_width": lambda past: past.widths,
     "joints": lambda past: past.joints[..., -1, :],
@@ -81,6 +83,7 @@ class Spaces(Strict):
     """Their names, if the states or the actions use them. Without them, a policy runs on any arm."""
     raw: Raw | None = None
     """In place of `states` and `action_space`. No robot runs such a policy."""
+    depth: Depth | None = None
 
     @model_validator(mode="after")
     def _names_its_joints(self) -> "Spaces":
@@ -93,6 +96,20 @@ class Spaces(Strict):
         if self.raw:
             return self.raw.action_size
         return 1 + (len(self.joints) if self.action_space == "joints" else POSE_SIZE)
+
+    @property
+    def depth_cameras(self) -> tuple[str, ...]:
+        return self.depth.cameras if self.depth else ()
+
+    def channels(self, camera: str) -> int:
+        return 3 + (camera in self.depth_cameras)
+
+    def with_depth(self, camera: str, picture: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        assert self.depth is not None
+        return self.depth.join(self.cameras[camera], picture, depth)
+
+    def depth_topic(self, camera: str) -> str:
+        return (topics.relative_depth if self.depth and self.depth.sha256 else topics.depth)(camera)
 
     @property
     def lead_camera(self) -> str:

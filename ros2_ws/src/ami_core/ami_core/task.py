@@ -1,18 +1,27 @@
 """The task file: what to run, on which cameras, and for how long."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from ami_core.files import LocalPath, Versioned
+from ami_core.files import LocalPath, Versioned, Words, require_known
 from ami_core.robot import Name
 from ami_core.robot.fields import radians
 
 FIRST_REPORTING_SEED = 10_000
 """Demonstrations and tuning use the seeds below this one; results are reported on the others."""
 
-FACTORS = ("lighting", "table_texture")
-LEVELS = ("mild", "hard")
+FACTORS = ("camera_pose", "floor_texture", "lighting", "object_appearance", "table_texture")
+CONDITIONS = ("none", *FACTORS, "all")
+Level = Literal["mild", "hard"]
+
+
+def _factors_in(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(factor for factor in FACTORS if {factor, "all"} & set(require_known(names, CONDITIONS)))
+
+
+Factors = Annotated[Words, AfterValidator(_factors_in)]
+"""Any of `CONDITIONS`, as the factors that they stand for."""
 
 
 class Task(Versioned):

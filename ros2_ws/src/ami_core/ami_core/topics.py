@@ -9,6 +9,7 @@ INPUTS = "ami/observation/inputs"
 OPERATOR_CHUNK = "ami/operator_chunk"
 KEYS = "ami/keys"
 EPISODES = "ami/episodes"
+TURN = "ami/turn"
 ESTOP = "ami/estop"
 JOG = "ami/jog"
 DEMONSTRATING = "ami/demonstrating"
@@ -31,6 +32,10 @@ def depth(camera: str) -> str:
     return f"ami/camera/{camera}/depth"
 
 
+def relative_depth(camera: str) -> str:
+    return f"ami/camera/{camera}/relative_depth"
+
+
 def observed(camera: str) -> str:
     return f"ami/observation/{camera}/image"
 
@@ -41,3 +46,7 @@ def camera_info(camera: str) -> str:
 
 def recorded_image(camera: str) -> str:
     return f"ami/camera/{camera}/unmasked/compressed"
+
+
+def recorded_depth(camera: str) -> str:
+    return f"ami/camera/{camera}/unmasked/depth"

@@ -6,15 +6,16 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from rclpy.publisher import Publisher
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from ami_core import topics
-from ami_core.bundle import Bundle
+from ami_core import stamps, topics
+from ami_core.depth import images
 from ami_core.lens import load_lens
 from ami_core.pictures import View, to_jpeg
 from ami_nodes import messages
 from ami_nodes.feed import Feed
-from ami_nodes.node import ERROR, LATCHED, OK, WARN, AmiNode, Status, run
+from ami_nodes.node import ERROR, LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos
 
 PREVIEW_SIDE = 224
 """Of a camera that no policy sees."""
@@ -24,13 +25,13 @@ BACKLOG = 30
 class CameraNode(AmiNode):
     def __init__(self) -> None:
         super().__init__("camera", "bundle")
-        views = {} if self.has_operator() else Bundle.open(self.options.bundle_folder()).spaces.cameras
+        views = {} if self.has_operator() else self.options.open_bundles()[0].spaces.cameras
         self._name = self.parameter("camera", "Which of the robot's cameras. By default, the bundle's first.")
         self._name = self._name or next(iter(views or self.robot.cameras), "wrist")
         self._camera = camera = self.robot.camera(self._name)
         if source := self.parameter("source", "A device, video or folder to use in place of the robot file's."):
             self._camera = camera.model_copy(
-                update={"source": Path(source).absolute(), "topic": None, "realsense": None}
+                update={"source": Path(source).absolute(), "topic": None, "depth_topic": None, "realsense": None}
             )
         preview = View(lens=load_lens(camera.calibration), mask=camera.load_mask()).at_size(PREVIEW_SIDE, PREVIEW_SIDE)
         self._view = views.get(self._name, preview)
@@ -38,7 +39,11 @@ class CameraNode(AmiNode):
         self._encoder, self._encoding = ThreadPoolExecutor(1), threading.Semaphore(BACKLOG)
         self._images = self.create_publisher(Image, topics.image(self._name), 1)
         self._info = self.create_publisher(CameraInfo, topics.camera_info(self._name), LATCHED)
-        self._depths = self.create_publisher(Image, topics.depth(self._name), 1) if self._camera.realsense else None
+        if self._camera.measures_depth:
+            self._depths = self.create_publisher(Image, topics.depth(self._name), 1)
+            self._whole_depths = self.create_publisher(CompressedImage, topics.recorded_depth(self._name), BACKLOG)
+        if self._camera.depth_topic:
+            self.create_subscription(Image, self._camera.depth_topic, self._on_depth, sensor_qos(5))
         self._size: tuple[int, ...] = ()
         self._frames = 0
         self._feed = Feed(self, self._camera, self._publish)
@@ -61,19 +66,32 @@ class CameraNode(AmiNode):
             self._info.publish(messages.from_lens(self._name, shrunk))
         stamp = max(received - self._camera.latency, 0)
         self._images.publish(messages.from_picture(stamp, self._name, self._view.prepare(frame)))
-        if depth is not None and self._depths and self._depths.get_subscription_count():
-            self._depths.publish(messages.from_depth(stamp, self._name, self._view.prepare_depth(depth)))
-        if self._unmasked.get_subscription_count() and self._encoding.acquire(blocking=False):
-            self._encoder.submit(self._publish_unmasked, stamp, frame)
+        self._record(self._unmasked, stamp, frame)
+        if depth is not None:
+            self._publish_depth(stamp, depth)
         self._frames += 1
 
-    def _publish_unmasked(self, stamp: float, frame: np.ndarray) -> None:
+    def _on_depth(self, message: Image) -> None:
+        stamp = max(stamps.seconds(message.header.stamp) - self._camera.latency, 0)
+        self._publish_depth(stamp, images.from_message(message))
+
+    def _publish_depth(self, stamp: float, depth: np.ndarray) -> None:
+        if self._depths.get_subscription_count():
+            self._depths.publish(messages.from_depth(stamp, self._name, self._view.prepare_depth(depth)))
+        self._record(self._whole_depths, stamp, depth)
+
+    def _record(self, publisher: Publisher, stamp: float, frame: np.ndarray) -> None:
+        if publisher.get_subscription_count() and self._encoding.acquire(blocking=False):
+            self._encoder.submit(self._publish_unmasked, publisher, stamp, frame)
+
+    def _publish_unmasked(self, publisher: Publisher, stamp: float, frame: np.ndarray) -> None:
         """On a thread of its own. If that falls behind, a recording loses frames and the policy does not."""
         try:
-            height = min(frame.shape[0], self._camera.record_height)
+            height, is_depth = min(frame.shape[0], self._camera.record_height), frame.ndim == 2
             size = (round(frame.shape[1] * height / frame.shape[0]), height)
-            small = cv2.resize(frame, size, interpolation=cv2.INTER_AREA)
-            self._unmasked.publish(messages.from_jpeg(stamp, self._name, to_jpeg(small)))
+            small = cv2.resize(frame, size, interpolation=cv2.INTER_NEAREST_EXACT if is_depth else cv2.INTER_AREA)
+            data, codec = (images.to_png(small), images.PNG_FORMAT) if is_depth else (to_jpeg(small), "jpeg")
+            publisher.publish(messages.from_compressed(stamp, self._name, data, codec))
         finally:
             self._encoding.release()
 

@@ -12,11 +12,10 @@ from std_msgs.msg import Bool
 from trajectory_msgs.msg import JointTrajectory
 
 from ami_core import topics
-from ami_core.bundle import Bundle, Provenance
 from ami_core.chunks import WIDTH, BadChunk, Chunk
 from ami_core.errors import AmiError
 from ami_core.fitness import require_familiar_start, require_fit
-from ami_core.motion.executor import TICK, Command, Executor, State
+from ami_core.motion.executor import STARTED, TICK, Command, Executor, State
 from ami_nodes import messages
 from ami_nodes.grippers import open_gripper
 from ami_nodes.node import ERROR, OK, WARN, AmiNode, Status, run, sensor_qos
@@ -33,12 +32,10 @@ class ExecutorNode(AmiNode):
         self.load_urdf()
         if self.options.dry_run:
             raise AmiError("the executor commands the arm. For a dry run, start the preview node in its place.")
-        self._provenance: Provenance | None = None
-        if not self.has_operator():
-            bundle = Bundle.open(self.options.bundle_folder())
+        self._bundles = [] if self.has_operator() else self.options.open_bundles()
+        for bundle in self._bundles:
             require_fit(bundle, self.robot, self.options)
-            self._provenance = bundle.contract.provenance
-        self._core = core = Executor(self.robot, has_policy=self._provenance is not None)
+        self._core = core = Executor(self.robot, has_policy=bool(self._bundles))
         self._time_limit = self.options.load_task().time_limit / self.options.speed_on(self.robot)
         self._deadline = math.inf
         self._arm = self.create_publisher(JointTrajectory, self.robot.arm.trajectory_topic, 1)
@@ -64,7 +61,7 @@ class ExecutorNode(AmiNode):
         self._shown: object = None
         self._epoch, self._last_time, self._advanced_at = _wall_clock_epoch(), 0.0, time.monotonic()
         self.steady_timer(TICK, self._tick)
-        if self._provenance and not self.robot.simulated:
+        if self._bundles and not (self.robot.simulated or self.options.plan):
             start = self.resolve_service_name(topics.service("start"))
             self.get_logger().info(f"the arm stays still until you run: ros2 service call {start} std_srvs/srv/Trigger")
 
@@ -86,12 +83,11 @@ class ExecutorNode(AmiNode):
         self._tick()
 
     def _start(self) -> None:
-        self._core.require_idle(self.now())
+        joints = self._core.require_idle(self.now())
         self._gripper.connect()
-        if self._provenance and not self.robot.simulated:
-            if "far_start" not in self.options.allow:
-                joints = self._core.measured.newest(self.now())[1]
-                require_familiar_start(self._provenance, self._core.kinematics.forward(joints))
+        if self._bundles and not self.robot.simulated:
+            for bundle in () if "far_start" in self.options.allow else self._bundles:
+                require_familiar_start(bundle.contract.provenance, self._core.kinematics.forward(joints))
             recorder = ("recorder", self.get_namespace())
             if "unrecorded" not in self.options.allow and recorder not in self.get_node_names_and_namespaces():
                 raise AmiError("no recorder is running. Start it, or launch with allow:=unrecorded.")
@@ -147,8 +143,8 @@ class ExecutorNode(AmiNode):
         self.inbox.drain()
         now = self.now()
         self._watch_clock(now)
-        on_its_own = self._provenance and not self.robot.simulated  # In simulation the referee keeps the time.
-        if on_its_own and self._core.state in (State.RUNNING, State.HOLDING) and now > self._deadline:
+        on_its_own = self._bundles and not self.robot.simulated  # In simulation the referee keeps the time.
+        if on_its_own and self._core.state in STARTED and now > self._deadline:
             self._core.stop("the task's time limit is up")
         self._send(self._core.tick(now))
         self._show_changes()

@@ -24,9 +24,13 @@ def header(stamp: float, frame: str = "") -> Header:
 
 
 def from_picture(stamp: float, camera: str, picture: np.ndarray) -> Image:
-    height, width = picture.shape[:2]
+    """A fourth channel, which is depth, goes as alpha."""
+    height, width, channels = picture.shape
+    encoding = "rgba8" if channels == 4 else "rgb8"
     data = array.array("B", picture.tobytes())  # Any other type is checked byte by byte.
-    return Image(header=header(stamp, camera), width=width, height=height, step=3 * width, encoding="rgb8", data=data)
+    return Image(
+        header=header(stamp, camera), width=width, height=height, step=channels * width, encoding=encoding, data=data
+    )
 
 
 def from_depth(stamp: float, camera: str, depth: np.ndarray) -> Image:
@@ -35,8 +39,8 @@ def from_depth(stamp: float, camera: str, depth: np.ndarray) -> Image:
     return Image(header=header(stamp, camera), width=width, height=height, step=4 * width, encoding="32FC1", data=data)
 
 
-def from_jpeg(stamp: float, camera: str, data: np.ndarray) -> CompressedImage:
-    return CompressedImage(header=header(stamp, camera), format="jpeg", data=array.array("B", data.tobytes()))
+def from_compressed(stamp: float, camera: str, data: np.ndarray, codec: str = "jpeg") -> CompressedImage:
+    return CompressedImage(header=header(stamp, camera), format=codec, data=array.array("B", data.tobytes()))
 
 
 def to_picture(message: Image | CompressedImage) -> np.ndarray:

@@ -7,10 +7,12 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from pydantic import ValidationError
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
@@ -19,13 +21,16 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from rosgraph_msgs.msg import Clock as SimulatedClock
 from sensor_msgs.msg import JointState
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from ami_core import stamps, topics
 from ami_core.errors import AmiError, describe
 from ami_core.files import replacing
+from ami_core.histogram import Histogram
 from ami_core.joint_states import JointStates
 from ami_core.options import Options
+from ami_core.trials.live import Turn
 from ami_nodes import messages
 from ami_nodes.description import fetch_urdf
 from ami_nodes.discovery import discovery_environment
@@ -47,6 +52,11 @@ def sensor_qos(depth: int = 1) -> QoSProfile:
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
+def timing(provider: str, latency: Histogram) -> dict[str, Any]:
+    """The diagnostics of a node that runs a model."""
+    return {"provider": provider} | {f"latency_{name}_ms": value for name, value in latency.summary().items()}
+
+
 class Status(NamedTuple):
     level: bytes
     message: str
@@ -63,7 +73,7 @@ class AmiNode(Node):
         self._spinner = SingleThreadedExecutor()
         self._spinner.add_node(self)
         fields = Options.model_fields
-        names = ("robot", "task", "report", "delays", "compensate", *arguments)
+        names = ("robot", "task", "plan", "report", "delays", "compensate", *arguments)
         self.options = Options.parse({name: self.parameter(name, fields[name].description or "") for name in names})
         self.robot = self.options.load_robot()
         self._ticks, self._simulated_time = Inbox(self), 0.0
@@ -71,6 +81,7 @@ class AmiNode(Node):
             self._ticks.subscribe(SimulatedClock, "/clock", self._on_clock, sensor_qos())
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
         self._logged, self._periods = "", 0
+        self.turn: int | None = None
 
     def begin(self) -> None:
         """The node is whole, and may be asked for its status."""
@@ -133,6 +144,21 @@ class AmiNode(Node):
         self.create_subscription(DiagnosticArray, topics.DIAGNOSTICS, update, 20)
         return statuses
 
+    def follow_turns(self, on_turn: Callable[[Turn], None]) -> None:
+        """In trials, the operator page says which of the plan's policies is next, and in what scene."""
+        plan = self.options.load_plan()
+
+        def on_message(message: String) -> None:
+            with suppress(ValidationError):
+                turn = Turn.model_validate_json(message.data)
+                if plan and 0 <= turn.policy < len(plan.policies):
+                    on_turn(turn)
+                    self.turn = turn.number
+                    self.publish_status()
+
+        if plan:
+            self.create_subscription(String, topics.TURN, on_message, LATCHED)
+
     def serve(self, verb: str, action: Callable[[], str]) -> None:
         """A Trigger service that answers with what the action returns, or with why it refused."""
 
@@ -155,6 +181,7 @@ class AmiNode(Node):
 
     def publish_status(self) -> None:
         level, message, values = self.status()
+        values |= {} if self.turn is None else {"turn": self.turn}
         pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
         name = self.get_fully_qualified_name()
         array = DiagnosticArray(status=[DiagnosticStatus(level=level, name=name, message=message, values=pairs)])

@@ -1,6 +1,7 @@
 """The policy node: pictures and joint states in, action chunks out. It moves nothing by itself."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,16 +14,17 @@ from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import Marker
 
 from ami_core import stamps, topics
-from ami_core.bundle import Bundle
 from ami_core.chunks import BadChunk
+from ami_core.depth import images
+from ami_core.depth.pairing import WAITING
 from ami_core.fitness import require_fit
 from ami_core.histogram import Histogram
 from ami_core.inference import Network
-from ami_core.joint_states import StaleData
+from ami_core.joint_states import JointStates, StaleData
 from ami_core.policy import Inference, Policy
 from ami_core.recording.inputs import parts_of
 from ami_nodes import messages
-from ami_nodes.node import LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos
+from ami_nodes.node import LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos, timing
 
 MARKER_COLOUR = (0.1, 0.6, 1.0)
 
@@ -32,13 +34,15 @@ class PolicyNode(AmiNode):
         super().__init__("policy", "bundle", "provider", "rate", "speed", "seed", "allow")
         self.load_urdf()
         options = self.options
-        bundle = Bundle.open(options.bundle_folder())
-        require_fit(bundle, self.robot, options)
-        self._spaces = bundle.spaces
-        self._network = Network(bundle, options.provider)
-        self._policy = Policy(self._network, self.robot, options.speed_on(self.robot), options.seed)
-        self._latency = Histogram()
-        self._problem: str | None = "waiting for the first picture"
+        bundles = options.open_bundles()
+        for bundle in bundles:
+            require_fit(bundle, self.robot, options)
+        self._networks, self._measured = (
+            [Network(bundle, options.provider) for bundle in bundles],
+            JointStates(self.robot),
+        )
+        self._choose(0)
+        self._latency, self._receipts = Histogram(), deque[tuple[float, int]](maxlen=WAITING)
         self._unchecked = set(self._spaces.cameras)
         self._chunks = self.create_publisher(JointTrajectory, topics.CHUNK, 10)
         self._markers = self.create_publisher(Marker, topics.CHUNK_MARKER, 1)
@@ -46,23 +50,34 @@ class PolicyNode(AmiNode):
         self._observed = {
             name: self.create_publisher(Image, topics.observed(name), 10) for name in self._spaces.cameras
         }
-        self.follow_joint_states(self._policy.measured)
+        self.follow_joint_states(self._measured)
         for camera in self._spaces.cameras:
             self.create_subscription(Image, topics.image(camera), self._receiver(camera), sensor_qos())
             self.create_subscription(CameraInfo, topics.camera_info(camera), partial(self._on_info, camera), LATCHED)
-        self.get_logger().info(f"running {bundle.folder} on {self._network.provider} at {self._spaces.rate:g} Hz")
+        for camera, topic in {(c, b.spaces.depth_topic(c)) for b in bundles for c in b.spaces.depth_cameras}:
+            self.create_subscription(Image, topic, partial(self._on_depth, camera, topic), sensor_qos())
+        self.follow_turns(lambda turn: self._choose(turn.policy))
+        names = ", ".join(f"{bundle.folder} at {bundle.spaces.rate:g} Hz" for bundle in bundles)
+        self.get_logger().info(f"running {names} on {self._network.provider}")
 
     def status(self) -> Status:
         try:
             self._policy.require_fresh(self.now())
         except StaleData as error:
             self._problem = str(error)
-        values = {"provider": self._network.provider, "ready": self._problem is None}
-        values |= {f"latency_{name}_ms": value for name, value in self._latency.summary().items()}
+        values = timing(self._network.provider, self._latency) | {"ready": self._problem is None}
         return Status(WARN if self._problem else OK, self._problem or "sending chunks", values)
 
     def figures(self) -> dict[str, Any]:
         return {"provider": self._network.provider, "latency_ms": self._latency.summary()}
+
+    def _choose(self, index: int) -> None:
+        self._network = self._networks[index]
+        self._spaces = self._network.bundle.spaces
+        self._policy = Policy(
+            self._network, self.robot, self.options.speed_on(self.robot), self.options.seed, self._measured
+        )
+        self._problem: str | None = "waiting for the first picture"
 
     def _on_info(self, camera: str, message: CameraInfo) -> None:
         self._spaces.cameras[camera].require_lens(camera, messages.to_lens(message))
@@ -75,7 +90,19 @@ class PolicyNode(AmiNode):
         return lambda message: self._on_image(camera, message, time.time_ns())
 
     def _on_image(self, camera: str, message: Image, received: int) -> None:
-        self._policy.add_picture(camera, stamps.seconds(message.header.stamp), messages.to_picture(message))
+        stamp = stamps.seconds(message.header.stamp)
+        self._receipts.append((stamp, received))
+        self._policy.add_picture(camera, stamp, messages.to_picture(message))
+        self._answer(stamp)
+
+    def _on_depth(self, camera: str, topic: str, message: Image) -> None:
+        if camera in self._spaces.depth_cameras and topic == self._spaces.depth_topic(camera):
+            stamp = stamps.seconds(message.header.stamp)
+            self._policy.add_depth(camera, stamp, images.from_message(message))
+            self._answer(stamp)
+
+    def _answer(self, stamp: float) -> None:
+        """`stamp` is of what has just arrived. The latency counts from its picture's arrival, so it includes depth."""
         if self._unchecked:
             self._problem = f"no camera_info has arrived from camera '{min(self._unchecked)}'"
             return
@@ -89,7 +116,8 @@ class PolicyNode(AmiNode):
         if inference is None:
             return
         self._chunks.publish(messages.from_chunk(inference.chunk, self.robot.arm))
-        self._latency.add((time.time_ns() - received) / 1e6)
+        if received := dict(self._receipts).get(stamp):
+            self._latency.add((time.time_ns() - received) / 1e6)
         self._show(inference)
         self._report(None)
 

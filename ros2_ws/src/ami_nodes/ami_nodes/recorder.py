@@ -13,7 +13,7 @@ from ami_core import topics
 from ami_core.bundle import Bundle
 from ami_core.errors import AmiError
 from ami_core.files import read_text
-from ami_core.motion.executor import TICK
+from ami_core.motion.executor import TICK, is_started
 from ami_core.recording.facts import Facts, Rollout
 from ami_core.recording.rollouts import Rollouts
 from ami_nodes.episodes import EpisodeList
@@ -24,22 +24,15 @@ BACKLOG = 200
 
 class RecorderNode(AmiNode):
     def __init__(self) -> None:
-        super().__init__("recorder", "bundle", "speed", "record", "record_budget")
+        super().__init__("recorder", "bundle", "speed", "record", "record_budget", "out")
         self.load_urdf()
         options, robot = self.options, self.robot
         if (folder := options.record_folder(robot)) is None:
             raise AmiError("the recorder needs a folder. Set record:=FOLDER.")
-        bundle = Bundle.open(options.bundle_folder())
-        rollout = Rollout(
-            bundle=str(bundle.folder),
-            model_sha256=bundle.manifest.model_sha256,
-            speed=options.speed_on(robot),
-            robot=robot,
-            urdf=read_text(robot.arm.urdf),
-        )
-        facts = Facts.of(robot, options.load_task().name, {})
-        facts = facts.model_copy(update={"cameras": bundle.spaces.cameras, "rollout": rollout})
-        self._rollouts = Rollouts(folder, round(options.record_budget * 1e9), facts)
+        bundles = options.open_bundles()
+        facts = [self._facts(bundle) for bundle in bundles]
+        self._rollouts = Rollouts(folder, round(options.record_budget * 1e9), facts[0])
+        self.follow_turns(lambda turn: setattr(self._rollouts, "facts", facts[turn.policy]))
         self._list = EpisodeList(self)
         ours = {
             topics.CHUNK: JointTrajectory,
@@ -48,7 +41,7 @@ class RecorderNode(AmiNode):
             topics.GRIPPER_COMMAND: JointState,
             topics.INPUTS: Float64MultiArray,
             topics.DIAGNOSTICS: DiagnosticArray,
-        } | {topics.observed(camera): Image for camera in bundle.spaces.cameras}
+        } | {topics.observed(camera): Image for camera in bundles[0].spaces.cameras}
         for topic, kind in ours.items():
             self._record(kind, topic, topic, BACKLOG)
         for topic in robot.joint_states_topics:
@@ -59,11 +52,22 @@ class RecorderNode(AmiNode):
         self._statuses = self.follow_diagnostics(self._on_news)
 
     def status(self) -> Status:
-        return Status(OK, "ready", {"files": self._rollouts.files})
+        return Status(OK, "ready", {"files": self._rollouts.files, "path": self._rollouts.path or ""})
 
     def wind_down(self) -> None:
         self.inbox.drain()
         self._rollouts.close()
+
+    def _facts(self, bundle: Bundle) -> Facts:
+        rollout = Rollout(
+            bundle=str(bundle.folder),
+            model_sha256=bundle.manifest.model_sha256,
+            speed=self.options.speed_on(self.robot),
+            robot=self.robot,
+            urdf=read_text(self.robot.arm.urdf),
+        )
+        facts = Facts.of(self.robot, self.options.load_task().name, {})
+        return facts.model_copy(update={"cameras": bundle.spaces.cameras, "rollout": rollout})
 
     def _record(self, kind: Any, topic: str, recorded_as: str, qos: Any) -> None:
         name = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
@@ -76,13 +80,12 @@ class RecorderNode(AmiNode):
 
     def _on_news(self) -> None:
         before = self._rollouts.path
-        self._rollouts.set_running(
-            self._statuses.get("executor", {}).get("state") in ("running", "holding"), self.now()
-        )
+        self._rollouts.set_running(is_started(self._statuses.get("executor", {}).get("state")), self.now())
         if self._rollouts.path != before:
             assert self._rollouts.path is not None
             self.get_logger().info(f"recording to {self._rollouts.path}")
             self._list.add({"name": self._rollouts.path.name, "outcome": "roll-out"})
+            self.publish_status()
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from ami_core import stamps, topics
 from ami_core.chunks import BadChunk, Chunk
 from ami_core.errors import AmiError
 from ami_core.kinematics import Kinematics
-from ami_core.motion.executor import TICK
+from ami_core.motion.executor import TICK, is_started
 from ami_core.recording.facts import Facts, Outcome
 from ami_core.recording.reader import MAX_EPISODE_BYTES
 from ami_core.recording.rollouts import require_space
@@ -39,6 +39,10 @@ class ScribeNode(AmiNode):
             self.inbox.subscribe(
                 CompressedImage, topics.recorded_image(camera), partial(self._on_frames, camera), BACKLOG
             )
+            if self.robot.camera(camera).measures_depth:
+                self.inbox.subscribe(
+                    CompressedImage, topics.recorded_depth(camera), partial(self._on_depths, camera), BACKLOG
+                )
         for topic in self.robot.joint_states_topics:
             self.inbox.subscribe(JointState, topic, self._on_joints, sensor_qos(5 * BACKLOG))
         self.inbox.subscribe(JointTrajectory, topics.OPERATOR_CHUNK, self._on_commands, BACKLOG)
@@ -120,7 +124,7 @@ class ScribeNode(AmiNode):
         )
 
     def _follow_executor(self) -> None:
-        running = self._statuses.get("executor", {}).get("state") in ("running", "holding")
+        running = is_started(self._statuses.get("executor", {}).get("state"))
         if self._alone or running == self._running:
             return
         self._running = running
@@ -140,6 +144,12 @@ class ScribeNode(AmiNode):
                 self._take.frame(
                     now, stamps.seconds(message.header.stamp), camera, np.frombuffer(message.data, np.uint8)
                 )
+
+    def _on_depths(self, camera: str, batch: list[CompressedImage]) -> None:
+        if self._take:
+            for message in batch:
+                stamp = stamps.seconds(message.header.stamp)
+                self._take.writer.depth(self.now(), stamp, camera, np.frombuffer(message.data, np.uint8))
 
     def _on_joints(self, batch: list[JointState]) -> None:
         self._joints_at = now = self.now()

@@ -11,6 +11,7 @@ from ami_core import topics
 from ami_core.errors import AmiError
 from ami_core.joint_states import JointStates, StaleData
 from ami_core.kinematics import Kinematics
+from ami_core.motion.executor import is_started
 from ami_core.teleop.controls import SILENCE, Button, Pad
 from ami_core.teleop.steering import Steering
 from ami_nodes import messages
@@ -79,7 +80,7 @@ class TeleopNode(AmiNode):
 
     def _tick(self) -> None:
         self.inbox.drain()
-        now, started = self.now(), self._state() in ("running", "holding")
+        now, started = self.now(), is_started(self._state())
         self._ticks_done += 1
         if self._steering and not (started and self._steering[0].is_held(now)):
             self._let_go(lost=self._steering[0].is_lost(now))

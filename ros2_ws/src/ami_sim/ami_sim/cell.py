@@ -1,5 +1,9 @@
 """The simulated cell: it takes what a real controller takes, and gives what real sensors give."""
 
+import random
+from collections.abc import Container, Iterable
+from typing import NamedTuple
+
 import mujoco
 import numpy as np
 
@@ -8,10 +12,10 @@ from ami_core.kinematics import Kinematics
 from ami_core.lens import load_lens
 from ami_core.robot import Robot
 from ami_sim import arm, room
+from ami_sim.camera import SimulatedCamera, body_name, looking_at
 from ami_sim.controller import PERIOD, TrajectoryController
 from ami_sim.delay import DelayLine, Delays
-from ami_sim.fisheye import Fisheye
-from ami_sim.perturbations import Perturbation
+from ami_sim.perturbations import Perturbation, Stage
 from ami_sim.tasks import scene_for
 
 CYCLES_PER_STEP = 5
@@ -21,19 +25,31 @@ STEP = CYCLES_PER_STEP * PERIOD
 JointMessage = tuple[list[str], list[float]]
 
 
+class Shot(NamedTuple):
+    camera: str
+    picture: np.ndarray
+    depth: np.ndarray | None
+
+
 class Cell:
     def __init__(
         self, robot: Robot, task: str, perturbation: Perturbation | None = None, delays: Delays | None = None
     ) -> None:
         self.robot = robot
         self.scene = scene_for(task)
-        self._perturbation = perturbation or Perturbation()
+        self.perturbation = perturbation or Perturbation()
+        """Each `reset` applies it."""
         self._delays = delays or Delays()
         self._kinematics = Kinematics(robot.arm)
-        self.cameras = {name: Fisheye(name, load_lens(c.calibration)) for name, c in robot.cameras.items()}
+        self.cameras = {name: SimulatedCamera(name, load_lens(c.calibration)) for name, c in robot.cameras.items()}
         self.model = self._build()
         self.data = mujoco.MjData(self.model)
+        self.objects = np.flatnonzero(self.model.geom_bodyid >= self._first_object)
+        """The task's own geoms."""
+        self._stage = Stage(self.model, [body_name(name) for name in self.cameras], self.objects)
         self._joints = np.array([self.model.joint(name).qposadr[0] for name in robot.arm.joints])
+        if self._joints.tolist() != list(range(len(self._joints))):
+            raise AmiError("the simulator needs arm.joints in order, from the base to the flange.")
         self._finger = self.model.joint(arm.FINGERS[0]).qposadr[0]
         self.controller = TrajectoryController(robot.arm.joints, np.array(robot.arm.home))
         self.rewind()
@@ -70,17 +86,19 @@ class Cell:
         """Set the clock back to its start: 1 s, because a controller reads a stamp of zero as "now"."""
         self._cycles = round(1 / PERIOD)
         self.clock_offset = 0.0
-        self._shuffler = np.random.default_rng(0)
+        self._shuffler = random.Random(0)
 
     def reset(self, seed: int) -> None:
         """Lay out the episode of this seed. The clock runs on."""
         self.seed, self.succeeded = seed, False
         self._achieved_for = 0.0
         mujoco.mj_resetData(self.model, self.data)
-        self._perturbation.apply(self.model, seed)
+        self._stage.dress(self.perturbation, seed)
         for camera in self.cameras.values():
             camera.upload_textures()
-        self.start_pose = self.scene.place(self.model, self.data, np.random.default_rng([seed, 0]))
+        rng = np.random.default_rng([seed, 0])
+        self.scene.place(self.model, self.data, rng)
+        self.start_pose = self.scene.start_pose(rng)
         joints = self._kinematics.inverse(self.start_pose, np.array(self.robot.arm.home))
         self.data.qpos[self._joints] = joints
         self.controller.hold(joints)
@@ -89,7 +107,7 @@ class Cell:
         """The controller's commands in the last step."""
         self._to_arm: DelayLine[np.ndarray] = DelayLine(self._delays.arm)
         self._to_gripper: DelayLine[float] = DelayLine(self._delays.gripper)
-        self._from_cameras: DelayLine[tuple[str, np.ndarray]] = DelayLine(self._delays.camera)
+        self._from_cameras: DelayLine[Shot] = DelayLine(self._delays.camera)
         self._width_goal = self._width_setpoint = self.robot.gripper.stroke
         for finger in arm.FINGERS:
             self.data.joint(finger).qpos = self._width_goal / 2
@@ -101,16 +119,20 @@ class Cell:
 
     def step(self) -> None:
         data, travel = self.data, arm.FINGER_SPEED * PERIOD
+        # The arm's joints come first in the model, each with one position and one velocity.
+        controls, joints, velocities = data.ctrl, data.qpos[: len(self._joints)], data.qvel[: len(self._joints)]
         self.commanded = []
         for _ in range(CYCLES_PER_STEP):
             self._cycles += 1
-            # The arm's joints come first in the model, each with one position and one velocity.
-            self.commanded.append(self.controller.update(self.time, self.joints, data.qvel[self._joints]))
-            self._to_arm.put(self.age, self.commanded[-1])
-            data.ctrl[:-1] = [data.ctrl[:-1], *self._to_arm.take(self.age)][-1]
-            self._width_goal = [self._width_goal, *self._to_gripper.take(self.age)][-1]
+            age = self.age
+            self.commanded.append(self.controller.update(age + self.clock_offset, joints, velocities))
+            self._to_arm.put(age, self.commanded[-1])
+            for command in self._to_arm.take(age):
+                controls[:-1] = command
+            for width in self._to_gripper.take(age):
+                self._width_goal = width
             self._width_setpoint += min(max(self._width_goal - self._width_setpoint, -travel), travel)
-            data.ctrl[-1] = self._width_setpoint / 2
+            controls[-1] = self._width_setpoint / 2
             mujoco.mj_step(self.model, data)
         self.scene.update(self.model, data)
         self._achieved_for = self._achieved_for + STEP if self.scene.achieved(self.model, data) else 0.0
@@ -118,10 +140,11 @@ class Cell:
 
     def joint_messages(self) -> list[JointMessage]:
         """The arm in no fixed order, and the gripper apart, as real drivers may publish them."""
-        order = self._shuffler.permutation(len(self._joints))
+        joints = list(zip(self.robot.arm.joints, self.joints.tolist(), strict=True))
+        self._shuffler.shuffle(joints)
         gripper = self.robot.gripper
         return [
-            ([self.robot.arm.joints[i] for i in order], self.joints[order].tolist()),
+            ([name for name, _ in joints], [position for _, position in joints]),
             ([gripper.joint], [gripper.to_joint(self.width)]),
         ]
 
@@ -129,15 +152,19 @@ class Cell:
         """Whether something that happens `rate` times a second falls in this step."""
         return int(self.age * rate + 1e-6) > int((self.age - STEP) * rate + 1e-6)
 
-    def frames(self) -> list[tuple[str, np.ndarray]]:
-        """The pictures that arrive in this step, by camera. Call it once a step."""
-        for name, camera in self.robot.cameras.items():
-            if self.due(camera.rate):
-                self._from_cameras.put(self.age, (name, self.render(name)))
+    def frames(self, cameras: Iterable[str], with_depth: Container[str] = ()) -> list[Shot]:
+        """What arrives from these cameras in this step. Call it once a step."""
+        for name in cameras:
+            if self.due(self.robot.cameras[name].rate):
+                depth = self.render_depth(name) if name in with_depth else None
+                self._from_cameras.put(self.age, Shot(name, self.render(name), depth))
         return self._from_cameras.take(self.age)
 
     def render(self, camera: str) -> np.ndarray:
         return self.cameras[camera].render(self.model, self.data)
+
+    def render_depth(self, camera: str) -> np.ndarray:
+        return self.cameras[camera].render_depth(self.model, self.data)
 
     def close(self) -> None:
         for camera in self.cameras.values():
@@ -149,12 +176,13 @@ class Cell:
         spec = arm.build_arm(self.robot)
         flange = spec.body(self.robot.arm.flange_frame)
         for name, camera in self.cameras.items():
-            mount = self.robot.cameras[name].mount
-            if mount is None:
-                raise AmiError(f"the simulator has only wrist cameras. Give camera '{name}' a mount.")
-            camera.attach(flange, mount)
-            arm.add_camera_housing(flange, mount.position, mount.quaternion)
+            if mount := self.robot.cameras[name].mount:
+                camera.attach(flange, mount.matrix())
+                arm.add_camera_housing(flange, mount.position, mount.quaternion)
+            else:
+                camera.attach(spec.worldbody, looking_at(self.scene.looked_at, self.scene.viewpoint))
         room.add_room(spec)
+        self._first_object = len(spec.bodies)
         self.scene.build(spec)
         spec.option.timestep = PERIOD
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST

@@ -5,9 +5,12 @@ values, replaces the running trajectory at once, and bridges to a future first p
 measured state.
 """
 
+from bisect import bisect_right
+
 import numpy as np
 
 from ami_core.motion.plan import Trajectory
+from ami_core.motion.reference import cubics
 
 PERIOD = 0.002
 PATH_TOLERANCE = 0.2
@@ -22,9 +25,9 @@ class TrajectoryController:
         self.hold(position)
 
     def hold(self, position: np.ndarray) -> None:
-        self.position, self.velocity = position.copy(), np.zeros_like(position)
+        self.position = position.copy()
         self._pending: Trajectory | None = None
-        self._times: np.ndarray | None = None
+        self._times: list[float] | None = None
 
     def receive(self, message: Trajectory, now: float) -> str | None:
         """Take a message, or return why it is dropped. The real controller only logs that."""
@@ -54,35 +57,23 @@ class TrajectoryController:
         else:
             self._elapsed += PERIOD * self.scaling
         assert self._times is not None
-        now = self._elapsed
-        segment = max(int(self._times.searchsorted(now, side="right")) - 1, 0)
+        segment = max(bisect_right(self._times, self._elapsed) - 1, 0)
         if segment == len(self._times) - 1:
-            self.hold(self._positions[-1])
+            self.hold(self._end)
         else:
-            self._sample(segment, now - self._times[segment], self._times[segment + 1] - self._times[segment])
-        if np.abs(self.position - measured).max() > PATH_TOLERANCE:
+            t = self._elapsed - self._times[segment]
+            self.position = np.dot((1, t, t * t, t * t * t), self._cubics[segment])
+        if max(map(abs, (self.position - measured).tolist())) > PATH_TOLERANCE:
             self.hold(measured)
         return self.position
 
     def _begin(self, message: Trajectory, now: float, measured: np.ndarray, velocity: np.ndarray) -> None:
         order = [message.names.index(name) for name in self._joints]
         times = ((message.stamp or now) - now) + message.offsets
-        self._positions = message.positions[:, order]
-        self._velocities = None if message.velocities is None else message.velocities[:, order]
+        positions = message.positions[:, order]
+        velocities = None if message.velocities is None else message.velocities[:, order]
         if times[0] > 0:
-            times = np.insert(times, 0, 0)
-            self._positions = np.vstack([measured, self._positions])
-            if self._velocities is not None:
-                self._velocities = np.vstack([velocity, self._velocities])
-        self._times, self._pending = times, None
-
-    def _sample(self, segment: int, t: float, span: float) -> None:
-        start, end = self._positions[segment : segment + 2]
-        slope = (end - start) / span
-        if self._velocities is None:
-            self.position, self.velocity = start + slope * t, slope
-            return
-        v0, v1 = self._velocities[segment : segment + 2]
-        square, cube = (3 * slope - 2 * v0 - v1) / span, (v0 + v1 - 2 * slope) / span**2
-        self.position = start + t * (v0 + t * (square + t * cube))
-        self.velocity = v0 + t * (2 * square + 3 * t * cube)
+            times, positions = np.insert(times, 0, 0), np.vstack([measured, positions])
+            velocities = None if velocities is None else np.vstack([velocity, velocities])
+        self._cubics = cubics(np.diff(times)[:, None], positions, velocities)
+        self._times, self._end, self._pending = times.tolist(), positions[-1], None

@@ -1,9 +1,20 @@
 """The deployment's own executor and the cell in one process, on one clock, as fast as the CPU allows."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
+from ami_core.chunks import Chunk
 from ami_core.motion.executor import TICK, Executor
 from ami_sim.cell import STEP, Cell, JointMessage
+from ami_sim.tasks.expert import PERIOD
+
+
+class Moment(NamedTuple):
+    joint_messages: list[JointMessage]
+    chunk: Chunk | None
+    demonstrating: bool
 
 
 class Lockstep:
@@ -22,6 +33,17 @@ class Lockstep:
     @property
     def elapsed(self) -> float:
         return self.cell.time - self._started
+
+    def demonstrate(self, time_limit: float) -> Iterator[Moment]:
+        """The scene's expert drives, one step of the physics at a time."""
+        cell = self.cell
+        expert = cell.scene.expert(cell.start_pose, cell.robot.gripper.stroke, np.random.default_rng([cell.seed, 2]))
+        while not expert.finished and self.elapsed < time_limit:
+            messages, chunk = self.step(), None
+            if cell.due(1 / PERIOD):
+                chunk = expert.act(cell.time, cell.data)
+                self.executor.submit(chunk, cell.time)
+            yield Moment(messages, chunk, expert.demonstrating)
 
     def step(self) -> list[JointMessage]:
         """Deliver the executor's commands, advance the physics, and return the new joint states."""

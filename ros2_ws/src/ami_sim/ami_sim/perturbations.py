@@ -1,70 +1,103 @@
 """Changes to the scene that the policy is never told of. Each episode draws a new value."""
 
-from collections.abc import Callable
+import colorsys
 from dataclasses import dataclass
+from pathlib import Path
 
-import cv2
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ami_core.options import Options
 from ami_core.task import FACTORS
-from ami_sim import room
+from ami_sim import room, textures
+
+WRIST_BUMP = {"mild": (0.005, 3), "hard": (0.015, 10)}
+FIXED_BUMP = {"mild": (0.03, 3), "hard": (0.1, 10)}
+"""The most metres and degrees, on each of a camera's axes."""
+SCENERY = ("perturb", "level", "textures")
+"""The launch arguments that choose a perturbation."""
+_APPEARANCE = ("body_pos", "body_quat", "geom_rgba", "tex_data")
 
 
 @dataclass(frozen=True)
 class Perturbation:
     factors: tuple[str, ...] = ()
     level: str = "hard"
+    photos: Path | None = None
+    """A folder of pictures that stand in for the made-up textures, at either level."""
 
-    def apply(self, model: mujoco.MjModel, seed: int) -> None:
+    @classmethod
+    def of(cls, options: Options) -> "Perturbation":
+        return cls(options.perturb, options.level, options.textures)
+
+    def __post_init__(self) -> None:
+        if self.photos:
+            textures.load_photos(self.photos)
+
+
+class Stage:
+    """The parts of a model that the factors change. None of them has any effect on the physics."""
+
+    def __init__(self, model: mujoco.MjModel, cameras: list[str], objects: np.ndarray) -> None:
+        """`cameras` are bodies' names, and `objects` are geoms."""
+        self._model, self._cameras = model, cameras
+        self._nominal = {name: getattr(model, name).copy() for name in _APPEARANCE}
+        colours, part = np.unique(model.geom_rgba[objects], axis=0, return_inverse=True)
+        self._parts = [objects[part.ravel() == index] for index in range(len(colours))]
+
+    def dress(self, perturbation: Perturbation, seed: int) -> None:
         """Restore the nominal scene, then change it. Each factor has its own random stream."""
-        room.set_lamp(model, np.ones(3), room.LAMP_DIRECTION, shadows=False)
-        room.set_table(model, room.table_texture())
-        for factor in self.factors:
-            rng = np.random.default_rng([seed, 1, FACTORS.index(factor)])
-            _CHANGES[factor](model, rng, self.level == "hard")
+        for name, values in self._nominal.items():
+            getattr(self._model, name)[:] = values
+        room.set_lamp(self._model, np.ones(3), room.LAMP_DIRECTION, shadows=False)
+        for factor in perturbation.factors:
+            getattr(self, f"_{factor}")(perturbation, np.random.default_rng([seed, 1, FACTORS.index(factor)]))
+
+    def _camera_pose(self, perturbation: Perturbation, rng: np.random.Generator) -> None:
+        for body in map(self._model.body, self._cameras):
+            metres, degrees = (WRIST_BUMP if body.parentid[0] else FIXED_BUMP)[perturbation.level]
+            nominal = Rotation.from_quat(np.roll(body.quat, -1))
+            turn = Rotation.from_euler("xyz", rng.uniform(-degrees, degrees, 3), degrees=True)
+            body.pos += nominal.apply(rng.uniform(-metres, metres, 3))
+            body.quat = np.roll((nominal * turn).as_quat(), 1)
+
+    def _floor_texture(self, perturbation: Perturbation, rng: np.random.Generator) -> None:
+        for name in ("floor", "walls"):
+            room.set_texture(self._model, name, _surface(perturbation, rng))
+
+    def _lighting(self, perturbation: Perturbation, rng: np.random.Generator) -> None:
+        if hard := perturbation.level == "hard":
+            intensity = rng.uniform(0.25, 0.5) if rng.random() < 0.5 else rng.uniform(1.6, 2.2)
+            colour = rng.permutation([1, rng.uniform(0.15, 1), rng.uniform(0.15, 0.6)])
+            direction = _tilted(np.array([0.0, 0.0, -1.0]), np.radians(55), rng)
+        else:
+            intensity, colour = rng.uniform(0.6, 1.4), rng.uniform(0.8, 1, 3)
+            direction = _tilted(room.LAMP_DIRECTION, np.radians(30), rng)
+        room.set_lamp(self._model, intensity * colour, direction, shadows=hard)
+
+    def _object_appearance(self, perturbation: Perturbation, rng: np.random.Generator) -> None:
+        colours = self._model.geom_rgba
+        for geoms in self._parts:
+            if perturbation.level == "hard":
+                colours[geoms, :3] = rng.random(3)
+            else:
+                hue, saturation, value = colorsys.rgb_to_hsv(*colours[geoms[0], :3])
+                # ±20% of the furthest that a hue can go, which is half way round.
+                hue, value = (hue + rng.uniform(-0.1, 0.1)) % 1, min(value * rng.uniform(0.8, 1.2), 1)
+                colours[geoms, :3] = colorsys.hsv_to_rgb(hue, saturation, value)
+
+    def _table_texture(self, perturbation: Perturbation, rng: np.random.Generator) -> None:
+        room.set_texture(self._model, "table", _surface(perturbation, rng))
 
 
-def _lighting(model: mujoco.MjModel, rng: np.random.Generator, hard: bool) -> None:
-    if hard:
-        intensity = rng.uniform(0.25, 0.5) if rng.random() < 0.5 else rng.uniform(1.6, 2.2)
-        colour = rng.permutation([1, rng.uniform(0.15, 1), rng.uniform(0.15, 0.6)])
-        direction = _tilted(np.array([0.0, 0.0, -1.0]), np.radians(55), rng)
-    else:
-        intensity, colour = rng.uniform(0.6, 1.4), rng.uniform(0.8, 1, 3)
-        direction = _tilted(room.LAMP_DIRECTION, np.radians(30), rng)
-    room.set_lamp(model, intensity * colour, direction, shadows=hard)
+def _surface(perturbation: Perturbation, rng: np.random.Generator) -> np.ndarray:
+    if perturbation.photos:
+        photos = textures.load_photos(perturbation.photos)
+        return np.rot90(photos[rng.integers(len(photos))], int(rng.integers(4)))
+    return textures.pattern(rng) if perturbation.level == "hard" else textures.plain_or_wood(rng)
 
 
 def _tilted(direction: np.ndarray, most: float, rng: np.random.Generator) -> np.ndarray:
     axis = np.cross(direction, rng.normal(size=3))
     return Rotation.from_rotvec(axis / np.linalg.norm(axis) * rng.uniform(0, most)).apply(direction)
-
-
-def _table_texture(model: mujoco.MjModel, rng: np.random.Generator, hard: bool) -> None:
-    room.set_table(model, _pattern(rng) if hard else _plain_or_wood(rng))
-
-
-def _plain_or_wood(rng: np.random.Generator) -> np.ndarray:
-    if rng.random() < 0.5:
-        return np.full((room.TEXTURE_SIZE, room.TEXTURE_SIZE, 3), rng.integers(30, 226, 3), np.uint8)
-    return room.wood(rng, rng.uniform(0.3, 0.9) * np.array([1, rng.uniform(0.6, 0.85), rng.uniform(0.35, 0.6)]))
-
-
-def _pattern(rng: np.random.Generator) -> np.ndarray:
-    """Stripes, checks or blobs, in any colours."""
-    size, cells = room.TEXTURE_SIZE, int(rng.integers(8, 40))
-    y, x = np.indices((size, size)) * cells / size
-    turn = rng.uniform(0, np.pi)
-    along, across = x * np.cos(turn) + y * np.sin(turn), y * np.cos(turn) - x * np.sin(turn)
-    blobs = 1.5 * cv2.resize(rng.normal(size=(cells, cells)), (size, size), interpolation=cv2.INTER_CUBIC)
-    regions = (along, np.floor(along) + np.floor(across), blobs)[rng.integers(3)]
-    palette = rng.integers(0, 256, (rng.integers(2, 5), 3), np.uint8)
-    return palette[np.floor(regions).astype(int) % len(palette)]
-
-
-_CHANGES: dict[str, Callable[[mujoco.MjModel, np.random.Generator, bool], None]] = {
-    "lighting": _lighting,
-    "table_texture": _table_texture,
-}

@@ -51,14 +51,18 @@ class Canvas:
 
     def draw(self, data: mujoco.MjData, camera: str) -> np.ndarray:
         """The RGB picture of a camera of the model."""
-        view = mujoco.MjvCamera()
-        view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, self._model.camera(camera).id
-        self._gl.make_current()
-        mujoco.mjv_updateScene(self._model, data, self._options, None, view, mujoco.mjtCatBit.mjCAT_ALL, self._scene)
-        mujoco.mjr_render(self._viewport, self._scene, self._context)
+        self._render(data, camera)
         pixels = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
         mujoco.mjr_readPixels(pixels, None, self._viewport, self._context)
         return cv2.convertScaleAbs(cv2.flip(pixels, 0), alpha=EXPOSURE)
+
+    def draw_depth(self, data: mujoco.MjData, camera: str) -> np.ndarray:
+        """Metres along that camera's axis."""
+        self._render(data, camera)
+        buffer = np.empty((self._viewport.height, self._viewport.width), np.float32)
+        mujoco.mjr_readPixels(None, buffer, self._viewport, self._context)
+        near, far = (self._model.stat.extent * z for z in (self._model.vis.map.znear, self._model.vis.map.zfar))
+        return (near / (1 - buffer[::-1].astype(float) * (1 - near / far))).astype(np.float32)
 
     def close(self) -> None:
         """Free the OpenGL objects while their own context is current, or another canvas's would go."""
@@ -67,3 +71,10 @@ class Canvas:
         self._context.free()
         self._gl.free()
         del self._gl  # Its own finaliser frees it again, and must not wait for the interpreter's end.
+
+    def _render(self, data: mujoco.MjData, camera: str) -> None:
+        view = mujoco.MjvCamera()
+        view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, self._model.camera(camera).id
+        self._gl.make_current()
+        mujoco.mjv_updateScene(self._model, data, self._options, None, view, mujoco.mjtCatBit.mjCAT_ALL, self._scene)
+        mujoco.mjr_render(self._viewport, self._scene, self._context)

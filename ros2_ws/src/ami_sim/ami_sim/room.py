@@ -21,14 +21,11 @@ def wood(rng: np.random.Generator, colour: np.ndarray) -> np.ndarray:
     return np.clip(255 * colour * (1 + 0.045 * np.asarray(grain)[..., None]), 0, 255).astype(np.uint8)
 
 
-def table_texture() -> np.ndarray:
-    return wood(np.random.default_rng(0), np.array([0.66, 0.49, 0.32]))
-
-
 def add_room(spec: mujoco.MjSpec) -> None:
     tiles = np.indices((TEXTURE_SIZE, TEXTURE_SIZE)) % 32 == 0
     floor = np.where(tiles.any(axis=0)[..., None], (85, 88, 92), (115, 120, 126)).astype(np.uint8)
-    for name, pixels in (("table", table_texture()), ("floor", floor)):
+    table = wood(np.random.default_rng(0), np.array([0.66, 0.49, 0.32]))
+    for name, pixels in (("table", table), ("floor", floor), ("walls", np.full_like(floor, (230, 230, 222)))):
         texture = spec.add_texture(
             name=name, type=mujoco.mjtTexture.mjTEXTURE_2D, width=TEXTURE_SIZE, height=TEXTURE_SIZE, nchannel=3
         )
@@ -58,10 +55,9 @@ def add_room(spec: mujoco.MjSpec) -> None:
         material="floor",
     )
     for x, y in ((2.5, 0), (-2.5, 0), (0, 2.5), (0, -2.5)):
-        size = (0.02 if x else 2.5, 0.02 if y else 2.5, 1.5)
-        world.add_geom(
-            type=Geom.mjGEOM_BOX, pos=(0.4 + x, 0.1 + y, 0.75), size=size, rgba=(0.9, 0.9, 0.87, 1), **DRAWN_ONLY
-        )
+        # A box's texture lies across its own z axis.
+        wall = {"pos": (0.4 + x, 0.1 + y, 0.75), "xyaxes": (y, -x, 0, 0, 0, 1), "size": (2.5, 1.5, 0.02)}
+        world.add_geom(type=Geom.mjGEOM_BOX, material="walls", **wall, **DRAWN_ONLY)
 
     # A shadow blocks all of a light, its ambient part too, so the room's glow is a light of its own.
     for name in ("glow", "lamp"):
@@ -71,7 +67,7 @@ def add_room(spec: mujoco.MjSpec) -> None:
     spec.visual.headlight.active = 0
     spec.visual.quality.offsamples = 0
     spec.visual.quality.numslices, spec.visual.quality.numstacks, spec.visual.quality.numquads = 16, 2, 1
-    spec.visual.quality.shadowsize = 1024
+    spec.visual.quality.shadowsize = 512
     spec.stat.extent = 1.0
     spec.visual.map.znear, spec.visual.map.zfar, spec.visual.map.shadowclip = 0.005, 8.0, 0.9
 
@@ -83,6 +79,6 @@ def set_lamp(model: mujoco.MjModel, colour: np.ndarray, direction: np.ndarray, s
     lamp.dir, lamp.pos, lamp.castshadow = direction, LAMP_TARGET - LAMP_DISTANCE * direction, shadows
 
 
-def set_table(model: mujoco.MjModel, pixels: np.ndarray) -> None:
-    start = model.tex_adr[model.texture("table").id]
+def set_texture(model: mujoco.MjModel, name: str, pixels: np.ndarray) -> None:
+    start = model.tex_adr[model.texture(name).id]
     model.tex_data[start : start + pixels.size] = pixels.ravel()

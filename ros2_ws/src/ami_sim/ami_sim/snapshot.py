@@ -9,7 +9,7 @@ FRAME_RATE = 20
 
 
 def take_snapshot(cell: Cell) -> np.ndarray:
-    return np.concatenate([[cell.seed, cell.succeeded], cell.data.qpos])
+    return np.concatenate([[cell.seed, cell.succeeded, cell.time], cell.data.qpos])
 
 
 def show_snapshot(cell: Cell, snapshot: np.ndarray) -> bool:
@@ -18,6 +18,7 @@ def show_snapshot(cell: Cell, snapshot: np.ndarray) -> bool:
     new_scene = seed != cell.seed
     if new_scene:
         cell.reset(seed)
-    cell.succeeded, cell.data.qpos[:] = bool(snapshot[1]), snapshot[2:]
+    cell.succeeded, cell.data.qpos[:] = bool(snapshot[1]), snapshot[3:]
+    cell.clock_offset = snapshot[2] - cell.age
     mujoco.mj_forward(cell.model, cell.data)
     return new_scene

@@ -1,5 +1,6 @@
 """ami's own recordings: one MCAP file an episode."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from ami_core import stamps, topics
 from ami_core.chunks import WIDTH
 from ami_core.errors import AmiError
 from ami_core.joint_states import pick
-from ami_core.recording.reader import joint_samples, read_messages
+from ami_core.recording.reader import joint_samples, read_messages, width_samples
 from ami_tools.data.dataset import DataMap, Dataset
 from ami_tools.data.episode import Episode, Frames, Signal, stamped_poses
 
@@ -58,8 +59,10 @@ def read_episode(path: Path) -> Episode:
     for camera, view in facts.cameras.items():
         if not (found := stamped(topics.recorded_image(camera))):
             raise AmiError(f"{path} holds no frames of camera '{camera}'. Record the episode again, or remove it.")
-        frames[camera] = Frames.compressed(view, np.array([t for t, _ in found]), [m.data for _, m in found], path)
-    widths = [(t, facts.gripper.to_width(value[0])) for t, value in joint_samples(messages, [facts.gripper.joint])]
+        colour = Frames.compressed(view, np.array([t for t, _ in found]), [m.data for _, m in found], path)
+        depths = dict(stamped(topics.recorded_depth(camera)))
+        frames[camera] = replace(colour, depths={i: depths[t].data for i, (t, _) in enumerate(found) if t in depths})
+    widths = width_samples(messages, facts.gripper)
     commands = [
         (t + stamps.seconds(m.points[0].time_from_start), width)
         for t, m in stamped(topics.CHUNK)

@@ -14,7 +14,7 @@ from ami_core import pictures, poses, stamps
 from ami_core.errors import AmiError, UnknownName
 from ami_core.kinematics import Kinematics
 from ami_core.recording.facts import Rig
-from ami_core.recording.reader import Messages, joint_samples
+from ami_core.recording.reader import Messages, joint_samples, width_samples
 from ami_core.recording.schemas import typestore
 from ami_core.robot import Robot
 from ami_tools.data.dataset import DataMap, Dataset
@@ -91,7 +91,7 @@ class Rosbags(Dataset):
         joints = Signal.of(
             joint_samples(messages, robot.arm.joints, _JOINTS), f"states of {', '.join(robot.arm.joints)}", bag
         )
-        widths = [(t, gripper.to_width(value[0])) for t, value in joint_samples(messages, [gripper.joint], _JOINTS)]
+        widths = width_samples(messages, gripper, _JOINTS)
         width = Signal.of(widths, f"states of the gripper's joint, {gripper.joint}", bag)
         commanded = width
         if mapping.gripper_command:  # It has no stamp, so it is dated as the joint states are.

@@ -49,13 +49,12 @@ class Admission:
         targets = self._guard.confine(chunk.poses[first:], here)
         self.confined += not np.array_equal(targets, chunk.poses[first:])
         self._require_near(poses.distance(here, targets[0]), poses.angle(here, targets[0]))
-        path = [joints]
-        for step, target in enumerate(targets, first):
-            try:
-                path.append(self._kinematics.inverse(target, path[-1]))
-            except Unreachable as error:
-                raise BadChunk(f"step {step} cannot be reached: {error}") from None
-        return np.array(path[1:])
+        path: list[np.ndarray] = []
+        try:
+            path.extend(self._kinematics.follow(targets, joints))
+        except Unreachable as error:
+            raise BadChunk(f"step {first + len(path)} cannot be reached: {error}") from None
+        return np.array(path)
 
     def _require_near(self, gap: np.ndarray, turn: np.ndarray) -> None:
         limits = self._robot.limits

@@ -43,6 +43,14 @@ class State(Enum):
     """Braking or at rest, with the grip kept, until `reset`."""
 
 
+STARTED = (State.RUNNING, State.HOLDING)
+
+
+def is_started(state: str | None) -> bool:
+    """From the executor's diagnostics."""
+    return any(state == started.value for started in STARTED)
+
+
 @dataclass(frozen=True)
 class Command:
     trajectory: Trajectory | None = None
@@ -153,7 +161,7 @@ class Executor:
 
     def let_go(self, now: float) -> None:
         """The operator hands back: brake, until the policy answers a picture taken from now on."""
-        if self.operator_has_control and self.state in (State.RUNNING, State.HOLDING):
+        if self.operator_has_control and self.state in STARTED:
             self._enter(State.HOLDING, self.LET_GO)
             self._oldest_usable = self._fed_at = now
         self.operator_has_control = False
@@ -239,7 +247,7 @@ class Executor:
         return self.measured.newest(now)[1]
 
     def _listens(self, to_operator: bool) -> bool:
-        return self.state in (State.RUNNING, State.HOLDING) and (to_operator or not self.operator_has_control)
+        return self.state in STARTED and (to_operator or not self.operator_has_control)
 
     def _watch(self, now: float, stream: Stream) -> None:
         limits = self.robot.limits

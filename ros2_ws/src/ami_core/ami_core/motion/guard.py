@@ -25,9 +25,10 @@ class Guard:
 
         # Shapes that meet each other or the table at home are too coarse to say anything there.
         home = shape.centres(kinematics.sweep(np.array([robot.arm.home])))
-        self._pairs = np.argwhere(shape.ranks[:, None] - shape.ranks > NEIGHBOURS).T
-        capsules = np.ravel_multi_index(tuple(shape.capsules[self._pairs]), (len(shape.radii),) * 2)
-        self._pairs = self._pairs[:, ~np.isin(capsules, capsules[self._gaps(home)[0] < 2 * TARGET_CLEARANCE])]
+        pairs = np.argwhere(shape.ranks[:, None] - shape.ranks > NEIGHBOURS).T
+        self._watch(pairs)
+        capsules = np.ravel_multi_index(tuple(shape.capsules[pairs]), (len(shape.radii),) * 2)
+        self._watch(pairs[:, ~np.isin(capsules, capsules[self._gaps(home)[0] < 2 * TARGET_CLEARANCE])])
         grounded = (shape.parts == "the arm") & (self._heights(home)[0] < 2 * TARGET_CLEARANCE)
         movable = (shape.ranks > 0) & ~grounded
         self._over_table = {  # The fingertips have exact corners.
@@ -83,11 +84,15 @@ class Guard:
         return list(names), np.column_stack(columns)
 
     def _gaps(self, centres: np.ndarray) -> np.ndarray:
-        one, other = self._pairs
-        squares = (centres**2).sum(axis=-1)
-        products = (centres @ centres.swapaxes(1, 2))[:, one, other]
-        distances = np.sqrt(np.abs(squares[:, one] + squares[:, other] - 2 * products))
-        return distances - self._shape.radii[one] - self._shape.radii[other]
+        ones, others, pairs, radii = self._pairing
+        a, b = centres[:, ones], centres[:, others]
+        squares = (a * a).sum(axis=-1)[:, :, None] + (b * b).sum(axis=-1)[:, None] - 2 * a @ b.swapaxes(1, 2)
+        return np.sqrt(np.abs(squares.reshape(len(centres), -1).take(pairs, axis=1))) - radii
+
+    def _watch(self, pairs: np.ndarray) -> None:
+        """Set the pairs of spheres (2, P) that may meet, as places in a table of each side's own spheres."""
+        (ones, row), (others, column) = (np.unique(side, return_inverse=True) for side in pairs)
+        self._pairing = ones, others, row * len(others) + column, self._shape.radii[pairs].sum(axis=0)
 
     def _heights(self, centres: np.ndarray) -> np.ndarray:
         return self._robot.workspace.height_above_table(centres) - self._shape.radii

@@ -55,7 +55,7 @@ class Plan:
         return self.first + len(self.states)
 
     def between(self, start: int, stop: int) -> np.ndarray:
-        return self.states[np.clip(np.arange(start, stop + 1) - self.first, 0, len(self.states) - 1)]
+        return self.states.take(np.arange(start - self.first, stop + 1 - self.first), axis=0, mode="clip")
 
     def knots(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """The spline's positions and velocities at the grid indices from `start` to `stop`."""
@@ -145,4 +145,4 @@ class Planner:
 
 def _shortened(vector: np.ndarray, limit: float) -> np.ndarray:
     """The same direction, with no component past the limit."""
-    return vector / max(1.0, np.abs(vector).max() / limit)
+    return vector / max(1.0, max(map(abs, vector.tolist())) / limit)

@@ -19,6 +19,7 @@ from ami_core.files import validate
 from ami_core.joint_states import pick
 from ami_core.recording.facts import RECORD_NAME, Facts
 from ami_core.recording.schemas import typestore
+from ami_core.robot import Gripper
 
 MAX_EPISODE_BYTES = 4 << 30
 MAX_RECORD_BYTES = 256 << 20
@@ -31,6 +32,10 @@ def joint_samples(
 ) -> list[tuple[float, Any]]:
     samples = [(stamps.seconds(m.header.stamp), pick(names, m.name, m.position)) for _, m in messages[topic]]
     return [(stamp, values) for stamp, values in samples if values is not None]
+
+
+def width_samples(messages: Messages, gripper: Gripper, topic: str = topics.JOINT_STATES) -> list[tuple[float, Any]]:
+    return [(stamp, gripper.to_width(value[0])) for stamp, value in joint_samples(messages, [gripper.joint], topic)]
 
 
 def read_messages(path: Path) -> tuple[Facts, Messages]:

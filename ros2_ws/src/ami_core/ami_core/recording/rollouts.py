@@ -21,7 +21,7 @@ class Rollouts:
     """Only files that it named itself are ever deleted, so renaming one keeps it."""
 
     def __init__(self, folder: Path, budget: int, facts: Facts) -> None:
-        self._folder, self._budget, self._facts = folder, budget, facts
+        self._folder, self._budget, self.facts = folder, budget, facts
         self._file_limit = min(MAX_FILE_BYTES, budget // 4)
         self._margin: deque[tuple[str, str, float, bytes]] = deque(maxlen=MAX_MARGIN_MESSAGES)
         self._writer: EpisodeWriter | None = None
@@ -60,7 +60,7 @@ class Rollouts:
         self._prune(self._budget - self._file_limit)
         require_space(self._folder)
         self.path = self._folder / f"rollout_{datetime.now(timezone.utc):%Y%m%dT%H%M%S_%f}Z.mcap"
-        self._writer, self.files = EpisodeWriter(self.path, self._facts), self.files + 1
+        self._writer, self.files = EpisodeWriter(self.path, self.facts), self.files + 1
         while self._margin:
             self._writer.serialised(*self._margin.popleft())
 

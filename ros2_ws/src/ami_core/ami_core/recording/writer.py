@@ -10,6 +10,7 @@ from mcap.writer import Writer
 
 from ami_core import poses, stamps, topics
 from ami_core.chunks import Chunk
+from ami_core.depth.images import PNG_FORMAT
 from ami_core.errors import AmiError
 from ami_core.recording.facts import RECORD_NAME, Facts, Outcome
 from ami_core.recording.schemas import typestore
@@ -55,6 +56,10 @@ class EpisodeWriter:
     def frame(self, now: float, stamp: float, camera: str, data: np.ndarray, codec: str = "jpeg") -> None:
         message = _new("sensor_msgs/CompressedImage", header=_header(stamp, camera), format=codec, data=data)
         self._write(topics.recorded_image(camera), now, message)
+
+    def depth(self, now: float, stamp: float, camera: str, png: np.ndarray) -> None:
+        message = _new("sensor_msgs/CompressedImage", header=_header(stamp, camera), format=PNG_FORMAT, data=png)
+        self._write(topics.recorded_depth(camera), now, message)
 
     def chunk(self, now: float, chunk: Chunk) -> None:
         points = [

@@ -23,6 +23,8 @@ class Camera(Strict):
     """In place of `source`: a driver's Image topic, or its CompressedImage topic ending in /compressed."""
     realsense: str | None = None
     """In place of `source`: a RealSense's serial number in quotes, `any`, or the absolute path of its recording."""
+    depth_topic: Topic | None = None
+    """Beside `topic`: the driver's depth, aligned to those pictures and with their stamps."""
     size: tuple[Side, Side] | None = None
     """The (width, height) to ask of a device. By default, the calibration's."""
     fourcc: Annotated[str, Field(min_length=4, max_length=4)] = "MJPG"
@@ -37,7 +39,13 @@ class Camera(Strict):
     def _one_source(self) -> "Camera":
         if [self.source, self.topic, self.realsense].count(None) != 2:
             raise ValueError("give exactly one of 'source', 'topic' and 'realsense'")
+        if self.depth_topic and not self.topic:
+            raise ValueError("'depth_topic' goes with 'topic'. A RealSense that ami opens gives its own depth")
         return self
+
+    @property
+    def measures_depth(self) -> bool:
+        return bool(self.realsense or self.depth_topic)
 
     def frame_size(self) -> tuple[int, int]:
         lens = load_lens(self.calibration)

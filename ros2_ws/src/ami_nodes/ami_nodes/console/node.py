@@ -1,6 +1,5 @@
 """The console node: the graph's state for the operator page, and the page's buttons and keys for the graph."""
 
-import base64
 import json
 import os
 import queue
@@ -21,30 +20,35 @@ from trajectory_msgs.msg import JointTrajectory
 
 from ami_core import poses, stamps, topics
 from ami_core.chunks import BadChunk, Chunk
-from ami_core.errors import UnknownName
+from ami_core.depth.channel import in_colour, newest_depth
+from ami_core.errors import AmiError, UnknownName
 from ami_core.joint_states import JointStates, StaleData
 from ami_core.kinematics import Kinematics
 from ami_core.lens import Lens
-from ami_core.pictures import to_jpeg
+from ami_core.motion.executor import is_started
+from ami_core.pictures import to_base64
 from ami_nodes import messages, verbs
 from ami_nodes.console.access import Access
+from ami_nodes.console.desk import Desk, Health
 from ami_nodes.console.server import Backend, Server
 from ami_nodes.node import LATCHED, OK, AmiNode, Status, run, sensor_qos
 
 PERIOD = 0.1
 STALE_SECONDS = 2.0
 ANSWER_SECONDS = 2.0
+BLIND = ("level", "message", "state", "done")
 
 
 class ConsoleNode(AmiNode):
-    """The server's threads only read `_state`, publish keys and call services."""
+    """The server's threads only read `_state`, publish keys, call services and queue requests for the desk."""
 
     def __init__(self) -> None:
-        super().__init__("console", "console_host", "console_port")
+        super().__init__("console", "console_host", "console_port", "out", "speed")
         self.load_urdf()
         self._teleop_only, self._task = self.has_operator(), self.options.load_task().name
         self._kinematics, self._measured = Kinematics(self.robot.arm), JointStates(self.robot)
         self._pictures: dict[str, Image] = {}
+        self._depths: dict[str, tuple[float, np.ndarray]] = {}
         self._lenses: dict[str, Lens] = {}
         self._chunk: Chunk | None = None
         self._health: dict[str, tuple[float, dict[str, str]]] = {}
@@ -52,6 +56,8 @@ class ConsoleNode(AmiNode):
         self._state: dict[str, Any] = {}
         self._watched_at = -np.inf
         self._keys, self._verbs = self.create_publisher(Joy, topics.KEYS, 10), verbs.Verbs(self)
+        self._desk = Desk(self, self._verbs) if self.options.plan else None
+        self._requests: queue.SimpleQueue[tuple[str, str, verbs.OnAnswer]] = queue.SimpleQueue()
         self._subscribe()
         address, token = self.options.console_host, os.environ.get("AMI_CONSOLE_TOKEN")
         access, backend = Access(address, token), Backend(self._watch, self._call, self._send_keys)
@@ -71,7 +77,12 @@ class ConsoleNode(AmiNode):
     def status(self) -> Status:
         return Status(OK, "serving", {"address": self._address})
 
+    def figures(self) -> dict[str, Any]:
+        return {"trials": len(self._desk.log.results)} if self._desk else {}
+
     def wind_down(self) -> None:
+        if self._desk:
+            self._desk.close()
         self._server.shutdown()
         self._server.server_close()
 
@@ -80,6 +91,8 @@ class ConsoleNode(AmiNode):
         self.follow_joint_states(self._measured)
         for name in self.robot.cameras:
             inbox.subscribe(Image, topics.image(name), partial(self._on_pictures, name), sensor_qos())
+            if not self._desk:  # Depth would show which policy is running.
+                inbox.subscribe(Image, topics.observed(name), partial(self._on_observed, name), sensor_qos())
             inbox.subscribe(CameraInfo, topics.camera_info(name), partial(self._on_lenses, name), LATCHED)
         for topic in (topics.CHUNK, topics.OPERATOR_CHUNK):
             inbox.subscribe(JointTrajectory, topic, self._on_chunks, sensor_qos())
@@ -90,6 +103,11 @@ class ConsoleNode(AmiNode):
 
     def _on_pictures(self, camera: str, batch: list[Image]) -> None:
         self._pictures[camera] = batch[-1]
+
+    def _on_observed(self, camera: str, batch: list[Image]) -> None:
+        if (channel := newest_depth(batch[-1])) is not None:
+            stamp = stamps.seconds(batch[-1].header.stamp)
+            self._depths[f"{camera} depth"] = stamp, channel
 
     def _on_lenses(self, camera: str, batch: list[CameraInfo]) -> None:
         self._lenses[camera] = messages.to_lens(batch[-1])
@@ -112,14 +130,19 @@ class ConsoleNode(AmiNode):
 
     def _refresh(self) -> None:
         self.inbox.drain()
-        if time.monotonic() - self._watched_at > STALE_SECONDS:
-            self._state = {}
-            return
         silent = {"level": "2", "message": "silent", "state": "silent"}
         health = {
             name: values if time.monotonic() - heard < STALE_SECONDS else silent
             for name, (heard, values) in self._health.items()
         }
+        if self._desk:
+            self._serve_desk(self._desk, health)
+        if time.monotonic() - self._watched_at > STALE_SECONDS:
+            self._state = {}
+            return
+        if self._desk:  # A policy's timing and its plan at rest would give it away.
+            health = {name: {k: v for k, v in values.items() if k in BLIND} for name, values in health.items()}
+            self._chunk = self._chunk if is_started(health.get("executor", {}).get("state")) else None
         now, arm = self.now(), None
         chunk = self._chunk if self._chunk and now - self._chunk.stamp < 1 else None
         with suppress(StaleData):
@@ -133,11 +156,22 @@ class ConsoleNode(AmiNode):
             "teleop": self._teleop_only,
             "health": health,
             "arm": arm,
-            "cameras": {
-                name: self._view(name, image, chunk if arm else None) for name, image in self._pictures.items()
-            },
+            "cameras": {name: self._view(name, image, chunk if arm else None) for name, image in self._pictures.items()}
+            | {name: self._shown(stamp, in_colour(channel), []) for name, (stamp, channel) in self._depths.items()},
+            "trial": self._desk and self._desk.state(),
             "episodes": [row for rows in self._episodes.values() for row in rows],
         }
+
+    def _serve_desk(self, desk: Desk, health: Health) -> None:
+        image = self._pictures.get(desk.camera)
+        fresh = image and self.now() - stamps.seconds(image.header.stamp) < STALE_SECONDS
+        desk.update(messages.to_picture(image) if fresh else None, health)
+        while not self._requests.empty():
+            verb, note, on_answer = self._requests.get()
+            try:
+                on_answer(True, desk.act(verb, note))
+            except AmiError as error:
+                on_answer(False, str(error))
 
     def _view(self, camera: str, image: Image, chunk: Chunk | None) -> dict[str, Any]:
         """The picture, with the chunk's path in its pixels."""
@@ -147,18 +181,25 @@ class ConsoleNode(AmiNode):
             eye = tcp @ poses.relative(self.robot.arm.tcp.matrix(), mount.matrix())
             rays = poses.relative(eye, chunk.poses)[:, :3, 3]
             pixels = self._lenses[camera].project(rays).round(1).tolist() if (rays[:, 2] > 0).all() else []
-        jpeg = base64.b64encode(to_jpeg(messages.to_picture(image)).tobytes()).decode()
-        return {"jpeg": jpeg, "size": (image.width, image.height), "age": self.now() - stamp, "path": pixels}
+        return self._shown(stamp, messages.to_picture(image), pixels)
+
+    def _shown(self, stamp: float, picture: np.ndarray, path: list[Any]) -> dict[str, Any]:
+        return {"jpeg": to_base64(picture), "size": picture.shape[1::-1], "age": self.now() - stamp, "path": path}
 
     def _watch(self) -> dict[str, Any]:
         self._watched_at = time.monotonic()
         return self._state
 
-    def _call(self, verb: str) -> dict[str, Any]:
-        if verb not in (known := (*verbs.EXECUTOR, *verbs.EPISODE)):
-            raise UnknownName("verb", verb, known)
+    def _call(self, verb: str, note: str) -> dict[str, Any]:
         answers: queue.SimpleQueue[tuple[bool, str]] = queue.SimpleQueue()
-        self._verbs.call(verb, lambda success, message: answers.put((success, message)))
+        if self._desk and verb.startswith("trial/"):
+            self._requests.put((verb.removeprefix("trial/"), note, lambda *answer: answers.put(answer)))
+        elif self._desk and verb == "start":
+            answers.put((False, "in trials, only a trial starts the arm"))
+        elif verb in (known := (*verbs.EXECUTOR, *verbs.EPISODE)):
+            self._verbs.call(verb, lambda *answer: answers.put(answer))
+        else:
+            raise UnknownName("verb", verb, known)
         try:
             success, message = answers.get(timeout=ANSWER_SECONDS)
         except queue.Empty:

@@ -27,7 +27,7 @@ _HEADERS = {
 @dataclass(frozen=True)
 class Backend:
     state: Callable[[], dict[str, Any]]
-    call: Callable[[str], dict[str, Any]]
+    call: Callable[[str, str], dict[str, Any]]
     keys: Callable[[list[float], list[int]], None]
 
 
@@ -77,7 +77,9 @@ class _Handler(BaseHTTPRequestHandler):
                 self.server.backend.keys(*_parse_keys(json.loads(body)))
                 self._answer(HTTPStatus.OK, {})
             elif self.path.startswith("/call/"):
-                self._answer(HTTPStatus.OK, self.server.backend.call(self.path.removeprefix("/call/")))
+                self._answer(
+                    HTTPStatus.OK, self.server.backend.call(self.path.removeprefix("/call/"), _parse_note(body))
+                )
             else:
                 self._fail(HTTPStatus.NOT_FOUND, "there is no such page")
         except (AmiError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
@@ -109,3 +111,11 @@ def _parse_keys(message: Any) -> tuple[list[float], list[int]]:
     if len(axes) != 6 or len(buttons) != 2 or not all(math.isfinite(value) and abs(value) <= 1 for value in axes):
         raise ValueError("give six axes from -1 to 1, and two buttons")
     return axes, buttons
+
+
+def _parse_note(body: bytes) -> str:
+    message = json.loads(body or "{}")
+    note = message.get("note", "") if isinstance(message, dict) else None
+    if not isinstance(note, str):
+        raise ValueError("a note must be text")
+    return note.encode(errors="replace").decode()

@@ -1,9 +1,15 @@
-"""Films the simulation, with the wrist camera's view in a corner."""
+"""Films the simulation, with the first camera's view in a corner, and the policy's depth under that."""
 
 import time
+from collections import deque
 
 import cv2
+import numpy as np
+from sensor_msgs.msg import Image
 
+from ami_core import stamps, topics
+from ami_core.depth.channel import in_colour, newest_depth
+from ami_core.depth.model import resized
 from ami_core.errors import AmiError
 from ami_core.options import VIDEO_CODECS
 from ami_nodes.node import run
@@ -13,12 +19,12 @@ from ami_sim.rendering import Canvas
 from ami_sim.snapshot import FRAME_RATE
 
 VIDEO_SIZE, INSET = (640, 400), 160
-DRAIN_SECONDS = 3.0
+BACKLOG, DRAIN_SECONDS = 200, 3.0
 
 
 class Film(Viewer):
     def __init__(self) -> None:
-        super().__init__("video", backlog=200)
+        super().__init__("video", BACKLOG)
         path = self.options.video
         assert path is not None
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -27,20 +33,32 @@ class Film(Viewer):
         if not self._writer.isOpened():
             raise AmiError(f"{path} cannot be written. Choose another file for 'video'.")
         self._canvas = Canvas(self.cell.model, *VIDEO_SIZE)
+        self._depths: deque[tuple[float, np.ndarray]] = deque(maxlen=BACKLOG)
+        self.inbox.subscribe(Image, topics.observed(self.task.cameras[0]), self._on_observed, BACKLOG)
 
     def draw(self, new_scene: bool) -> None:
         cell = self.cell
         if new_scene:
             self._canvas.upload_textures()
         frame = self._canvas.draw(cell.data, room.OVERVIEW)
-        wrist = cell.render(self.task.cameras[0])
-        wrist = cv2.resize(wrist, (round(INSET * wrist.shape[1] / wrist.shape[0]), INSET), interpolation=cv2.INTER_AREA)
-        frame[8 : 8 + INSET, -8 - wrist.shape[1] : -8] = wrist
+        self.inbox.drain()
+        depth = [channel for stamp, channel in self._depths if stamp <= cell.time][-1:]
+        for row, picture in enumerate([cell.render(self.task.cameras[0]), *map(in_colour, depth)]):
+            inset, top = (
+                resized(picture, round(INSET * picture.shape[1] / picture.shape[0]), INSET),
+                8 + row * (INSET + 8),
+            )
+            frame[top : top + INSET, -8 - inset.shape[1] : -8] = inset
         caption = f"seed {cell.seed}" + (": success" if cell.succeeded else "")
         cv2.putText(
             frame, caption, (12, VIDEO_SIZE[1] - 14), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255, 255, 255), 1, cv2.LINE_AA
         )
         self._writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+
+    def _on_observed(self, batch: list[Image]) -> None:
+        for message in batch:
+            if (channel := newest_depth(message)) is not None:
+                self._depths.append((stamps.seconds(message.header.stamp), channel))
 
     def wind_down(self) -> None:
         deadline, idle_turns = time.monotonic() + DRAIN_SECONDS, 0

@@ -3,7 +3,6 @@
 import time
 from typing import Any
 
-import numpy as np
 from geometry_msgs.msg import WrenchStamped
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, JointState
@@ -15,10 +14,10 @@ from ami_core.errors import AmiError
 from ami_nodes import messages
 from ami_nodes.node import OK, AmiNode, Status, run, sensor_qos
 from ami_nodes.simulator.referee import Referee
-from ami_nodes.simulator.stagehand import Stagehand
-from ami_sim.cell import STEP, Cell, JointMessage
+from ami_nodes.simulator.stagehand import Dresser, Stagehand
+from ami_sim.cell import STEP, Cell, JointMessage, Shot
 from ami_sim.delay import Delays
-from ami_sim.perturbations import Perturbation
+from ami_sim.perturbations import SCENERY, Perturbation
 from ami_sim.snapshot import FRAME_RATE, take_snapshot
 
 SCALING_RATE = 20
@@ -28,25 +27,14 @@ MAX_CATCH_UP = 0.03
 
 class SimulatorNode(AmiNode):
     def __init__(self) -> None:
-        arguments: tuple[str, ...] = (
-            "episodes",
-            "seed",
-            "perturb",
-            "level",
-            "autostart",
-            "video",
-            "speed",
-            "record",
-            "dry_run",
-        )
-        arguments += ("input", "console")
-        super().__init__("simulator", *arguments)
+        episodes = ("episodes", "seed", "autostart", "speed")
+        super().__init__("simulator", *episodes, *SCENERY, "video", "record", "dry_run", "input", "console")
         robot, options, task = self.robot, self.options, self.options.load_task()
         if not robot.simulated:
             raise AmiError(f"{options.robot} is a real robot, and a simulator must never speak on its topics.")
         if not robot.gripper.command_topic:
             raise AmiError("the simulated gripper listens on a topic. Give gripper.command_topic, not an action.")
-        self.cell = Cell(robot, task.scene, Perturbation(options.perturb, options.level), Delays(*options.delays))
+        self.cell = Cell(robot, task.scene, Perturbation.of(options), Delays(*options.delays))
         signals = robot.signals
         self._wrenches = signals.wrench and self.create_publisher(WrenchStamped, signals.wrench, 1)
         self._scalings = signals.speed_scaling and self.create_publisher(Float64, signals.speed_scaling, 1)
@@ -58,6 +46,11 @@ class SimulatorNode(AmiNode):
             for name, camera in robot.cameras.items()
             if camera.topic
         }
+        self._depths = {
+            name: self.create_publisher(Image, camera.depth_topic, 1)
+            for name, camera in robot.cameras.items()
+            if camera.depth_topic
+        }
         for name in self._cameras:
             self.cell.render(name)  # The first picture takes far longer than a step.
         self.inbox.subscribe(JointTrajectory, robot.arm.trajectory_topic, self._on_trajectory, sensor_qos())
@@ -66,6 +59,8 @@ class SimulatorNode(AmiNode):
         self._due = time.monotonic()
 
     def referee(self, time_limit: float) -> Referee:
+        if self.options.plan:
+            return Dresser(self, self.cell, time_limit)
         return (Stagehand if self.has_operator() or self.options.dry_run else Referee)(self, self.cell, time_limit)
 
     def now(self) -> float:
@@ -92,9 +87,10 @@ class SimulatorNode(AmiNode):
     def joint_messages(self) -> list[JointMessage]:
         return self.cell.joint_messages()
 
-    def frames(self) -> list[tuple[str, float, np.ndarray]]:
-        """Stamped on arrival, as a capture card's are."""
-        return [(name, self.cell.time, picture) for name, picture in self.cell.frames()]
+    def frames(self) -> list[tuple[float, Shot]]:
+        """Of the cameras that someone watches. They are stamped on arrival, as a capture card's are."""
+        watched = [name for name, publisher in self._cameras.items() if publisher.get_subscription_count()]
+        return [(self.cell.time, shot) for shot in self.cell.frames(watched, self._depths)]
 
     def _publish_sensors(self) -> None:
         cell = self.cell
@@ -106,9 +102,10 @@ class SimulatorNode(AmiNode):
             self._wrenches.publish(messages.from_wrench(cell.time, self.robot.arm.flange_frame, cell.wrench))
         if self._scalings and cell.due(SCALING_RATE):
             self._scalings.publish(Float64(data=100 * cell.controller.scaling))
-        for name, stamp, picture in self.frames():
-            if name in self._cameras:
-                self._cameras[name].publish(messages.from_picture(stamp, name, picture))
+        for stamp, (name, picture, depth) in self.frames():
+            self._cameras[name].publish(messages.from_picture(stamp, name, picture))
+            if depth is not None:
+                self._depths[name].publish(messages.from_depth(stamp, name, depth))
         if cell.due(FRAME_RATE) and self._snapshots.get_subscription_count():
             self._snapshots.publish(Float64MultiArray(data=take_snapshot(cell).tolist()))
 

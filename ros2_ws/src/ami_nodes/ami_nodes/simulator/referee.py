@@ -10,6 +10,7 @@ from std_srvs.srv import Trigger
 
 from ami_core import topics
 from ami_core.errors import AmiError
+from ami_core.motion.executor import is_started
 from ami_nodes.episodes import EpisodeList
 from ami_nodes.node import AmiNode
 from ami_nodes.verbs import EXECUTOR
@@ -56,7 +57,7 @@ class Referee:
             yield from self._wait(SETTLE_SECONDS + sum(options.delays))
             if options.autostart is not False:
                 yield from self._start()
-            while self._value("executor", "state") not in ("running", "holding", "faulted"):
+            while not (is_started(state := self._value("executor", "state")) or state == "faulted"):
                 yield
             began, wall_began = cell.time, time.monotonic()
             yield from self._wait(self._time_limit, until=self._over)
@@ -70,7 +71,7 @@ class Referee:
         self._node.finished = True
 
     def _over(self) -> bool:
-        return self._cell.succeeded or self._value("executor", "state") not in ("running", "holding")
+        return self._cell.succeeded or not is_started(self._value("executor", "state"))
 
     def _judge(self, seconds: float) -> None:
         cell, state = self._cell, self._value("executor", "state")

@@ -20,7 +20,7 @@ from ami_nodes import messages
 from ami_nodes.node import run
 from ami_nodes.simulator.node import SimulatorNode
 from ami_nodes.simulator.referee import BRAKING_SECONDS, SETTLE_SECONDS, Referee
-from ami_sim.cell import JointMessage
+from ami_sim.cell import JointMessage, Shot
 from ami_sim.delay import DelayLine
 from ami_sim.faults import FAULTS
 from ami_sim.tasks.unplug_charger import UnplugCharger
@@ -142,7 +142,7 @@ class SabotagedSimulator(SimulatorNode):
     def __init__(self) -> None:
         self.steps_since_trajectory = 0
         self._last_pictures: dict[str, np.ndarray] = {}
-        self._late: DelayLine[tuple[str, float, np.ndarray]] = DelayLine(LATENESS)
+        self._late: DelayLine[tuple[float, Shot]] = DelayLine(LATENESS)
         super().__init__()
 
     def referee(self, time_limit: float) -> Referee:
@@ -153,18 +153,18 @@ class SabotagedSimulator(SimulatorNode):
         self.steps_since_trajectory += 1
         return [] if self._saboteur.fault == "lost_joint_states" else super().joint_messages()
 
-    def frames(self) -> list[tuple[str, float, np.ndarray]]:
+    def frames(self) -> list[tuple[float, Shot]]:
         fault, frames = self._saboteur.fault, super().frames()
         if fault == "black_frames":
-            return [(name, stamp, 0 * picture) for name, stamp, picture in frames]
+            return [(stamp, shot._replace(picture=0 * shot.picture)) for stamp, shot in frames]
         if fault == "frozen_frames":
-            return [(name, stamp, self._last_pictures[name]) for name, stamp, _ in frames]
+            return [(stamp, shot._replace(picture=self._last_pictures[shot.camera])) for stamp, shot in frames]
         overdue = self._late.take(self.cell.age)
         if fault == "late_frames":
             for frame in frames:
                 self._late.put(self.cell.age, frame)
             return overdue
-        self._last_pictures |= {name: picture for name, _, picture in frames}
+        self._last_pictures |= {shot.camera: shot.picture for _, shot in frames}
         return frames
 
     def _on_trajectory(self, batch: list[JointTrajectory]) -> None:

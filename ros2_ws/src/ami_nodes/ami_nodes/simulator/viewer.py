@@ -7,9 +7,10 @@ import numpy as np
 from std_msgs.msg import Float64MultiArray
 
 from ami_core import topics
+from ami_core.trials.live import Turn
 from ami_nodes.node import AmiNode
 from ami_sim.cell import Cell
-from ami_sim.perturbations import Perturbation
+from ami_sim.perturbations import SCENERY, Perturbation
 from ami_sim.snapshot import show_snapshot
 
 
@@ -17,15 +18,19 @@ class Viewer(AmiNode, ABC):
     """Keeps a copy of the cell in the simulator's pose."""
 
     def __init__(self, name: str, backlog: int) -> None:
-        super().__init__(name, "perturb", "level", "video")
+        super().__init__(name, *SCENERY, "video")
         os.nice(10)
         self.task = self.options.load_task()
-        self.cell = Cell(self.robot, self.task.scene, Perturbation(self.options.perturb, self.options.level))
+        self.cell = Cell(self.robot, self.task.scene, Perturbation.of(self.options))
         self.cell.seed, self.shown = -1, 0
+        self.follow_turns(self._on_turn)
         self.create_subscription(Float64MultiArray, topics.SIMULATOR_STATE, self._on_snapshot, backlog)
 
     @abstractmethod
     def draw(self, new_scene: bool) -> None: ...
+
+    def _on_turn(self, turn: Turn) -> None:
+        self.cell.perturbation, self.cell.seed = Perturbation(turn.factors, turn.level, self.options.textures), -1
 
     def _on_snapshot(self, message: Float64MultiArray) -> None:
         self.draw(show_snapshot(self.cell, np.array(message.data)))

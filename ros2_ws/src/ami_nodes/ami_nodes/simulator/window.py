@@ -23,7 +23,8 @@ class Window(Viewer):
         if self.finished:
             return
         if new_scene:
-            self._window.update_texture(self.cell.model.texture("table").id)
+            for texture in range(self.cell.model.ntex):
+                self._window.update_texture(texture)
             self.cell.model.light_diffuse[:] *= EXPOSURE
             self.cell.model.light_ambient[:] *= EXPOSURE
         self._window.sync()

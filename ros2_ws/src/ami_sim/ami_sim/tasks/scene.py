@@ -1,43 +1,62 @@
 """What the cell needs of a task: its objects, their placement, and a judge that reads the physics."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
-from ami_core.chunks import Chunk
+from ami_core import poses
+from ami_sim.arm import FINGERS, FIRM_CONTACT
+from ami_sim.tasks.expert import POINTING_DOWN, Expert
 
-EXPERT_PERIOD = 0.1
-
-
-class Expert(ABC):
-    """A scripted operator. It reads the simulator's state, which a policy never does."""
-
-    demonstrating = True
-    """False while it is making a mistake on purpose. Training skips those stretches."""
-    finished = False
-
-    @abstractmethod
-    def act(self, now: float, data: mujoco.MjData) -> Chunk: ...
+CENTRE = np.array([0.5, 0.13, 0.0])
+"""Of the part of the table on which things happen."""
+START_SHIFT, START_TURN = np.array([0.05, 0.05, 0.04]), np.radians([5, 5, 15])
+SOLID: dict[str, Any] = {"conaffinity": 1, **FIRM_CONTACT}
 
 
 class Scene(ABC):
+    expert: type[Expert]
+    target: str
+    """The geom that the fingers have to reach."""
+    carried = False
+    """Whether they pick it up, and so can drop it."""
     hold_seconds = 0.5
     """How long `achieved` must last to count as a success."""
+    start_height = 0.25
+    viewpoint = np.array([0.5, 0.0, 0.35])
+    """Where a fixed camera stands, from the point that it looks at."""
+    looked_at = CENTRE + np.array([0, 0, 0.07])
 
     @abstractmethod
     def build(self, spec: mujoco.MjSpec) -> None: ...
 
     @abstractmethod
-    def place(self, model: mujoco.MjModel, data: mujoco.MjData, rng: np.random.Generator) -> np.ndarray:
-        """Lay out the objects for an episode, and return the TCP's start pose."""
-
-    @abstractmethod
-    def update(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
-        """Advance any mechanism that MuJoCo does not model by itself."""
+    def place(self, model: mujoco.MjModel, data: mujoco.MjData, rng: np.random.Generator) -> None:
+        """Lay out the objects for an episode."""
 
     @abstractmethod
     def achieved(self, model: mujoco.MjModel, data: mujoco.MjData) -> bool: ...
 
-    @abstractmethod
-    def expert(self, start: np.ndarray, stroke: float, rng: np.random.Generator) -> Expert: ...
+    def update(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:  # noqa: B027
+        """Advance any mechanism that MuJoCo does not model by itself."""
+
+    def start_pose(self, rng: np.random.Generator) -> np.ndarray:
+        lean = Rotation.from_euler("xyz", rng.uniform(-START_TURN, START_TURN)).as_matrix()
+        position = np.add(CENTRE, (0, 0, self.start_height)) + rng.uniform(-START_SHIFT, START_SHIFT)
+        return poses.compose(position, lean @ POINTING_DOWN)
+
+    def fingers_on_target(self, model: mujoco.MjModel, data: mujoco.MjData) -> int:
+        target = model.geom(self.target).id
+        touching = {geom for pair in data.contact.geom.tolist() if target in pair for geom in pair}
+        return sum(model.geom(finger).id in touching for finger in FINGERS)
+
+
+def scatter(rng: np.random.Generator, centre: ArrayLike, shift: ArrayLike, degrees: float = 30) -> np.ndarray:
+    """A position and a quaternion, as a free joint holds them: shifted along the table, and turned on it."""
+    position = centre + np.append(rng.uniform(np.negative(shift), shift, 2), 0)
+    half_turn = np.radians(rng.uniform(-degrees, degrees)) / 2
+    return np.array([*position, np.cos(half_turn), 0, 0, np.sin(half_turn)])

@@ -2,12 +2,10 @@
 
 import mujoco
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from ami_core import poses
-from ami_sim.arm import DRAWN_ONLY, FINGERS, FIRM_CONTACT, Geom
-from ami_sim.tasks.scene import Expert, Scene
-from ami_sim.tasks.unplug_expert import POINTING_DOWN, UnplugExpert
+from ami_sim.arm import DRAWN_ONLY, FIRM_CONTACT, Geom
+from ami_sim.tasks.expert import SQUEEZE_WIDTH, Expert, Room, Setpoint
+from ami_sim.tasks.scene import CENTRE, SOLID, Scene, scatter
 
 CHARGER_SIZE = np.array([0.038, 0.034, 0.040])
 CHARGER_MASS = 0.05
@@ -17,16 +15,44 @@ CLEAR_DISTANCE = 0.05
 STRIP_SIZE = np.array([0.055, 0.26, 0.03])
 SOCKET_PITCH = 0.075
 
-STRIP_CENTRE = np.array([0.5, 0.13, 0.0])
-STRIP_SHIFT, STRIP_TURN = 0.08, np.radians(30)
-START_CENTRE, START_SHIFT = np.array([0.5, 0.13, 0.25]), np.array([0.05, 0.05, 0.04])
-START_TURN = np.radians([5, 5, 15])
+STRIP_SHIFT = 0.08
+
+GRASP_HEIGHT = 0.004
+"""Of the TCP above the charger's centre."""
+SAFE_HEIGHT = 0.045
+"""Above the grasp, where the fingertips clear the charger's top."""
+LIFT = 0.12
 
 _FRICTION = PULL_FORCE - CHARGER_MASS * 9.81
 _SEATED = np.array([0, 0, STRIP_SIZE[2] + CHARGER_SIZE[2] / 2])
 
 
+class UnplugExpert(Expert):
+    """Line up, descend, close, pull."""
+
+    _goal = np.empty(0)
+
+    def look(self, data: mujoco.MjData, at: Setpoint) -> None:
+        if not self._goal.size:
+            self._goal = self.aim(data.body("charger"), (0, 0, GRASP_HEIGHT))
+
+    def step(self, at: Setpoint) -> Setpoint:
+        if at.phase == "pull" or (at.is_at(self._goal) and at.width <= SQUEEZE_WIDTH):
+            return self.towards(at, self._goal, SQUEEZE_WIDTH, "pull", above=LIFT)
+        return self.grasp(at, self._goal, SAFE_HEIGHT)
+
+    def room_to_slip(self, at: Setpoint) -> Room:
+        if at.width < self.stroke:
+            return "none"
+        return "much" if at.position[2] - self._goal[2] > SAFE_HEIGHT else "little"
+
+    def is_done(self, at: Setpoint) -> bool:
+        return at.phase == "pull" and at.position[2] > self._goal[2] + LIFT - 0.005
+
+
 class UnplugCharger(Scene):
+    expert, target, carried = UnplugExpert, "charger", True
+
     def build(self, spec: mujoco.MjSpec) -> None:
         strip = spec.worldbody.add_body(name="strip", mocap=True)
         top = STRIP_SIZE[2]
@@ -62,8 +88,7 @@ class UnplugCharger(Scene):
             size=CHARGER_SIZE / 2,
             mass=CHARGER_MASS,
             rgba=(0.12, 0.3, 0.62, 1),
-            conaffinity=1,
-            **FIRM_CONTACT,
+            **SOLID,
         )
         port = (0, 0, CHARGER_SIZE[2] / 2)
         charger.add_geom(type=Geom.mjGEOM_BOX, pos=port, size=(0.003, 0.007, 0.0005), rgba=(0, 0, 0, 1), **DRAWN_ONLY)
@@ -77,15 +102,11 @@ class UnplugCharger(Scene):
         pins.data[:11] = (0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0.05)
         pins.solref = (0.005, 1)
 
-    def place(self, model: mujoco.MjModel, data: mujoco.MjData, rng: np.random.Generator) -> np.ndarray:
+    def place(self, model: mujoco.MjModel, data: mujoco.MjData, rng: np.random.Generator) -> None:
         model.joint("socket").frictionloss = _FRICTION
-        position = STRIP_CENTRE + np.append(rng.uniform(-STRIP_SHIFT, STRIP_SHIFT, 2), 0)
-        half_turn = rng.uniform(-STRIP_TURN, STRIP_TURN) / 2
-        quaternion = (np.cos(half_turn), 0, 0, np.sin(half_turn))
+        position, quaternion = np.split(scatter(rng, CENTRE, STRIP_SHIFT), [3])
         data.mocap_pos[0], data.mocap_quat[0] = position, quaternion
         data.joint("charger").qpos = (*(position + _SEATED), *quaternion)
-        lean = Rotation.from_euler("xyz", rng.uniform(-START_TURN, START_TURN)).as_matrix()
-        return poses.compose(START_CENTRE + rng.uniform(-START_SHIFT, START_SHIFT), lean @ POINTING_DOWN)
 
     def update(self, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         if data.joint("socket").qpos[0] > PIN_LENGTH:
@@ -104,10 +125,5 @@ class UnplugCharger(Scene):
             return False
         charger = data.body("charger")
         tips = charger.xpos - charger.xmat[2::3] * (CHARGER_SIZE[2] / 2 + PIN_LENGTH)
-        pairs = data.contact.geom
-        touching = pairs[(pairs == model.geom("charger").id).any(axis=1)]
-        held = all(model.geom(finger).id in touching for finger in FINGERS)
+        held = self.fingers_on_target(model, data) == 2
         return held and float(np.linalg.norm(tips - data.mocap_pos[0] - (0, 0, STRIP_SIZE[2]))) >= CLEAR_DISTANCE
-
-    def expert(self, start: np.ndarray, stroke: float, rng: np.random.Generator) -> Expert:
-        return UnplugExpert(start, stroke, rng)

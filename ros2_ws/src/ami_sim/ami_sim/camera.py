@@ -1,29 +1,29 @@
-"""A true fisheye picture: each pixel's ray, from the calibration, looked up in pinhole renders."""
+"""A picture through a real lens: each pixel's ray, from the calibration, looked up in pinhole renders."""
 
 import cv2
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ami_core import poses
 from ami_core.errors import AmiError
 from ami_core.lens import Lens
-from ami_core.robot import Placement
 from ami_sim.rendering import Canvas
 
 MAX_PIXELS = 1920 * 1080
 SINGLE_VIEW_REACH = 3.0
 """One pinhole view serves while tan(angle off the axis) stays below this; then five cube faces do."""
 RESOLUTION = 0.7
-"""Rendered pixels per fisheye pixel at the centre, where a pinhole view is coarsest."""
+"""Rendered pixels per picture pixel at the centre, where a pinhole view is coarsest."""
 _FACES = Rotation.from_euler("yx", [[0, 0], [90, 0], [-90, 0], [0, 90], [0, -90]], degrees=True)
 _OPTICAL_TO_OPENGL = Rotation.from_euler("x", 180, degrees=True)
 
 
-class Fisheye:
+class SimulatedCamera:
     def __init__(self, name: str, lens: Lens) -> None:
         if lens.width * lens.height > MAX_PIXELS:
             lens = lens.rescaled(round(lens.width * 1080 / lens.height), 1080)
-        self.lens = lens
+        self.name, self.lens = name, lens
         pixels = np.stack(np.meshgrid(np.arange(lens.width), np.arange(lens.height)), axis=-1)
         rays = lens.unproject(pixels.astype(float))
         seen = np.isfinite(rays[..., 0]) & (rays[..., 2] > -0.55)
@@ -42,18 +42,24 @@ class Fisheye:
         self._map = ((ray[..., :2] / ray[..., 2:] / self._reach + 1) * self._side / 2 - 0.5).astype(np.float32)
         self._map[..., 0] += face * self._side
         self._map[~seen] = -10
+        self._to_depth = np.where(seen & (rays[..., 2] > 0), rays[..., 2] / ray[..., 2], np.nan).astype(np.float32)
         self._canvas: Canvas | None = None
 
-    def attach(self, flange: mujoco.MjsBody, mount: Placement) -> None:
+    def attach(self, parent: mujoco.MjsBody, pose: np.ndarray) -> None:
+        """On a weightless body of its own, which a perturbation may move. `pose` is of the optical frame."""
+        body = parent.add_body(name=body_name(self.name), pos=pose[:3, 3], quat=np.roll(poses.quaternion_of(pose), 1))
         for name, face in self._faces.items():
-            x, y, z, w = (Rotation.from_quat(mount.quaternion) * face * _OPTICAL_TO_OPENGL).as_quat()
             fovy = np.degrees(2 * np.arctan(self._reach))
-            flange.add_camera(name=name, pos=mount.position, quat=(w, x, y, z), fovy=fovy)
+            body.add_camera(name=name, quat=np.roll((face * _OPTICAL_TO_OPENGL).as_quat(), 1), fovy=fovy)
 
     def render(self, model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
-        self._canvas = self._canvas or Canvas(model, self._side, self._side)
-        atlas = np.hstack([self._canvas.draw(data, name) for name in self._faces])
+        atlas = np.hstack([self._canvas_for(model).draw(data, name) for name in self._faces])
         return cv2.remap(atlas, self._map, None, cv2.INTER_LINEAR)
+
+    def render_depth(self, model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
+        """Metres along the optical axis, and NaN where the lens sees nothing ahead."""
+        atlas = np.hstack([self._canvas_for(model).draw_depth(data, name) for name in self._faces])
+        return cv2.remap(atlas, self._map, None, cv2.INTER_NEAREST) * self._to_depth
 
     def upload_textures(self) -> None:
         if self._canvas:
@@ -63,3 +69,18 @@ class Fisheye:
         if self._canvas:
             self._canvas.close()
             self._canvas = None
+
+    def _canvas_for(self, model: mujoco.MjModel) -> Canvas:
+        self._canvas = self._canvas or Canvas(model, self._side, self._side)
+        return self._canvas
+
+
+def body_name(camera: str) -> str:
+    return f"camera/{camera}"
+
+
+def looking_at(point: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    """The optical frame of an upright camera that stands at `offset` from the point."""
+    forward = -offset / np.linalg.norm(offset)
+    right = np.cross(forward, (0, 0, 1)) / np.hypot(*forward[:2])
+    return poses.compose(point + offset, np.column_stack([right, np.cross(forward, right), forward]))

@@ -1,0 +1,1 @@
+"""Perturbation trials: what was planned and what happened, in simulation and on a robot alike."""

@@ -1,0 +1,127 @@
+"""A folder of trials. Each result is one line, on the disk before the next trial, so a killed run resumes."""
+
+import codecs
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from pydantic import ValidationError
+
+from ami_core.errors import AmiError
+from ami_core.files import read_yaml, replacing, write_yaml
+from ami_core.pictures import decompress, to_jpeg
+from ami_core.trials.study import Result, Study, Trial
+
+STUDY, RESULTS = "trials.yaml", "results.jsonl"
+MAX_BYTES = 256 << 20
+CLIP_RATE, CLIP_HEIGHT, MAX_CLIP_FRAMES = 4, 128, 240
+"""Frames kept a second. A clip plays at twice the real speed."""
+
+
+class Log:
+    def __init__(self, folder: Path, study: Study) -> None:
+        """With the results so far. Nothing is written before `append`."""
+        self.folder, self.study = folder, study
+        self.results: dict[Trial, Result] = {}
+        self.begun, self._whole_bytes, self._unended = 0, 0, False
+        self._kinds: set[tuple[int, int, str]] = set()
+        if (folder / RESULTS).exists():
+            self._read(folder / RESULTS)
+
+    @classmethod
+    def open(cls, folder: Path) -> "Log":
+        if not (folder / STUDY).is_file():
+            raise AmiError(f"{folder} holds no trials: it has no {STUDY}. Give the folder that a run of trials wrote.")
+        return cls(folder, read_yaml(folder / STUDY, Study))
+
+    @classmethod
+    def for_study(cls, folder: Path, study: Study) -> "Log":
+        """A new one, or the one in the folder if that began with the very same plan."""
+        if not (folder / STUDY).exists():
+            if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+                raise AmiError(f"{folder} exists and holds no trials. Choose a new or empty folder.")
+            return cls(folder, study)
+        log = cls.open(folder)
+        if changed := [name for name, value in study if value != getattr(log.study, name)]:
+            what = {"cell": "robot, task or speed"}.get(changed[0], changed[0])
+            raise AmiError(
+                f"{folder} began with another plan: its {what} differed, as {STUDY} shows. Resume with the same "
+                "plan, or choose another folder. 'ami trials report' joins several."
+            )
+        return log
+
+    def create(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if not (self.folder / STUDY).exists():
+            write_yaml(self.folder / STUDY, self.study)
+
+    def append(self, result: Result) -> None:
+        with (self.folder / RESULTS).open("ab") as file:
+            file.truncate(self._whole_bytes)
+            line = b"\n" * self._unended + result.model_dump_json(exclude_defaults=True).encode() + b"\n"
+            file.write(line)
+            file.flush()
+            os.fsync(file.fileno())
+        self._whole_bytes, self._unended = self._whole_bytes + len(line), False
+        self._take(result)
+
+    def picture_path(self, kind: str, number: int) -> Path:
+        """Files are numbered, so that no user's name becomes a path."""
+        return self.folder / "pictures" / f"{kind}_{number}.jpg"
+
+    def picture(self, kind: str, number: int) -> np.ndarray | None:
+        path = self.picture_path(kind, number)
+        return decompress(path.read_bytes(), str(path)) if path.is_file() else None
+
+    def keep_picture(self, kind: str, number: int, picture: np.ndarray) -> None:
+        """Only the first of each is kept."""
+        if not (path := self.picture_path(kind, number)).exists():
+            path.parent.mkdir(exist_ok=True)
+            with replacing(path) as temporary:
+                temporary.write_bytes(to_jpeg(picture).tobytes())
+
+    def clip_path(self, result: Result) -> Path:
+        trial = result.trial
+        return self.folder / "clips" / f"{trial.policy}_{trial.condition}_{trial.seed}.webp"
+
+    def keep_clip(self, result: Result, frames: Sequence[np.ndarray]) -> None:
+        """Of the first failure of each kind, for each policy and condition."""
+        if result.succeeded or not frames or _kind(result) in self._kinds:
+            return
+        pictures = [Image.fromarray(frame) for frame in frames[:MAX_CLIP_FRAMES]]
+        for picture in pictures:
+            picture.thumbnail((4 * CLIP_HEIGHT, CLIP_HEIGHT))
+        self.clip_path(result).parent.mkdir(exist_ok=True)
+        with replacing(self.clip_path(result)) as temporary:
+            timing = {"duration": 500 // CLIP_RATE, "loop": 0}
+            pictures[0].save(temporary, "webp", save_all=True, append_images=pictures[1:], quality=55, **timing)
+
+    def _read(self, path: Path) -> None:
+        if path.stat().st_size > MAX_BYTES:
+            raise AmiError(f"{path} is over the limit of 256 MiB. Is it the right file?")
+        for number, line in enumerate(path.read_bytes().splitlines(keepends=True), 1):
+            ended = line.endswith((b"\n", b"\r"))
+            try:
+                if text := line.removeprefix(codecs.BOM_UTF8).strip():
+                    self._take(Result.model_validate_json(text))
+            except (ValidationError, IndexError):
+                if not ended:  # A crash tore the last line, and that trial is run again.
+                    return
+                raise AmiError(f"{path}, line {number}: not a result of these trials. Mend or delete it.") from None
+            self._whole_bytes, self._unended = self._whole_bytes + len(line), not ended
+
+    def _take(self, result: Result) -> None:
+        trial, study = result.trial, self.study
+        if not (0 <= trial.policy < len(study.policies) and 0 <= trial.condition < len(study.conditions)):
+            raise IndexError
+        if result.ending == "begun":
+            self.begun += 1
+        else:
+            self.results[trial] = result
+            self._kinds.add(_kind(result))
+
+
+def _kind(result: Result) -> tuple[int, int, str]:
+    return result.trial.policy, result.trial.condition, result.ending

@@ -1,0 +1,93 @@
+"""What a set of trials compares, and how one trial ended."""
+
+import hashlib
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ami_core.bundle import Bundle
+from ami_core.files import Strict, Versioned
+from ami_core.recording.facts import Rig
+from ami_core.robot import Robot
+from ami_core.task import Task
+
+MAX_POLICIES, MAX_CONDITIONS, MAX_EPISODES = 32, 200, 10_000
+
+Ending = Literal["success", "missed", "dropped", "timed out", "safety stop"]
+Label = Annotated[str, Field(min_length=1, max_length=200)]
+Light = tuple[float, float, float]
+"""Brightness from 0 to 1, and red and blue as shares of green."""
+
+
+class Entrant(Strict):
+    name: Label
+    sha256: str
+    tuned_steps: int | None = None
+
+    @classmethod
+    def of(cls, name: str, bundle: Bundle) -> "Entrant":
+        return cls(name=name, sha256=bundle.manifest.model_sha256, tuned_steps=bundle.contract.provenance.tuned_steps)
+
+
+class Condition(Strict):
+    name: str
+    level: str = ""
+    """Of the simulator's factors. A condition that a person sets up has none."""
+    factors: tuple[str, ...] = ()
+    textures: str | None = None
+    """The fingerprint of the user's photos."""
+    setup: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        if not (self.level and self.factors and not self.setup):
+            return self.name
+        return f"{self.name} ({self.level}{', own photos' if self.textures else ''})"
+
+
+class Study(Versioned):
+    task: str
+    live: bool
+    """Whether a person ran and judged it, on the live graph."""
+    simulated: bool
+    cell: str
+    """The fingerprint of everything else that the outcome depends on."""
+    policies: tuple[Entrant, ...]
+    conditions: tuple[Condition, ...]
+    episodes: int
+    seed: int
+
+    @property
+    def seeds(self) -> range:
+        return range(self.seed, self.seed + self.episodes)
+
+    @property
+    def size(self) -> int:
+        return len(self.policies) * len(self.conditions) * self.episodes
+
+
+class Trial(Strict):
+    """The first two count from 0, in the study's lists."""
+
+    policy: int
+    condition: int
+    seed: int
+
+
+class Result(Strict):
+    trial: Trial
+    ending: Ending | Literal["begun"]
+    """A live trial is logged as it begins too, so that one that was abandoned and repeated shows."""
+    seconds: float = 0.0
+    note: str = ""
+    light: Light | None = None
+    rollout: str | None = None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.ending == "success"
+
+
+def cell_fingerprint(robot: Robot, task: Task, speed: float) -> str:
+    parts = (Rig.of(robot), robot.limits, robot.workspace, task.model_copy(update={"bundle": None}))
+    return hashlib.sha256(f"{[part.model_dump_json() for part in parts]} {speed}".encode()).hexdigest()[:16]

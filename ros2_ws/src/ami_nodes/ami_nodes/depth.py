@@ -1,0 +1,70 @@
+"""The depth node: each of one camera's pictures as relative inverse depth, with the picture's own stamp."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from sensor_msgs.msg import Image
+
+from ami_core import topics
+from ami_core.depth.model import DepthBundle, DepthModel
+from ami_core.errors import AmiError
+from ami_core.histogram import Histogram
+from ami_nodes import messages
+from ami_nodes.feed import SILENCE_SECONDS
+from ami_nodes.node import OK, WARN, AmiNode, Status, run, sensor_qos, timing
+
+
+class DepthNode(AmiNode):
+    def __init__(self) -> None:
+        super().__init__("depth", "bundle", "provider")
+        self._camera = self.parameter("camera", "Which of the robot's cameras.") or "wrist"
+        self._models = [bundle and DepthModel(bundle, self.options.provider) for bundle in self._depth_bundles()]
+        self._choose(0)
+        self._latency, self._heard_at = Histogram(), -SILENCE_SECONDS
+        self._depths = self.create_publisher(Image, topics.relative_depth(self._camera), 1)
+        # A queue of one: a model that falls behind skips to the newest picture.
+        self.create_subscription(Image, topics.image(self._camera), self._on_image, sensor_qos(1))
+        self.follow_turns(lambda turn: self._choose(turn.policy))
+        for model in filter(None, self._models):
+            self._provider = model.provider
+            self.get_logger().info(f"running {model.bundle.manifest.name} on {model.provider}")
+
+    def status(self) -> Status:
+        values = timing(self._provider, self._latency)
+        if time.monotonic() - self._heard_at > SILENCE_SECONDS:
+            return Status(WARN, f"no pictures arrive from camera '{self._camera}'", values)
+        return Status(OK, "estimating depth", values)
+
+    def figures(self) -> dict[str, Any]:
+        return {"depth_latency_ms": self._latency.summary()}
+
+    def _depth_bundles(self) -> list[DepthBundle | None]:
+        """One for each policy. In trials, some may take no depth."""
+        named = self.parameter("model", "A depth bundle. By default, the one inside the policy's.")
+        if self.has_operator() and named:
+            return [DepthBundle.open(Path(named))]
+        policies = self.options.open_bundles()
+        found = [DepthBundle.inside(p.folder, p.spaces.depth, Path(named) if named else None) for p in policies]
+        if not any(found):
+            raise AmiError(f"{policies[0].folder} takes no estimated depth. For a model alone, set model and operator.")
+        return found
+
+    def _choose(self, index: int) -> None:
+        self._model = self._models[index]
+
+    def _on_image(self, image: Image) -> None:
+        self._heard_at = began = time.monotonic()
+        if self._model:
+            answer = messages.from_depth(0, self._camera, self._model.estimate(messages.to_picture(image)))
+            answer.header = image.header
+            self._depths.publish(answer)
+            self._latency.add(1000 * (time.monotonic() - began))
+
+
+def main() -> None:
+    run(DepthNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""`ami trials`: which change in the scene breaks a policy, and whether one policy is really better."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from ami_core.errors import AmiError
+from ami_tools.cli.common import AsJson, Provider, Workers, require_extra, require_runtime
+from ami_tools.cli.common import report as say_result
+
+app = Typer(
+    help="Measure policies under perturbations.\n\nExample: ami trials run models/unplug_charger --task unplug_charger",
+    no_args_is_help=True,
+)
+
+
+@app.command()
+def run(
+    bundles: Annotated[list[Path], Argument(help="The policies to compare.")],
+    task: Annotated[str | None, Option(help="A shipped task's name, or a task file.")] = None,
+    factors: Annotated[str | None, Option(help="With commas. By default none, each of the five, and all.")] = None,
+    level: Annotated[str | None, Option(help="mild, mild,hard, or by default hard.")] = None,
+    episodes: Annotated[int | None, Option(help="For each policy and condition. By default 20.")] = None,
+    seed: Annotated[int | None, Option(help="The first. By default 10000; tune on lower ones.")] = None,
+    textures: Annotated[Path | None, Option(help="A folder of photos for the table and the floor.")] = None,
+    suite: Annotated[Path | None, Option(help="A YAML file with any of the above, and your own conditions.")] = None,
+    out: Annotated[Path | None, Option(help="Keep the results here, and resume from them.")] = None,
+    robot: Annotated[str, Option(help="A simulated robot's name or file.")] = "sim",
+    provider: Provider = "cpu",
+    workers: Workers = 0,
+    ray_address: Annotated[str | None, Option(help="Run on this Ray cluster: HOST:PORT, or auto.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run policies in the simulator under each perturbation, all on the same seeds, faster than real time.
+
+    Example: ami trials run runs/dp runs/ami --task close_box --episodes 100 --out runs/trials
+    """
+    require_runtime()
+    if ray_address:
+        require_extra("ray", "ray")
+    from ami_core.files import read_yaml, validate
+    from ami_core.options import Options
+    from ami_tools.trials.findings import tabulate
+    from ami_tools.trials.runner import prepare, run_trials
+    from ami_tools.trials.suite import Suite
+    from ami_tools.trials.text import rates, to_columns
+
+    written = read_yaml(suite, Suite) if suite else Suite()
+    if suite and written.task and (suite.parent / written.task).is_file():
+        task = task or str(suite.parent / written.task)
+    given = {"task": task, "factors": factors, "level": level, "episodes": episodes, "seed": seed, "textures": textures}
+    chosen = validate(Suite, dict(written) | {k: v for k, v in given.items() if v is not None}, "the options")
+    if not chosen.task:
+        raise AmiError("give --task, such as --task unplug_charger.")
+    study, job = prepare(bundles, chosen, Options.parse({"task": chosen.task, "robot": robot, "provider": provider}))
+    with tempfile.TemporaryDirectory(prefix="ami-trials-") as scratch:
+        log, speed = run_trials(study, job, out or Path(scratch), workers, ray_address)
+        (table,) = tabulate([log])
+    summary = to_columns(rates(table)) + (f"\nNext: ami trials report {out}" if out else "")
+    say_result({"cells": list(table.rows()), "real_time_factor": speed}, summary, as_json)
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], Argument(help="Folders of trials, simulated or real. Several are joined.")],
+    out: Annotated[Path | None, Option(help="The page, ending in .html. By default report.html in the first.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write one self-contained page on some trials, with CSV and Markdown beside it.
+
+    Example: ami trials report runs/trials
+    """
+    require_runtime()
+    from ami_core.trials.log import Log
+    from ami_tools.trials.report import write_report
+
+    page = out or folders[0] / "report.html"
+    if page.suffix.lower() != ".html":
+        page /= "report.html"
+    result = write_report([Log.open(folder) for folder in folders], page)
+    found = sum(row["winner"] is not None for row in result["comparisons"])
+    summary = f"Wrote {page}. {found} of {len(result['comparisons'])} comparisons show a difference."
+    say_result(result, summary, as_json)

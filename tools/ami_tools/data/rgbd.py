@@ -1,0 +1,84 @@
+"""Colour pictures with their measured depth, from any dataset or from a folder of pairs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ami_core.depth import images
+from ami_core.depth.channel import valid_area
+from ami_core.errors import AmiError
+from ami_core.pictures import View, decompress
+from ami_core.task import FIRST_REPORTING_SEED
+from ami_tools.data.formats import open_datasets
+from ami_tools.progress import say
+
+DEPTH_SUFFIX, COLOUR_STEMS = ".depth.png", (".color", ".colour")
+MAX_FILE_BYTES = 50 << 20
+
+
+class Rgbd(NamedTuple):
+    picture: np.ndarray
+    metres: np.ndarray | None
+    """NaN where unknown. Another unit will do, since depth models have no scale."""
+    valid: np.ndarray
+
+    @classmethod
+    def of(cls, view: View, frame: np.ndarray, depth: np.ndarray | None) -> "Rgbd":
+        return cls(view.prepare(frame), None if depth is None else view.prepare_depth(depth), valid_area(view))
+
+
+def read_groups(paths: Sequence[Path], size: int, most: int, with_depth: bool, training: bool) -> Iterator[list[Rgbd]]:
+    """About `most` frames, evenly spread, cropped square. A group is an episode, or one pair of files."""
+    pairs = {path: _pairs_in(path) for path in paths}
+    files = [pair for found in pairs.values() for pair in found]
+    datasets = open_datasets(others) if (others := [path for path in paths if not pairs[path]]) else []
+    for colour, depth in files[:: math.ceil(len(files) / most) or 1]:
+        yield [_read_pair(colour, depth, size)]
+    skipped: list[str] = []
+    each = math.ceil(most / max(sum(map(len, datasets)), 1))
+    for episode in (episode for dataset in datasets for episode in dataset.episodes(skipped)):
+        if training and (episode.seed or 0) >= FIRST_REPORTING_SEED:
+            skipped.append(f"{episode.name} is of a seed that is kept for reporting.")
+            continue
+        group = []
+        for frames in episode.frames.values():
+            usable = sorted(frames.depths) if with_depth else range(len(frames.times))
+            chosen = [usable[i] for i in np.unique(np.linspace(0, len(usable) - 1, min(each, len(usable))).astype(int))]
+            view = frames.view.at_size(size, size)
+            for index, frame in zip(chosen, frames.read(chosen), strict=True):
+                group.append(Rgbd.of(view, frame, frames.depth(index) if with_depth else None))
+        if group:
+            yield group
+    for reason in skipped[:10]:
+        say(f"Left out: {reason}")
+
+
+def no_frames(paths: Sequence[Path]) -> AmiError:
+    return AmiError(
+        f"{', '.join(map(str, paths))}: no usable pictures with depth. Give recordings of a depth camera or of "
+        f"'ami demos --depth', or a folder of NAME.color.png and NAME{DEPTH_SUFFIX}."
+    )
+
+
+def _pairs_in(folder: Path) -> list[tuple[Path, Path]]:
+    files = sorted(path for path in folder.iterdir() if path.name[0] != ".") if folder.is_dir() else []
+    colours = {path.stem.lower(): path for path in files}
+    pairs = []
+    for depth in (path for path in files if path.name.lower().endswith(DEPTH_SUFFIX)):
+        name = depth.name.lower().removesuffix(DEPTH_SUFFIX)
+        if not (colour := next((colours[name + stem] for stem in COLOUR_STEMS if name + stem in colours), None)):
+            raise AmiError(f"{depth} has no {name}.color.png beside it. Add that, or remove it.")
+        pairs.append((colour, depth))
+    return pairs
+
+
+def _read_pair(colour: Path, depth: Path, size: int) -> Rgbd:
+    if max(colour.stat().st_size, depth.stat().st_size) > MAX_FILE_BYTES:
+        raise AmiError(f"{colour} or its depth is over the limit of 50 MiB. Shrink them.")
+    frame, metres = decompress(colour.read_bytes(), str(colour)), images.from_png(depth.read_bytes(), str(depth))
+    if frame.shape[:2] != metres.shape:
+        raise AmiError(f"{colour} and {depth.name} differ in size. Align the depth to the colour first.")
+    return Rgbd.of(View.uncalibrated(size, size), frame, metres)

@@ -1,0 +1,101 @@
+"""`ami depth export`: a depth network as a bundle, checked against torch before it is kept."""
+
+import hashlib
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import torch
+from torch import nn
+
+from ami_core.bundle import CHECK, sha256
+from ami_core.depth.model import (
+    INPUT,
+    MANIFEST,
+    MAX_SIDE,
+    MODEL,
+    OUTPUT,
+    DepthBundle,
+    DepthManifest,
+    DepthModel,
+    relative_error,
+)
+from ami_core.errors import AmiError
+from ami_core.files import cache_root, write_yaml
+from ami_tools.learning.depth import pretrained
+from ami_tools.learning.depth.networks import Transformer
+from ami_tools.learning.tracing import staged, trace
+from ami_tools.progress import say
+from ami_tools.settings import DINOV2_PATCH
+
+TOLERANCE = 1e-3
+EXAMPLES = 3
+
+
+def find_depth_model(source: str, picture_size: int) -> DepthBundle:
+    """A depth bundle as it is, or a transformers checkpoint exported once for pictures of this size."""
+    if (Path(source).expanduser() / MANIFEST).is_file():
+        return DepthBundle.open(Path(source).expanduser())
+    size = DINOV2_PATCH * math.ceil(picture_size / DINOV2_PATCH)
+    folder = pretrained.fetch(source)
+    hashes = [sha256(path) for path in (folder / pretrained.CONFIG, *sorted(folder.glob("*.safetensors")))]
+    out = cache_root() / "depth" / hashlib.sha256(f"{hashes} {size}".encode()).hexdigest()[:24]
+    try:
+        return DepthBundle.open(out)
+    except AmiError:
+        say(f"Exporting {source} at {size}×{size}")
+        export_checkpoint(source, size, out)
+    return DepthBundle.open(out)
+
+
+def export_checkpoint(source: str, size: int, out: Path, name: str = "") -> float:
+    """Write the bundle, and return its largest relative difference from transformers."""
+    require_size(size, DINOV2_PATCH)
+    network, licence = Transformer(pretrained.load(source)), pretrained.licence_of(pretrained.fetch(source))
+    if "-nc" in licence.lower():
+        say(f"warning: {source} is under {licence}, which forbids commercial use.")
+    pictures = sample_pictures(size)
+    expected = run(network, pictures)
+    name = name or (Path(source).resolve().name if Path(source).expanduser().is_dir() else source)
+    return write_bundle(network.fix_size(size), pictures, expected, name, licence, out)
+
+
+def write_bundle(
+    network: nn.Module, pictures: np.ndarray, expected: np.ndarray, name: str, licence: str, out: Path
+) -> float:
+    with staged(out, MANIFEST) as scratch:
+        onnx.save(trace(network.eval(), {INPUT: pictures[:1]}, OUTPUT), scratch / MODEL)
+        np.savez_compressed(scratch / CHECK, **{INPUT: pictures[:1], OUTPUT: expected[:1]})  # type: ignore[arg-type]
+        hashes = {"model_sha256": sha256(scratch / MODEL), "check_sha256": sha256(scratch / CHECK)}
+        write_yaml(scratch / MANIFEST, DepthManifest(name=name, licence=licence, size=pictures.shape[1], **hashes))
+        model = DepthModel(DepthBundle.open(scratch), "cpu")
+        error = relative_error(np.array([model.estimate(picture) for picture in pictures]), expected)
+        if not error <= TOLERANCE:
+            raise AmiError(
+                f"the ONNX graph differs from torch by {error:.2g}, and {TOLERANCE:g} is allowed, so nothing was "
+                "written. Check the weights for NaN, or try another size."
+            )
+    return error
+
+
+@torch.no_grad()
+def run(network: nn.Module, pictures: np.ndarray) -> np.ndarray:
+    return np.concatenate([network.eval()(torch.from_numpy(picture[None])).numpy() for picture in pictures])
+
+
+def require_size(size: int, unit: int) -> None:
+    if size % unit or not 2 * unit <= size <= MAX_SIDE:
+        near = min(max(round(size / unit), 2), MAX_SIDE // unit) * unit
+        raise AmiError(f"--size must be a multiple of {unit} from {2 * unit} to {MAX_SIDE}, such as {near}.")
+
+
+def sample_pictures(size: int) -> np.ndarray:
+    """Discs over a shaded ground: edges and smooth parts, for checking arithmetic."""
+    rng, pictures = np.random.default_rng(0), []
+    for _ in range(EXAMPLES):
+        pictures.append(cv2.resize(rng.integers(0, 256, (3, 3, 3), np.uint8), (size, size)))
+        for x, y, radius in rng.integers(0, (size, size, size // 4), (6, 3)).tolist():
+            cv2.circle(pictures[-1], (x, y), radius, rng.integers(0, 256, 3).tolist(), -1)
+    return np.array(pictures)

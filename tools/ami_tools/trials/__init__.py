@@ -1,0 +1,1 @@
+"""Perturbation trials in simulation, and the report on any trials."""
