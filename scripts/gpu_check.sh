@@ -17,7 +17,8 @@ if ! $python -c 'import ami_tools, onnxruntime as o, pytest, torch; assert "CUDA
         "${ONNXRUNTIME:-onnxruntime-gpu>=1.27}" "${TENSORRT:-tensorrt-cu13<11}"
 fi
 
-AMI_GPU_CHECK=1 $python -m pytest -q tests/gpu
+AMI_GPU_CHECK=1 $python -m pytest -q -rs tests/gpu
 for provider in cpu cuda tensorrt; do
     $python -m ami_tools bench policy --provider $provider
+    $python -m ami_tools bench depth --provider $provider
 done

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 from typing import NamedTuple
 
@@ -13,6 +14,12 @@ from support import ROOT, SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+LOOPBACK_ONLY = (
+    "import fcntl, os, socket, struct, sys;"
+    "fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sH22x', b'lo', 1));"  # SIOCSIFFLAGS: up.
+    "os.execvp(sys.argv[1], sys.argv[1:])"
+)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -42,6 +49,25 @@ def robot():
 @pytest.fixture(scope="session")
 def shipped():
     return ROOT / "models" / "unplug_charger"
+
+
+@pytest.fixture(scope="session")
+def with_depth():
+    return ROOT / "models" / "open_ricecooker"
+
+
+@pytest.fixture(scope="session")
+def student():
+    return ROOT / "models" / "depth_student"
+
+
+@pytest.fixture(scope="session")
+def own_network():
+    """The start of a command that runs with a loopback of its own, and no other interface."""
+    start = ["unshare", "--map-root-user", "--net", sys.executable, "-c", LOOPBACK_ONLY]
+    if not shutil.which("unshare") or subprocess.run([*start, "true"], check=False).returncode:
+        pytest.skip("this machine allows no network namespaces")
+    return start
 
 
 class Result(NamedTuple):
@@ -75,10 +101,12 @@ def ami(capfd, monkeypatch):
 
 @pytest.fixture(scope="session")
 def demos(tmp_path_factory):
+    """With true depth, which only those use who ask for it."""
+    from ami_sim.perturbations import Perturbation
     from ami_tools.demos import record_demos
 
-    folder = tmp_path_factory.mktemp("demos")
-    done = list(record_demos(ROOT / "config/robots/sim.yaml", Options().load_task(), range(4), folder, workers=2))
+    folder, robot = tmp_path_factory.mktemp("demos"), ROOT / "config/robots/sim.yaml"
+    done = list(record_demos(robot, Options().load_task(), range(4), folder, 2, Perturbation(), depth=True))
     assert all(demo.succeeded for demo in done)
     return folder
 

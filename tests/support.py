@@ -14,6 +14,7 @@ from ami_sim.controller import PERIOD, TrajectoryController
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"
+FEW_STEPS = [f"--set={name}=2" for name in ("warm_steps", "branch_steps", "mixing_steps", "batch_size")]
 
 
 def robot_file(folder, base="sim", **changes):

@@ -8,8 +8,13 @@ import onnx
 import pytest
 
 from ami_core.bundle import Bundle, sha256
+from ami_core.depth.channel import from_estimate
+from ami_core.depth.model import DepthModel
+from ami_core.errors import AmiError
 from ami_core.inference import CHECK_TOLERANCE, Network
 from ami_core.providers import open_session, tensorrt_options
+from ami_tools.learning.depth import pretrained
+from ami_tools.learning.depth.export import find_depth_model, sample_pictures
 
 pytestmark = pytest.mark.skipif(not os.environ.get("AMI_GPU_CHECK"), reason="run it with: make gpu-check")
 
@@ -43,3 +48,20 @@ def test_an_engine_is_built_once_and_never_outlives_its_weights(shipped, tmp_pat
     second, _ = open_session(tmp_path / "policy.onnx", sha256(tmp_path / "policy.onnx"), "tensorrt")
     feed = first.check_input()
     np.testing.assert_allclose(second.run(None, feed)[0], first.run(feed) + 0.5, atol=0.01)
+
+
+@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
+@pytest.mark.parametrize("source", [pretrained.EXAMPLE, "the same architecture, untrained"])
+def test_full_size_depth_agrees_with_the_cpu_in_the_providers_precision(source, provider, tmp_path):
+    """TensorRT runs it in fp16. What counts is the channel that a policy gets, in levels of 255."""
+    try:
+        if source != pretrained.EXAMPLE:
+            pretrained.untrained("facebook/dinov2-small").save_pretrained(source := str(tmp_path))
+        pretrained.fetch(source)
+    except AmiError as error:
+        pytest.skip(str(error))
+    bundle, everywhere = find_depth_model(source, 224), np.ones((224, 224), bool)
+    gpu, cpu = DepthModel(bundle, provider), DepthModel(bundle, "cpu")
+    for picture in sample_pictures(224):
+        ours, exact = (from_estimate(model.estimate(picture), everywhere).astype(int) for model in (gpu, cpu))
+        assert gpu.provider == provider and np.percentile(np.abs(ours - exact), 99) <= 5

@@ -16,14 +16,7 @@ from ami_core.chunks import Chunk
 from ami_nodes import messages
 from ami_tools.data.formats.recordings import read_episode
 from ami_tools.data.samples import sample_episode
-from support import ROOT, Rig
-
-LOOPBACK_ONLY = (
-    "import fcntl, os, socket, struct, sys;"
-    "fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sH22x', b'lo', 1));"  # SIOCSIFFLAGS: up.
-    "os.execvp(sys.argv[1], sys.argv[1:])"
-)
-FEW_STEPS = [f"--set={name}=2" for name in ("warm_steps", "branch_steps", "mixing_steps", "batch_size")]
+from support import FEW_STEPS, ROOT, Rig
 
 
 def test_demos_train_export_replay(ami, tmp_path):
@@ -151,11 +144,8 @@ def test_a_joint_space_policy_trains_and_drives_the_executor(ami, demos, robot, 
     np.testing.assert_allclose(rig.joints, samples.actions[0, 10, :6], atol=0.01)
 
 
-def test_two_processes_under_torchrun_train_one_model(ami, demos, tmp_path):
+def test_two_processes_under_torchrun_train_one_model(ami, demos, own_network, tmp_path):
     """torchrun's store listens on every interface, so it runs in a network of its own."""
-    isolated = ["unshare", "--map-root-user", "--net", sys.executable, "-c", LOOPBACK_ONLY]
-    if not shutil.which("unshare") or subprocess.run([*isolated, "true"], check=False).returncode:
-        pytest.skip("this machine allows no network namespaces")
     torchrun = [
         sys.executable,
         "-m",
@@ -166,7 +156,7 @@ def test_two_processes_under_torchrun_train_one_model(ami, demos, tmp_path):
     ]
     options = ["train", demos, "--preset=debug", "--json", "--out"]
     ended = subprocess.run(
-        [*isolated, *torchrun, "-m", "ami_tools", *options, tmp_path / "two"],
+        [*own_network, *torchrun, "-m", "ami_tools", *options, tmp_path / "two"],
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
         capture_output=True,
         text=True,

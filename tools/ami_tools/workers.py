@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from functools import partial
 from typing import Any, TypeVar
 
 from ami_bringup.supervisor import end_with_parent
@@ -29,7 +28,7 @@ def on_cores(function: Callable[[Item], Answer], items: Iterable[Item], workers:
     os.environ.update(added)  # A worker's libraries read these as they load.
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _become_worker)
     try:
-        yield from _in_order(partial(pool.submit, function), items, AHEAD * workers)
+        yield from _in_order(lambda item: pool.submit(function, item), items, AHEAD * workers)
     except BrokenProcessPool:
         raise AmiError("a worker process was killed, perhaps for memory. Run again with fewer --workers.") from None
     finally:

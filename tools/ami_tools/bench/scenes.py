@@ -62,7 +62,7 @@ def is_visible(cell: Cell, camera: str) -> bool:
 
 def contact_sheet(path: Path) -> None:
     """A row for each task and level, and a column for each condition."""
-    rows = []
+    rows: list[list[np.ndarray]] = []
     for task, level in product(SCENES, ("mild", "hard")):
         cell, declared = _cell(task)
         rows.append([_tile(cell, declared, name, level, FIRST_REPORTING_SEED + len(rows)) for name in CONDITIONS])

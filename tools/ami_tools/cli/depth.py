@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from ami_tools.cli.common import AsJson, report, require_learning
+from ami_tools.cli.common import AsJson, Provider, report, require_learning, require_runtime
 
 DEFAULT_MODEL = "depth-anything/Depth-Anything-V2-Small-hf"
 MAX_EVALUATED = 300

@@ -1,7 +1,10 @@
 """What counts of successes can and cannot show."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
+from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -40,12 +43,16 @@ class Duel(NamedTuple):
         """Further scenes for an 80% chance to establish a difference of the size seen. None if none was seen."""
         if self.wins == self.losses:
             return None
-        margin, split = abs(self.wins - self.losses) / self.scenes, (self.wins + self.losses) / self.scenes
-        strict, likely = norm.isf(ALPHA / 2 / comparisons), norm.ppf(POWER)
-        approximate = ((strict * math.sqrt(split) + likely * math.sqrt(split - margin**2)) / margin) ** 2
-        exact_needs = approximate + (2 - split) / margin  # An exact test is warier than the normal curve.
-        least = math.log2(2 * comparisons / ALPHA) / split
-        return max(math.ceil(max(exact_needs, least)) - self.scenes, 1)
+        enough = partial(self._would_show, ALPHA / comparisons)
+        most = next(scenes for doublings in count() if enough(scenes := self.scenes << doublings))
+        return max(bisect_left(range(most), True, most // 2, key=enough) - self.scenes, 1)
+
+    def _would_show(self, level: float, scenes: int) -> bool:
+        """Whether the exact test has its power on so many scenes, if the shares seen are the true ones."""
+        split = self.wins + self.losses
+        splits = binom.ppf(np.linspace(0.01, 0.99, 50), scenes, split / self.scenes)
+        most_lost = binom.ppf(level / 2, splits, 0.5) - 1
+        return bool(binom.cdf(most_lost, splits, min(self.wins, self.losses) / split).mean() >= POWER)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -19,7 +19,7 @@ class DepthNode(AmiNode):
     def __init__(self) -> None:
         super().__init__("depth", "bundle", "provider")
         self._camera = self.parameter("camera", "Which of the robot's cameras.") or "wrist"
-        self._models = [bundle and DepthModel(bundle, self.options.provider) for bundle in self._depth_bundles()]
+        self._models = [DepthModel(b, self.options.provider) if b else None for b in self._depth_bundles()]
         self._choose(0)
         self._latency, self._heard_at = Histogram(), -SILENCE_SECONDS
         self._depths = self.create_publisher(Image, topics.relative_depth(self._camera), 1)

@@ -37,10 +37,9 @@ class PolicyNode(AmiNode):
         bundles = options.open_bundles()
         for bundle in bundles:
             require_fit(bundle, self.robot, options)
-        self._networks, self._measured = (
-            [Network(bundle, options.provider) for bundle in bundles],
-            JointStates(self.robot),
-        )
+        self._networks = [Network(bundle, options.provider) for bundle in bundles]
+        self._measured = JointStates(self.robot)
+        self._problem: str | None = None
         self._choose(0)
         self._latency, self._receipts = Histogram(), deque[tuple[float, int]](maxlen=WAITING)
         self._unchecked = set(self._spaces.cameras)
@@ -77,7 +76,7 @@ class PolicyNode(AmiNode):
         self._policy = Policy(
             self._network, self.robot, self.options.speed_on(self.robot), self.options.seed, self._measured
         )
-        self._problem: str | None = "waiting for the first picture"
+        self._problem = "waiting for the first picture"
 
     def _on_info(self, camera: str, message: CameraInfo) -> None:
         self._spaces.cameras[camera].require_lens(camera, messages.to_lens(message))

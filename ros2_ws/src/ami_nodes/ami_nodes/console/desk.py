@@ -43,7 +43,8 @@ class Desk:
         self._turns = node.create_publisher(String, topics.TURN, LATCHED)
         self._health: Health = {}
         self._picture: np.ndarray | None = None
-        self._number = 0
+        self._phase: Literal["setup", "starting", "running", "judging", "finished"] = "setup"
+        self._number, self._began = 0, 0.0
         self._trial = next_trial(self.log)
         self._announce()
 
@@ -100,7 +101,7 @@ class Desk:
 
     def _announce(self) -> None:
         """Begin the set-up of the trial in hand."""
-        self._phase: Literal["setup", "starting", "running", "judging", "finished"] = "finished"
+        self._phase = "finished"
         self._clip: list[np.ndarray] = []
         self._seconds, self._fault, self._refusal, self._seen_running = 0.0, "", "", False
         if (trial := self._trial) is None:

@@ -5,7 +5,6 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from ami_core import poses
@@ -55,7 +54,9 @@ class Scene(ABC):
         return sum(model.geom(finger).id in touching for finger in FINGERS)
 
 
-def scatter(rng: np.random.Generator, centre: ArrayLike, shift: ArrayLike, degrees: float = 30) -> np.ndarray:
+def scatter(
+    rng: np.random.Generator, centre: np.ndarray, shift: float | tuple[float, float], degrees: float = 30
+) -> np.ndarray:
     """A position and a quaternion, as a free joint holds them: shifted along the table, and turned on it."""
     position = centre + np.append(rng.uniform(np.negative(shift), shift, 2), 0)
     half_turn = np.radians(rng.uniform(-degrees, degrees)) / 2

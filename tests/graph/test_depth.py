@@ -1,0 +1,55 @@
+import signal
+
+import cv2
+import numpy as np
+import psutil
+from sensor_msgs.msg import Image, JointState
+
+from ami_core import stamps
+from ami_core.depth import images
+from ami_core.depth.model import DepthBundle, DepthModel
+from ami_nodes import messages
+from ami_nodes.node import sensor_qos
+
+
+def test_the_whole_graph_opens_the_cooker_and_films_its_depth(ami, tmp_path):
+    figures = ami("run", "open_ricecooker", "episodes:=1", f"video:={tmp_path / 'run.avi'}", "--json").json()
+    assert figures["successes"] == 1 and 0 < figures["depth_latency_ms"]["p50"]
+    assert cv2.VideoCapture(str(tmp_path / "run.avi")).get(cv2.CAP_PROP_FRAME_COUNT) > 20
+
+
+def test_the_page_shows_depth_and_the_arm_stops_when_it_is_late(probe, page):
+    states = probe.collect(JointState, "/joint_states")
+    run = probe.run("open_ricecooker", "autostart:=false", "speed:=0.3", "console:=true", "console_port:=0")
+    probe.until(lambda: "address" in probe.status["console"] and probe.status["policy"].get("ready") == "True")
+    page.goto(probe.status["console"]["address"])
+    probe.until(lambda: (probe.spin(0.1), "depth" in page.inner_text("#cameras"))[1])
+    probe.until(lambda: probe.call("start").success)
+    probe.until(lambda: probe.state() == "running")
+    node = next(child for child in psutil.Process(run.pid).children() if "ami_nodes.depth" in child.cmdline())
+    node.suspend()
+    try:
+        probe.until(lambda: "late or missing" in probe.status["policy"]["message"] and probe.state() != "running")
+        probe.spin(1.5)
+    finally:
+        node.resume()
+    joints = [sorted(message.position) for message in states if len(message.name) == 6]
+    assert np.ptp(joints, axis=0).max() > 0.01 and np.ptp(joints[-20:], axis=0).max() < 1e-3
+
+
+def test_the_node_keeps_the_stamp_and_skips_to_the_newest_picture(probe, student):
+    camera = probe.node.create_publisher(Image, "/ami/camera/wrist/image", sensor_qos(10))
+    answers = probe.collect(Image, "/ami/camera/wrist/relative_depth")
+    pictures = np.random.default_rng(0).integers(0, 256, (6, 48, 64, 3), np.uint8)
+    node = probe.start_node("depth", model=student, operator="true")
+    probe.until(lambda: (camera.publish(messages.from_picture(10, "wrist", pictures[0])), probe.spin(0.2), answers)[2])
+    probe.spin(0.3)
+    node.send_signal(signal.SIGSTOP)
+    for number in range(1, 6):
+        camera.publish(messages.from_picture(10 + number, "wrist", pictures[number]))
+    probe.spin(0.1)
+    node.send_signal(signal.SIGCONT)
+    probe.until(lambda: stamps.seconds(answers[-1].header.stamp) == 15)
+    assert sum(stamps.seconds(answer.header.stamp) > 10 for answer in answers) < 5
+    expected = DepthModel(DepthBundle.open(student)).estimate(pictures[5])
+    np.testing.assert_allclose(images.from_message(answers[-1]), expected, atol=1e-3 * np.abs(expected).max())
