@@ -14,7 +14,7 @@ from ami_nodes.node import sensor_qos
 
 def test_the_whole_graph_opens_the_cooker_and_films_its_depth(ami, tmp_path):
     figures = ami("run", "open_ricecooker", "episodes:=1", f"video:={tmp_path / 'run.avi'}", "--json").json()
-    assert figures["successes"] == 1 and 0 < figures["depth_latency_ms"]["p50"]
+    assert figures["successes"] == 1 and figures["depth_latency_ms"]["p50"] > 0
     assert cv2.VideoCapture(str(tmp_path / "run.avi")).get(cv2.CAP_PROP_FRAME_COUNT) > 20
 
 

@@ -14,6 +14,7 @@ from ami_core.trials.log import Log
 from support import ROOT
 
 SHORT = ["--factors=none,Table_Texture", "--episodes=2", "--json"]
+ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_worker_niceness": "0"}
 
 
 @pytest.fixture(scope="module")
@@ -60,8 +61,7 @@ def test_a_ray_cluster_gives_the_same_results(command, whole, own_network, tmp_p
     script = f"{shlex.join(ray)} >&2 && {shlex.join(trials)}"
     ended = subprocess.run(
         [own_network[0], "--pid", "--fork", "--kill-child", "--mount-proc", *own_network[1:], "sh", "-c", script],
-        env=os.environ
-        | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "for_this_test"},
+        env=os.environ | ON_LOOPBACK | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "for_this_test"},
         capture_output=True,
         text=True,
         timeout=240,

@@ -102,6 +102,25 @@ def scenes(
 
 
 @app.command()
+def blind(
+    bundle: Annotated[Path, Argument(help="Trained on a simulated task with --set 'cameras=[]'.")],
+    episodes: Annotated[int, Option(min=1, max=10_000)] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Check that a task needs sight: count how often a policy with no camera solves it.
+
+    Example: ami bench blind runs/blind_bundle
+    """
+    require_runtime()
+    from ami_core.bundle import Bundle
+    from ami_core.inference import Network
+    from ami_tools.bench.blind import bench_blind
+
+    successes = bench_blind(Network(Bundle.open(bundle), "cpu", threads=1), episodes)
+    report({"episodes": episodes, "successes": successes}, f"It solved {successes} of {episodes}.", as_json)
+
+
+@app.command()
 def trials(
     bundle: Annotated[Path | None, Argument(help="By default, the task's own.")] = None,
     task: Annotated[str, Option(help="A shipped task's name, or a task file.")] = "unplug_charger",

@@ -93,9 +93,7 @@ class Policy:
         if stamp < self._answered + 0.9 / spaces.rate or stamp == -np.inf:
             return None
         self._answered = stamp
-        times = stamp + spaces.state_offsets / self._speed
-        joints = self.measured.arm.at(times)
-        past = Motion(self._kinematics.forward(joints), self.measured.width.at(times)[:, 0], joints)
+        past = Motion.measured(self.measured, self._kinematics, stamp + spaces.state_offsets / self._speed)
         pictures = {camera: self._history(camera, stamp) for camera in spaces.cameras}
         observation = Observation(pictures, spaces.state(past))
         noise = self._rng.standard_normal(self._network.noise_shape, np.float32)

@@ -10,6 +10,7 @@ from ami_core import poses, topics
 from ami_core.chunks import Chunk
 from ami_core.depth.channel import Depth
 from ami_core.files import Strict
+from ami_core.joint_states import JointStates
 from ami_core.kinematics import Kinematics
 from ami_core.pictures import View
 from ami_core.robot import Name
@@ -29,6 +30,11 @@ class Motion(NamedTuple):
     """(..., H)"""
     joints: np.ndarray
     """(..., H, J)"""
+
+    @classmethod
+    def measured(cls, states: JointStates, kinematics: Kinematics, times: np.ndarray) -> "Motion":
+        joints = states.arm.at(times)
+        return cls(kinematics.forward(joints), states.width.at(times)[:, 0], joints)
 
 
 _STATES: dict[str, Callable[[Motion], np.ndarray]] = {

@@ -7,10 +7,11 @@ from ami_sim.arm import Geom
 from ami_sim.tasks.expert import Expert, Room, Setpoint
 from ami_sim.tasks.scene import CENTRE, SOLID, Scene, scatter
 
-BOX_SIZE = np.array([0.1, 0.11, 0.05])
+BOX_SIZE = np.array([0.07, 0.11, 0.05])
 WALL, LID_MASS = 0.005, 0.1
 OPEN_ANGLE, FALLING_ANGLE, CLOSED_ANGLE = np.radians([105, 50, 5])
-BOX_SHIFT = (0.1, 0.1)
+BOX_SHIFT = (0.13, 0.1)
+"""With a wider lid or a smaller shift, a blind sweep shuts it too often."""
 
 PUSH_HEIGHT = BOX_SIZE[2] + 0.072
 """Of the TCP. The fingertips pass about half way up the lid."""
