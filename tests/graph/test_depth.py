@@ -1,6 +1,5 @@
 import signal
 
-import cv2
 import numpy as np
 import psutil
 from sensor_msgs.msg import Image, JointState
@@ -8,6 +7,7 @@ from sensor_msgs.msg import Image, JointState
 from ami_core import stamps
 from ami_core.depth import images
 from ami_core.depth.model import DepthBundle, DepthModel
+from ami_core.sources.playback import read_frames
 from ami_nodes import messages
 from ami_nodes.node import sensor_qos
 
@@ -15,7 +15,9 @@ from ami_nodes.node import sensor_qos
 def test_the_whole_graph_opens_the_cooker_and_films_its_depth(ami, tmp_path):
     figures = ami("run", "open_ricecooker", "episodes:=1", f"video:={tmp_path / 'run.avi'}", "--json").json()
     assert figures["successes"] == 1 and figures["depth_latency_ms"]["p50"] > 0
-    assert cv2.VideoCapture(str(tmp_path / "run.avi")).get(cv2.CAP_PROP_FRAME_COUNT) > 20
+    *_, last = read_frames(tmp_path / "run.avi", 10)
+    far, near = last[190, 550], last[330, 550]
+    assert far.argmax() == 2 and near[0] > 3 * int(near[2])
 
 
 def test_the_page_shows_depth_and_the_arm_stops_when_it_is_late(probe, page):

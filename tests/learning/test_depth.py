@@ -53,7 +53,10 @@ def test_a_sensors_depth_is_the_other_source(ami, demos, tmp_path):
     assert len(np.unique(seen)) > 30 and not (bundle / "depth").exists()
     assert ami("replay", bundle, demos / "episode_00000.mcap", "--json").json()["chunks"] > 20
     ami("demos", "unplug_charger", "--episodes=1", "--out", tmp_path / "plain", "--json").json()
-    assert "no measured depth" in ami("train", tmp_path / "plain", "--depth=sensor", "--out", tmp_path / "no").refusal()
+    assert (
+        "no measured depth"
+        in ami("train", tmp_path / "plain", "--depth=sensor", *QUICKLY, "--out", tmp_path / "no").refusal()
+    )
 
 
 def test_a_teacher_is_fitted_and_a_student_learns_from_a_model(ami, demos, student, tmp_path):

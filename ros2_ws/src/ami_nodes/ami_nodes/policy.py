@@ -121,13 +121,14 @@ class PolicyNode(AmiNode):
         self._report(None)
 
     def _show(self, inference: Inference) -> None:
-        """For RViz and the recorder. A camera's history is one picture, the oldest frame on top."""
+        """For whoever watches or records. A camera's history is one picture, the oldest frame on top."""
         chunk, frame = inference.chunk, self.robot.arm.base_frame
         if self._markers.get_subscription_count():
             self._markers.publish(messages.path_marker(chunk.stamp, frame, chunk.poses[:, :3, 3], MARKER_COLOUR))
         if self._inputs.get_subscription_count():
             self._inputs.publish(messages.from_parts(parts_of(inference)))
-            for camera, history in inference.observation.pictures.items():
+        for camera, history in inference.observation.pictures.items():
+            if self._observed[camera].get_subscription_count():
                 self._observed[camera].publish(messages.from_picture(chunk.stamp, camera, np.vstack(list(history))))
 
     def _report(self, problem: str | None) -> None:

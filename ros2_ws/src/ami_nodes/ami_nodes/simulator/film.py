@@ -44,10 +44,8 @@ class Film(Viewer):
         self.inbox.drain()
         depth = [channel for stamp, channel in self._depths if stamp <= cell.time][-1:]
         for row, picture in enumerate([cell.render(self.task.cameras[0]), *map(in_colour, depth)]):
-            inset, top = (
-                resized(picture, round(INSET * picture.shape[1] / picture.shape[0]), INSET),
-                8 + row * (INSET + 8),
-            )
+            inset = resized(picture, round(INSET * picture.shape[1] / picture.shape[0]), INSET)
+            top = 8 + row * (INSET + 8)
             frame[top : top + INSET, -8 - inset.shape[1] : -8] = inset
         caption = f"seed {cell.seed}" + (": success" if cell.succeeded else "")
         cv2.putText(
