@@ -28,6 +28,7 @@ def test_a_policy_learns_on_and_its_snapshots_are_plotted(ami, demos, tmp_path):
     ami("trials", "run", before, after, *options, "--json").json()
     (table,) = tabulate([Log.open(tmp_path / "trials")])
     assert charts.few_shot(table).axes[0].lines[0].get_xdata().tolist() == [0, 60]
+    assert table.caveats == [f"Few-shot training may have shown these conditions to: {after.name}."]
 
 
 def test_reused_stages_give_the_weights_of_a_whole_run(ami, demos, tmp_path):

@@ -1,4 +1,5 @@
 import csv
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,3 +64,15 @@ def test_a_log_from_an_editor_reads_and_a_wrong_line_is_named(ami, tmp_path):
     assert Log.open(tmp_path).results == clean
     results.write_bytes(results.read_bytes().replace(b"success", b"triumph", 1))
     assert "line 1: not a result" in ami("trials", "report", tmp_path).refusal()
+
+
+@pytest.mark.parametrize(("seed", "warned"), [(9999, True), (10_000, False)])
+def test_seeds_that_training_may_have_seen_are_pointed_out(ami, tmp_path, seed, warned):
+    ami("trials", "report", write_log(tmp_path, seed, simulated=True), "--json").json()
+    assert ("may have seen" in (tmp_path / "report.md").read_text()) == warned
+
+
+def test_a_log_of_format_version_1_opens():
+    log = Log.open(Path(__file__).with_name("version_1"))
+    first = log.results[Trial(policy=1, condition=0, seed=10_000)]
+    assert (log.study.size, log.begun, first.ending, first.light) == (120, 2, "success", (0.445, 1.261, 0.747))

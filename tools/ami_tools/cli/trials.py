@@ -58,8 +58,8 @@ def run(
     with tempfile.TemporaryDirectory(prefix="ami-trials-") as scratch:
         log, speed = run_trials(study, job, out or Path(scratch), workers, ray_address)
         (table,) = tabulate([log])
-    summary = to_columns(rates(table)) + (f"\nNext: ami trials report {out}" if out else "")
-    say_result({"cells": list(table.rows()), "real_time_factor": speed}, summary, as_json)
+    lines = [to_columns(rates(table)), *table.caveats, *([f"Next: ami trials report {out}"] if out else [])]
+    say_result({"cells": list(table.rows()), "real_time_factor": speed}, "\n".join(lines), as_json)
 
 
 @app.command()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ami_core.errors import AmiError
+from ami_core.task import FIRST_REPORTING_SEED
 from ami_core.trials.log import Log
 from ami_core.trials.study import Condition, Entrant, Result
 from ami_tools.trials.statistics import ALPHA, Duel, holm, wilson
@@ -65,10 +66,7 @@ class Table:
                 raise AmiError(f"{log.folder} repeats seed {trial.seed}, which would count twice. Report it apart.")
             if not result.succeeded and result.ending not in cell.clips and log.clip_path(result).is_file():
                 cell.clips[result.ending] = result, log.clip_path(result)
-        if len(log.results) < study.size:
-            self.caveats.append(f"{log.folder.name} is unfinished: {len(log.results)} of {study.size} trials.")
-        if (abandoned := log.begun - len(log.results)) > 0:
-            self.caveats.append(f"{abandoned} trial(s) in {log.folder.name} were begun and never judged.")
+        self.caveats += _caveats(log)
 
     def single_factors(self) -> list[Condition]:
         """Those that make up the benchmark's mean: each factor once, at one level."""
@@ -124,6 +122,18 @@ class Comparison:
         if self.more_needed is None:
             return "not established: no difference was seen"
         return f"not established: about {float(f'{self.more_needed:.2g}'):,.0f} more trials each would settle it"
+
+
+def _caveats(log: Log) -> Iterator[str]:
+    study, name = log.study, log.folder.name
+    if len(log.results) < study.size:
+        yield f"{name} is unfinished: {len(log.results)} of {study.size} trials."
+    if (abandoned := log.begun - len(log.results)) > 0:
+        yield f"{abandoned} trial(s) in {name} were begun and never judged."
+    if study.simulated and study.seed < FIRST_REPORTING_SEED:
+        yield f"{name} uses seeds below {FIRST_REPORTING_SEED}, which training and tuning may have seen."
+    if tuned := [policy.name for policy in study.policies if policy.tuned_steps]:
+        yield f"Few-shot training may have shown these conditions to: {', '.join(tuned)}."
 
 
 def tabulate(logs: Sequence[Log]) -> list[Table]:

@@ -221,7 +221,8 @@ class AmiNode(Node):
 def run(build: Callable[[], AmiNode]) -> None:
     """A node's whole process. Bad input ends it with a plain message and status 2."""
     # rclpy's own handlers would shut the context down before the executor could send its stop.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    for number in endings:
         signal.signal(number, lambda number, _: _signals.append(number))
     if not {"ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"} & os.environ.keys():
         os.environ.update(discovery_environment("localhost"))
@@ -243,6 +244,8 @@ def run(build: Callable[[], AmiNode]) -> None:
     finally:
         gc.unfreeze()
         rclpy.try_shutdown()
+        for number in endings:  # Python drops its handlers as it exits, and launch repeats a Ctrl-C.
+            signal.signal(number, signal.SIG_IGN)
 
 
 def _leave_figures(node: AmiNode) -> None:

@@ -27,6 +27,8 @@ from ami_nodes import messages
 from ami_nodes.node import LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos, timing
 
 MARKER_COLOUR = (0.1, 0.6, 1.0)
+QUIET_SECONDS = 1.0
+"""In trials, what a policy is still waiting for would say which one it is."""
 
 
 class PolicyNode(AmiNode):
@@ -40,6 +42,7 @@ class PolicyNode(AmiNode):
         self._networks = [Network(bundle, options.provider) for bundle in bundles]
         self._measured = JointStates(self.robot)
         self._problem: str | None = None
+        self._quiet_until = 0.0
         self._choose(0)
         self._latency, self._receipts = Histogram(), deque[tuple[float, int]](maxlen=WAITING)
         self._unchecked = set(self._spaces.cameras)
@@ -60,6 +63,8 @@ class PolicyNode(AmiNode):
         self.get_logger().info(f"running {names} on {self._network.provider}")
 
     def status(self) -> Status:
+        if self._problem and time.monotonic() < self._quiet_until:
+            return Status(OK, "getting ready", timing(self._network.provider, self._latency) | {"ready": False})
         try:
             self._policy.require_fresh(self.now())
         except StaleData as error:
@@ -77,6 +82,7 @@ class PolicyNode(AmiNode):
             self._network, self.robot, self.options.speed_on(self.robot), self.options.seed, self._measured
         )
         self._problem = "waiting for the first picture"
+        self._quiet_until = time.monotonic() + QUIET_SECONDS
 
     def _on_info(self, camera: str, message: CameraInfo) -> None:
         self._spaces.cameras[camera].require_lens(camera, messages.to_lens(message))
