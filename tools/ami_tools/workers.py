@@ -1,5 +1,6 @@
 """Runs one function over many items, on this machine's cores or on a Ray cluster."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -45,7 +46,7 @@ def on_ray(
 
     _require_listening(address)
     try:
-        ray.init(address, runtime_env={"env_vars": ONE_THREAD}, log_to_driver=False, logging_level="error")
+        ray.init(address, runtime_env={"env_vars": ONE_THREAD}, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise AmiError(f"no Ray cluster answers at {address} ({error}). Start one with 'ray start --head'.") from None
     try:
