@@ -4,21 +4,24 @@ VENV := $(if $(ROS_DISTRO),.venv-ros,.venv)
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(VENV)/constraints.txt
 
-.PHONY: demo test test-live test-offline test-robot lint format build ros gpu-check graphics
+.PHONY: demo test test-live test-learning test-offline test-robot lint format build ros gpu-check graphics
 
 demo: $(VENV)/.runtime graphics
 	$(BIN)/ami run unplug_charger episodes:=3 video:=runs/demo.mp4
 
 test: lint graphics
 	@scripts/install_chromium.sh
-	@$(MAKE) --no-print-directory --jobs 2 --keep-going --output-sync test-live test-offline
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going --output-sync test-live test-learning test-offline
 
 test-live:
 	$(BIN)/pytest -q tests/graph
 
 # These run beside the live graphs, which mostly wait, and give way to them.
+test-learning:
+	nice $(BIN)/pytest -q tests/data tests/learning
+
 test-offline:
-	nice $(BIN)/pytest -q --ignore tests/graph
+	nice $(BIN)/pytest -q --ignore tests/graph --ignore tests/data --ignore tests/learning
 
 # What runs on a robot, with no torch.
 test-robot: $(VENV)/.runtime graphics

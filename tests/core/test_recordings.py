@@ -20,7 +20,7 @@ def test_the_rosbags_library_reads_a_recording(demos):
     with AnyReader([path]) as bag:
         pictures = [c for c in bag.connections if c.msgtype == "sensor_msgs/msg/CompressedImage"]
         formats = [bag.deserialize(data, c.msgtype).format for c, _, data in bag.messages(pictures)]
-    assert formats == ["jpeg"] * len(read_episode(path).frames["wrist"].times)
+    assert formats == ["jpeg", "16UC1; png"] * len(read_episode(path).frames["wrist"].times)
 
 
 def test_a_torn_recording_opens_as_far_as_it_goes(demos, tmp_path):

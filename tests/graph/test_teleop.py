@@ -10,6 +10,7 @@ from std_msgs.msg import Float64MultiArray
 from ami_core.bundle import Bundle
 from ami_core.kinematics import Kinematics
 from ami_sim.cell import Cell
+from ami_sim.snapshot import show_snapshot
 from ami_sim.tasks.expert import POINTING_DOWN
 from ami_tools.data.formats.recordings import read_episode
 from ami_tools.data.samples import sample_episode
@@ -23,17 +24,17 @@ class Operator:
     def __init__(self, probe, robot):
         self.probe, self.axes, self.down, self.plugged = probe, [0.0] * 6, set(), True
         self._kinematics, self._states = Kinematics(robot.arm), probe.collect(Float64MultiArray, "/ami/simulator_state")
-        self._charger = 3 + Cell(robot, "unplug_charger").model.joint("charger").qposadr[0]
+        self._cell = Cell(robot, "unplug_charger")
         self._joy = probe.node.create_publisher(Joy, "/joy", 10)
         probe.node.create_timer(0.02, self._publish)
 
     @property
     def tcp(self):
-        return self._kinematics.forward(np.array(self._states[-1].data[2:8]))
+        return self._kinematics.forward(self._look().joints)
 
     @property
     def charger(self):
-        x, y, z, w, *turn = self._states[-1].data[self._charger : self._charger + 7]
+        x, y, z, w, *turn = self._look().data.joint("charger").qpos
         return np.array([x, y, z]), Rotation.from_quat([*turn, w]).as_matrix()
 
     def press(self, button):
@@ -52,6 +53,10 @@ class Operator:
 
         self.probe.until(arrived)
         self.axes, self.down = [0.0] * 6, self.down - {11, 12, 13, 14}
+
+    def _look(self):
+        show_snapshot(self._cell, np.array(self._states[-1].data))
+        return self._cell
 
     def _publish(self):
         if self.plugged:
