@@ -2,6 +2,7 @@ import signal
 
 import numpy as np
 import psutil
+import pytest
 from sensor_msgs.msg import Image, JointState
 
 from ami_core import stamps
@@ -10,6 +11,8 @@ from ami_core.depth.model import DepthBundle, DepthModel
 from ami_core.sources.playback import read_frames
 from ami_nodes import messages
 from ami_nodes.node import sensor_qos
+from ami_tools.data.formats.recordings import read_episode
+from support import FEW_STEPS, robot_file
 
 
 def test_the_whole_graph_opens_the_cooker_and_films_its_depth(ami, tmp_path):
@@ -55,3 +58,27 @@ def test_the_node_keeps_the_stamp_and_skips_to_the_newest_picture(probe, student
     assert sum(stamps.seconds(answer.header.stamp) > 10 for answer in answers) < 5
     expected = DepthModel(DepthBundle.open(student)).estimate(pictures[5])
     np.testing.assert_allclose(images.from_message(answers[-1]), expected, atol=1e-3 * np.abs(expected).max())
+
+
+def test_a_drivers_depth_is_recorded_and_reaches_a_policy(ami, probe, tmp_path):
+    robot, task = robot_file(tmp_path, cameras__wrist__depth_topic="/simulator/wrist/depth"), tmp_path / "task.yaml"
+    task.write_text("name: unplug_charger\ncameras: [wrist]\ntime_limit: 1\nbundle: bundle\n")
+    run = probe.run("teleop_record", f"robot:={robot}", f"out:={tmp_path / 'live'}")
+    probe.until(lambda: probe.status["scribe"].get("message") == "ready" and probe.status["simulator"])
+    probe.spin(2)
+    probe.until(lambda: probe.call("episode/start").success)
+    probe.spin(1.5)
+    assert probe.call("episode/save").success
+    run.terminate()
+    probe.finish(run)
+    frames = read_episode(next((tmp_path / "live").glob("*.mcap"))).frames["wrist"]
+    assert len(frames.depths) >= len(frames.times) - 2 > 5 and 0.2 < np.nanmedian(frames.depth(3)) < 0.5
+
+    pytest.importorskip("torch")  # A robot's computer has none.
+    ami("demos", "unplug_charger", "--episodes=1", "--depth", "--out", tmp_path / "demos", "--json").json()
+    train = ["train", tmp_path / "demos", "--depth=sensor", "--preset=debug", "--method=dp", *FEW_STEPS]
+    assert ami(*train, "--out", tmp_path / "run").status == 0
+    assert ami("export", tmp_path / "run", "--out", tmp_path / "bundle").status == 0
+    assert "needs measured depth" in ami("run", "policy", f"task:={task}").refusal()
+    chunks = ami("run", "policy", f"task:={task}", f"robot:={robot}", "episodes:=1", "--json").json()["chunks"]
+    assert chunks["accepted"] + chunks["rejected"] >= 3
