@@ -11,7 +11,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
-from ami_bringup.network import claim_domain
+from ami_bringup.network import claim_domain, release_domains
 from ami_nodes import messages
 from ami_nodes.node import sensor_qos
 
@@ -80,6 +80,12 @@ class Probe:
                 print(self.finish(child)[1])
         self.node.destroy_node()
         rclpy.try_shutdown(context=self.context)
+
+
+@pytest.fixture(autouse=True)
+def domains():
+    yield
+    release_domains()
 
 
 @pytest.fixture

@@ -55,3 +55,9 @@ def claim_domain() -> int:
         _claims.append(claim)
         return domain
     raise AmiError(f"{len(SIMULATION_DOMAINS)} simulations are running already. Stop one, or set domain:=N.")
+
+
+def release_domains() -> None:
+    """For a process that outlives its graphs."""
+    while _claims:
+        _claims.pop().close()
