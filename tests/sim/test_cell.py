@@ -5,6 +5,7 @@ import pytest
 from ami_core import poses
 from ami_core.kinematics import Kinematics
 from ami_sim.cell import Cell
+from ami_sim.perturbations import Perturbation
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +70,16 @@ def test_a_point_appears_where_the_calibration_projects_it(cell, robot, pixel):
 def test_the_fisheye_spans_150_degrees(cell):
     corner, opposite = cell.cameras["wrist"].lens.unproject(np.array([[-0.5, -0.5], [191.5, 191.5]]))
     assert np.degrees(np.arccos(corner @ opposite)) >= 150
+
+
+@pytest.mark.parametrize("factor", ["lighting", "table_texture"])
+def test_a_perturbation_changes_the_picture_anew_and_not_the_placement(cell, robot, factor):
+    perturbed, pictures = Cell(robot, "unplug_charger", Perturbation((factor,))), []
+    for seed in (1, 2, 1):
+        cell.reset(seed)
+        perturbed.reset(seed)
+        pictures.append(perturbed.render("wrist").astype(int))
+        np.testing.assert_array_equal(perturbed.data.qpos, cell.data.qpos)
+        assert np.abs(pictures[-1] - cell.render("wrist")).mean() > 15
+    assert np.array_equal(pictures[0], pictures[2]) and np.abs(pictures[0] - pictures[1]).mean() > 10
+    perturbed.close()
