@@ -18,6 +18,9 @@ from ami_tools.cli.common import (
     require_runtime,
 )
 
+Threads = Annotated[int, Option(min=1, max=256, help="CPU threads for each side.")]
+Runs = Annotated[int, Option(min=1, help="Timed runs of each side.")]
+
 app = Typer(help="Measure on this machine.\n\nExample: ami bench policy", no_args_is_help=True)
 
 
@@ -25,8 +28,8 @@ app = Typer(help="Measure on this machine.\n\nExample: ami bench policy", no_arg
 def policy(
     bundle: Annotated[Path | None, Argument(help="By default, the shipped unplug_charger bundle.")] = None,
     provider: Provider = "auto",
-    threads: Annotated[int, Option(min=1, max=256, help="CPU threads for each side.")] = 1,
-    runs: Annotated[int, Option(min=1, help="Timed runs of each side.")] = 500,
+    threads: Threads = 1,
+    runs: Runs = 500,
     as_json: AsJson = False,
 ) -> None:
     """Time a bundle's ONNX graph beside the same policy in eager torch.
@@ -54,8 +57,8 @@ def depth(
     ] = None,
     student: Annotated[Path | None, Option(help="A depth bundle. By default, the shipped student.")] = None,
     provider: Provider = "auto",
-    threads: Annotated[int, Option(min=1, max=256, help="CPU threads for each side.")] = 1,
-    runs: Annotated[int, Option(min=1, help="Timed runs of each side.")] = 100,
+    threads: Threads = 1,
+    runs: Runs = 100,
     as_json: AsJson = False,
 ) -> None:
     """Time a depth model in transformers, the same as an ONNX graph, and a student, all at one size.

@@ -41,7 +41,7 @@ def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
     for camera in spaces.cameras:
         seen = np.maximum(times[:, None] + spaces.image_offsets, times[0])
         usable &= _is_near(episode.frames[camera].times, seen).all(axis=1)
-        if spaces.depth and camera in spaces.depth.cameras and not spaces.depth.sha256:
+        if camera in spaces.sensed_depth:
             needed = nearest(episode.frames[camera].times, times[:, None] + spaces.image_offsets)
             usable &= np.isin(needed, list(episode.frames[camera].depths)).all(axis=1)
     if not len(times := times[usable]):
@@ -112,11 +112,7 @@ def _require_fit(episode: Episode, spaces: Spaces) -> None:
             raise AmiError(f"{episode.name} has no camera '{camera}', only: {', '.join(episode.frames) or 'none'}.")
         if episode.frames[camera].view.calibrated:
             view.require_lens(f"{camera}' of '{episode.name}", episode.frames[camera].view.lens)
-        if (
-            spaces.depth
-            and camera in spaces.depth.cameras
-            and not (spaces.depth.sha256 or episode.frames[camera].depths)
-        ):
+        if camera in spaces.sensed_depth and not episode.frames[camera].depths:
             raise AmiError(
                 f"{episode.name} holds no measured depth of camera '{camera}'. Record it with a depth camera."
             )

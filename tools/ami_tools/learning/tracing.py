@@ -12,6 +12,7 @@ import onnx
 import torch
 
 from ami_core.errors import AmiError
+from ami_core.files import is_occupied
 
 OPSET, IR_VERSION = 18, 10
 """The newest that ONNX Runtime 1.19 and TensorRT 10 load."""
@@ -42,7 +43,7 @@ def trace(network: torch.nn.Module, feed: dict[str, np.ndarray], output: str) ->
 
 
 def require_free(out: Path, overwrite: bool) -> None:
-    if out.exists() and not (out.is_dir() and (overwrite or not any(out.iterdir()))):
+    if not (overwrite and out.is_dir()) and is_occupied(out):
         raise AmiError(f"{out} exists. Choose another --out, or add --overwrite to replace the bundle in it.")
 
 

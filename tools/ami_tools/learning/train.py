@@ -13,7 +13,7 @@ from ami_core.bundle import sha256
 from ami_core.depth.channel import SENSOR, Depth
 from ami_core.depth.model import FOLDER, DepthBundle
 from ami_core.errors import AmiError
-from ami_core.files import locked, write_yaml
+from ami_core.files import is_occupied, locked, write_yaml
 from ami_core.spaces import Spaces
 from ami_tools.data.cache import SampleCache, first_episode
 from ami_tools.data.dataset import Dataset, fingerprint
@@ -97,7 +97,7 @@ def _spaces(
 
 def _require_usable_folder(out: Path, resume: bool) -> None:
     if not (out / RUN).exists():
-        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        if is_occupied(out):
             raise AmiError(f"{out} exists and is not a training run. Choose a new or empty folder for --out.")
     elif not resume:
         raise AmiError(f"{out} already holds a training run. Add --resume to continue it, or choose another --out.")

@@ -202,6 +202,11 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def is_occupied(folder: Path) -> bool:
+    """Whether anything but an empty folder is there."""
+    return folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """One writer at a time. The lock ends with the process, however that ends."""

@@ -44,11 +44,11 @@ def require_fit(bundle: Bundle, robot: Robot, options: Options) -> None:
         raise AmiError(f"{bundle.folder} works on the joints {', '.join(spaces.joints)}, and arm.joints differs.")
     if robot.limits.chunk_timeout < 1.5 / spaces.rate:
         raise AmiError(f"the policy runs at {spaces.rate:g} Hz. Raise limits.chunk_timeout to {2 / spaces.rate:g}.")
-    depth_model = DepthBundle.inside(bundle.folder, spaces.depth)
+    DepthBundle.inside(bundle.folder, spaces.depth)
     for name, view in spaces.cameras.items():
         camera = robot.camera(name)
         view.require_lens(name, camera.lens_for(*camera.frame_size()))
-        if name in spaces.depth_cameras and not (depth_model or camera.measures_depth):
+        if name in spaces.sensed_depth and not camera.measures_depth:
             raise AmiError(
                 f"the policy needs measured depth from camera '{name}'. Give it 'realsense' or 'depth_topic'."
             )

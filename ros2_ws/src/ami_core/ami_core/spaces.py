@@ -107,6 +107,11 @@ class Spaces(Strict):
     def depth_cameras(self) -> tuple[str, ...]:
         return self.depth.cameras if self.depth else ()
 
+    @property
+    def sensed_depth(self) -> tuple[str, ...]:
+        """The cameras whose depth must come from a sensor."""
+        return self.depth.cameras if self.depth and not self.depth.sha256 else ()
+
     def channels(self, camera: str) -> int:
         return 3 + (camera in self.depth_cameras)
 

@@ -17,7 +17,8 @@ Level = Literal["mild", "hard"]
 
 
 def _factors_in(names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(factor for factor in FACTORS if {factor, "all"} & set(require_known(names, CONDITIONS)))
+    require_known(names, CONDITIONS)
+    return tuple(factor for factor in FACTORS if factor in names or "all" in names)
 
 
 Factors = Annotated[Words, AfterValidator(_factors_in)]

@@ -43,10 +43,9 @@ class PolicyRun(Lockstep):
     def play(self, time_limit: float) -> Played:
         cell, spaces = self.cell, self._spaces
         first_picture = cell.render(spaces.lead_camera)
-        measured = () if self._depth else spaces.depth_cameras
         while not cell.succeeded and self.elapsed < time_limit and self.executor.state is not State.FAULTED:
             self.step()
-            if shots := cell.frames(spaces.cameras, measured):
+            if shots := cell.frames(spaces.cameras, spaces.sensed_depth):
                 self._answer(shots)
             for chunk in self._chunks.take(cell.time):
                 self.executor.submit(chunk, cell.time)

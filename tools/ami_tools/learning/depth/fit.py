@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ami_core.depth.model import DepthModel
 from ami_core.errors import AmiError
-from ami_core.files import Versioned, cache_root, locked, read_yaml, write_yaml
+from ami_core.files import Versioned, cache_root, is_occupied, locked, read_yaml, write_yaml
 from ami_tools.data.rgbd import no_frames, read_groups
 from ami_tools.data.table import Table
 from ami_tools.learning.batches import Source, split_by_episode
@@ -95,7 +95,7 @@ class Matching(Objective):
 def fit(paths: Sequence[Path], out: Path, plan: Fit, resume: bool) -> dict[str, Any]:
     role = "student" if plan.teacher else "teacher"
     export.require_size(plan.size, STUDENT_STRIDE if plan.teacher else DINOV2_PATCH)
-    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
+    if is_occupied(out):
         if not (resume and (out / WORK / RECORD).is_file()):
             raise AmiError(f"{out} exists. Choose another --out, or add --resume to continue a fit in it.")
         if read_yaml(out / WORK / RECORD, Fit) != plan:

@@ -21,19 +21,19 @@ def from_message(message: Any) -> np.ndarray:
     if message.step < row or raw.size != message.step * message.height or raw.size == 0:
         raise AmiError(f"{raw.size} bytes are no {message.width}×{message.height} {message.encoding} image.")
     values = np.ascontiguousarray(raw.reshape(message.height, -1)[:, :row]).view(kind)
-    return values.astype(np.float32) if kind.kind == "f" else from_counts(values, MILLIMETRE)
+    return values.astype(np.float32) if kind.kind == "f" else _from_millimetres(values)
 
 
-def from_counts(counts: np.ndarray, unit: float) -> np.ndarray:
-    return np.where(counts > 0, counts * unit, np.nan).astype(np.float32)
+def _from_millimetres(counts: np.ndarray) -> np.ndarray:
+    return np.where(counts > 0, counts * MILLIMETRE, np.nan).astype(np.float32)
 
 
-def from_png(data: bytes | np.ndarray, name: str, unit: float = MILLIMETRE) -> np.ndarray:
+def from_png(data: bytes | np.ndarray, name: str) -> np.ndarray:
     raw = np.frombuffer(data, np.uint8)
     counts = cv2.imdecode(raw, cv2.IMREAD_UNCHANGED) if raw.size else None
     if counts is None or counts.dtype != np.uint16 or counts.ndim != 2:
         raise AmiError(f"{name} is not a 16-bit grey PNG of depths. Replace or remove it.")
-    return from_counts(counts, unit)
+    return _from_millimetres(counts)
 
 
 def to_png(metres: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from PIL import Image
 from pydantic import ValidationError
 
 from ami_core.errors import AmiError
-from ami_core.files import read_yaml, replacing, write_yaml
+from ami_core.files import is_occupied, read_yaml, replacing, write_yaml
 from ami_core.pictures import decompress, to_jpeg
 from ami_core.trials.study import Result, Study, Trial
 
@@ -40,7 +40,7 @@ class Log:
     def for_study(cls, folder: Path, study: Study) -> "Log":
         """A new one, or the one in the folder if that began with the very same plan."""
         if not (folder / STUDY).exists():
-            if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            if is_occupied(folder):
                 raise AmiError(f"{folder} exists and holds no trials. Choose a new or empty folder.")
             return cls(folder, study)
         log = cls.open(folder)

@@ -14,6 +14,7 @@ from ami_sim.tasks.expert import POINTING_DOWN, Expert
 CENTRE = np.array([0.5, 0.13, 0.0])
 """Of the part of the table on which things happen."""
 START_SHIFT, START_TURN = np.array([0.05, 0.05, 0.04]), np.radians([5, 5, 15])
+SCATTER_DEGREES = 30
 SOLID: dict[str, Any] = {"conaffinity": 1, **FIRM_CONTACT}
 
 
@@ -54,10 +55,8 @@ class Scene(ABC):
         return sum(model.geom(finger).id in touching for finger in FINGERS)
 
 
-def scatter(
-    rng: np.random.Generator, centre: np.ndarray, shift: float | tuple[float, float], degrees: float = 30
-) -> np.ndarray:
+def scatter(rng: np.random.Generator, centre: np.ndarray, shift: float | tuple[float, float]) -> np.ndarray:
     """A position and a quaternion, as a free joint holds them: shifted along the table, and turned on it."""
     position = centre + np.append(rng.uniform(np.negative(shift), shift, 2), 0)
-    half_turn = np.radians(rng.uniform(-degrees, degrees)) / 2
+    half_turn = np.radians(rng.uniform(-SCATTER_DEGREES, SCATTER_DEGREES)) / 2
     return np.array([*position, np.cos(half_turn), 0, 0, np.sin(half_turn)])
