@@ -72,6 +72,7 @@ def _record(
             for names, positions in messages:
                 writer.joint_state(now, now, names, positions)
             writer.tcp_pose(now, now, run.executor.kinematics.forward(cell.joints))
+            writer.sensor(now, now, "wrench", cell.wrench)
             for shot in cell.frames(task.cameras, task.cameras if depth else ()):
                 writer.frame(now, now, shot.camera, to_jpeg(shot.picture))
                 if shot.depth is not None:

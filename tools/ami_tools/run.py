@@ -39,7 +39,7 @@ def run_graph(name: str, arguments: dict[str, str]) -> tuple[int, dict[str, Any]
         with Supervisor(graph) as supervisor:
             ended = supervisor.wait(interrupted=lambda: bool(signals))
         figures = {"episodes": 0, "successes": 0, "provider": None, "real_time_factor": None}
-        return _status(ended), figures | {"latency_ms": {"p50": None, "p99": None}} | _merged(files)
+        return _status(ended), figures | {"latency_ms": {"p50": None, "p99": None}} | merged(files)
 
 
 def run_probe(options: Options, probe: Process, moves: bool = False) -> dict[str, Any]:
@@ -49,7 +49,7 @@ def run_probe(options: Options, probe: Process, moves: bool = False) -> dict[str
         with Supervisor(graph) as supervisor:
             ended = supervisor.wait(interrupted=lambda: bool(signals))
         require_clean_end(ended, probe.name)
-        return _merged([Path(scratch) / f"{probe.name}.json"])
+        return merged([Path(scratch) / f"{probe.name}.json"])
 
 
 def require_clean_end(ended: tuple[str, int] | None, expected: str) -> None:
@@ -83,5 +83,5 @@ def _status(ended: tuple[str, int] | None) -> int:
     return 1
 
 
-def _merged(files: Sequence[Path]) -> dict[str, Any]:
+def merged(files: Sequence[Path]) -> dict[str, Any]:
     return {key: value for file in files if file.exists() for key, value in json.loads(file.read_text()).items()}

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from ami_core.depth.channel import Depth
 from ami_core.errors import AmiError, UnknownName
 from ami_core.files import Strict, validate
+from ami_core.joint_states import SENSORS
 from ami_core.spaces import ActionSpace, Spaces, StateName
 from ami_tools.data.episode import Episode
 
@@ -16,18 +17,24 @@ Method = Literal["dp", "invariant", "ami-soft", "ami-hard"]
 Prediction = Literal["sample", "v", "epsilon"]
 Steps = Annotated[int, Field(ge=1, le=10_000_000)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Rate = Annotated[float, Field(ge=0, le=0.9)]
 Width = Annotated[int, Field(ge=8, le=2048, multiple_of=8)]
 
 DINOV2_PATCH = 14
-AFTER_STAGE_ONE = {"method", "mixing_steps", "alpha", "mix_probability", "freeze_encoders", "cached_views"}
-"""The settings that the warm start, the Normal Net and the Invariant Net do not depend on."""
-TUNING = {
-    *("seed", "learning_rate", "trunk_learning_rate", "ema_decay", "mixed_precision"),
-    *("tune_steps", "tune_snapshots", "batch_size", "noise_draws", "validation_share", "shift", "jitter", "failures"),
-    *("alpha", "mix_probability"),
+_STAGE_TWO = {
+    *("method", "mixing_steps", "alpha", "mix_probability", "mix_across", "subtraction", "fade", "freeze_encoders"),
+    *(
+        "cached_views",
+        "cached_batch_size",
+        "inherit_denoiser",
+        "denoising_steps",
+        "tune_steps",
+        "tune_snapshots",
+        "distill_steps",
+    ),
 }
-"""Those that may change when a trained policy learns on."""
-TUNING_DEFAULTS = {"learning_rate": 3e-4, "validation_share": 0}
+_BRANCHES = {"branch_steps", "branch_rate_share"}
+_NO_PART_IN = {"warm": {*_STAGE_TWO, *_BRANCHES, "beta"}, "normal": {*_STAGE_TWO, "beta"}, "invariant": _STAGE_TWO}
 
 
 class Descent(Strict):
@@ -40,8 +47,32 @@ class Descent(Strict):
     mixed_precision: bool = True
 
 
-class Settings(Descent):
-    """The defaults are the `cpu` preset. docs/training.md explains each setting."""
+class Augmentation(Strict):
+    """What is done to training pictures. A change of scene is given as the share of the samples that it takes."""
+
+    shift: Annotated[float, Field(ge=0, le=0.25)] = 0.02
+    jitter: Share = 0.1
+    colour_jitter: Share = 0
+    overlay: Share = 0
+    relight: Share = 0
+    repaint: Share = 0
+    remount: Share = 0
+    remount_turn: Annotated[float, Field(ge=0, le=30)] = 11
+    remount_travel: Annotated[float, Field(ge=0, le=0.25)] = 0.14
+    surface_loss: Annotated[float, Field(ge=0, le=100)] = 0
+    channel_dropout: Rate = 0
+    patch_dropout: Rate = 0
+    pixel_dropout: Rate = 0
+    state_dropout: Rate = 0
+    three_axis: Literal["none", "projection", "norm", "vae"] = "none"
+
+    @property
+    def changes_scene(self) -> bool:
+        return any((self.colour_jitter, self.overlay, self.relight, self.repaint))
+
+
+class Settings(Descent, Augmentation):
+    """A preset and a recipe each change some of these. docs/training.md explains them all."""
 
     method: Method = "ami-soft"
 
@@ -56,8 +87,10 @@ class Settings(Descent):
     angles: tuple[int, ...] = ()
     relative_to: tuple[int, ...] = ()
     failures: bool = False
+    prefix_steps: Annotated[int, Field(ge=0, le=32)] = 0
 
-    trunk: Literal["cnn", "resnet18", "dinov2"] = "cnn"
+    trunk: Literal["cnn", "resnet8", "resnet18", "dinov2"] = "cnn"
+    balance: bool = False
     pretrained: str = "auto"
     normalise: Literal["range", "deviation"] = "range"
     state_octaves: Annotated[int, Field(ge=0, le=8)] = 0
@@ -75,17 +108,24 @@ class Settings(Descent):
     batch_size: Annotated[int, Field(ge=2, le=4096)] = 64
     noise_draws: Annotated[int, Field(ge=1, le=16)] = 2
     validation_share: Annotated[float, Field(ge=0, le=0.5)] = 0.05
-    shift: Annotated[float, Field(ge=0, le=0.25)] = 0.02
-    jitter: Share = 0.1
+    loss: Literal["squared", "absolute"] = "squared"
+    noise_bias: Annotated[float, Field(ge=1, le=16)] = 1
+    branch_rate_share: Annotated[float, Field(gt=0, le=1)] = 1
 
     beta: Annotated[float, Field(ge=0, le=100)] = 1e-3
     alpha: Annotated[float, Field(gt=0, le=100)] = 0.3
     mix_probability: Share = 0.7
+    mix_across: Literal["samples", "scenes"] = "samples"
+    subtraction: Literal["weights", "warm_start", "outputs"] = "weights"
+    fade: bool = False
+    inherit_denoiser: bool = False
     freeze_encoders: bool = True
+    cached_batch_size: Annotated[int, Field(ge=2, le=4096)] = 2
     cached_views: Annotated[int, Field(ge=1, le=64)] = 4
 
     tune_steps: Steps = 800
     tune_snapshots: Annotated[int, Field(ge=1, le=50)] = 4
+    distill_steps: Steps = 4000
 
     @model_validator(mode="after")
     def _fits_the_network(self) -> "Settings":
@@ -97,7 +137,27 @@ class Settings(Descent):
             _require_multiple("image_size", self.image_size, DINOV2_PATCH, "DINOv2's patches")
         if self.states == ("tcp_motion",) and self.state_history == 1:
             raise ValueError("tcp_motion alone needs a state_history of 2 or more")
+        if self.three_axis != "none" and not set(self.states) & set(SENSORS):
+            raise ValueError("three_axis needs wrench or imu among the states")
+        if self.prefix_steps > self.horizon - 2:
+            raise ValueError(f"prefix_steps must leave a step free: make it {self.horizon - 2} or less")
+        if self.mix_across == "scenes" and not (self.freeze_encoders and self.cached_views > 1):
+            raise ValueError("mix_across=scenes needs freeze_encoders=true and cached_views of 2 or more")
         return self
+
+    def augmentation(self, stage: str) -> Augmentation:
+        """AMI's Normal Net sees the recorded scene alone, so that what it adds to the Invariant Net is that scene's."""
+        names = {"shift", "jitter"} if stage == "normal" and self.mixes else set(Augmentation.model_fields)
+        return Augmentation(**self.model_dump(include=names))
+
+    def descent(self, stage: str) -> Descent:
+        share = self.branch_rate_share if stage in ("normal", "invariant", "mixing") else 1
+        rates = {"learning_rate": share * self.learning_rate, "trunk_learning_rate": share * self.trunk_learning_rate}
+        return self.model_copy(update=rates)
+
+    def behind(self, stage: str) -> dict[str, Any]:
+        """All that the weights of one of Stage 1's nets depend on."""
+        return self.model_dump(exclude=_NO_PART_IN[stage]) | {"scenes": self.augmentation(stage)}
 
     @property
     def mixes(self) -> bool:
@@ -124,6 +184,17 @@ class Settings(Descent):
         return validate(Spaces, chosen, "--set")
 
 
+TUNING = {
+    *Descent.model_fields,
+    *Augmentation.model_fields.keys() - {"three_axis", "surface_loss"},
+    *("tune_steps", "tune_snapshots", "batch_size", "noise_draws", "validation_share", "failures"),
+    *("alpha", "mix_probability"),
+}
+"""The settings that may change when a trained policy learns on."""
+TUNING_DEFAULTS = {"learning_rate": 3e-4, "validation_share": 0, "mix_across": "samples"}
+DISTILLING = {*Descent.model_fields, "distill_steps", "cached_batch_size"}
+
+
 def _require_multiple(name: str, value: int, unit: int, reason: str) -> None:
     if value % unit:
         lower = max(value // unit, 1) * unit
@@ -148,7 +219,21 @@ PRESETS: dict[str, dict[str, Any]] = {
         "mixed_precision": False,
         "cached_views": 1,
     },
-    "cpu": {},
+    "cpu": {
+        "image_size": 64,
+        "trunk": "resnet8",
+        "prefix_steps": 4,
+        "batch_size": 32,
+        "noise_bias": 3,
+        "horizon": 10,
+        "loss": "absolute",
+        "learning_rate": 2e-3,
+        "trunk_learning_rate": 3e-3,
+        "branch_rate_share": 0.3,
+        "cached_batch_size": 128,
+        "inherit_denoiser": True,
+    },
+    "cnn": {},
     "state": {
         "cameras": [],
         "state_history": 1,
@@ -188,22 +273,59 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-def resolve(preset: str, method: str, changes: Sequence[str] = ()) -> Settings:
-    """A preset with `name=value` changes, whose values are YAML."""
+RECIPES: dict[str, dict[str, Any]] = {
+    "robust": {
+        "shift": 0,
+        "jitter": 0,
+        "remount": 0.7,
+        "repaint": 0.65,
+        "overlay": 0.1,
+        "colour_jitter": 0.1,
+        "relight": 0.45,
+        "balance": True,
+        "surface_loss": 0.2,
+    },
+    "standard": {"shift": 0.06, "colour_jitter": 0.8, "overlay": 0.5},
+    "plain": {},
+}
+
+
+def resolve(preset: str, method: str, changes: Sequence[str] = (), recipe: str = "robust") -> Settings:
+    """A preset and a recipe, with `name=value` changes, whose values are YAML."""
     if preset.lower() not in PRESETS:
         raise UnknownName("preset", preset, PRESETS)
     if method.lower() not in get_args(Method):
         raise UnknownName("method", method, get_args(Method))
-    return validate(Settings, PRESETS[preset.lower()] | {"method": method.lower()} | _parse(changes), "--set")
+    if recipe.lower() not in RECIPES:
+        raise UnknownName("recipe", recipe, RECIPES)
+    chosen = PRESETS[preset.lower()] | RECIPES[recipe.lower()] | {"method": method.lower()}
+    return validate(Settings, chosen | _parse(changes), "--set")
 
 
 def resolve_tuning(trained: Settings, changes: Sequence[str] = ()) -> Settings:
     """A trained policy's own settings, for learning on from it."""
+    gentle = {"trunk_learning_rate": min(trained.trunk_learning_rate, 3e-4)}
+    return _changed(trained, TUNING_DEFAULTS | gentle, changes, TUNING, "--from")
+
+
+def resolve_distilling(teacher: Settings, steps: int, changes: Sequence[str] = ()) -> Settings:
+    """The student's. It has one encoder, and cannot predict the noise: in one step that says nothing of the chunk."""
+    if steps > teacher.denoising_steps:
+        raise AmiError(f"the teacher takes {teacher.denoising_steps} denoising steps. Give --steps no more than that.")
+    student = {
+        "method": "dp" if teacher.method == "dp" else "invariant",
+        "prediction": "v" if teacher.prediction == "epsilon" else teacher.prediction,
+        "denoising_steps": steps,
+        "mix_across": "samples",
+    }
+    return _changed(teacher, student, changes, DISTILLING, "distilling")
+
+
+def _changed(trained: Settings, defaults: dict[str, Any], changes: Sequence[str], free: set[str], by: str) -> Settings:
     changed = _parse(changes)
-    if fixed := sorted(changed.keys() & Settings.model_fields.keys() - TUNING):
-        raise AmiError(f"--from keeps the checkpoint's {fixed[0]}. It can set: {', '.join(sorted(TUNING))}.")
-    gentle = {"trunk_learning_rate": min(trained.trunk_learning_rate, TUNING_DEFAULTS["learning_rate"])}
-    return validate(Settings, trained.model_dump() | TUNING_DEFAULTS | gentle | changed, "--set")
+    if fixed := sorted(changed.keys() & Settings.model_fields.keys() - free):
+        raise AmiError(f"{by} keeps the checkpoint's {fixed[0]}. It can set: {', '.join(sorted(free))}.")
+    return validate(Settings, trained.model_dump() | defaults | changed, "--set")
 
 
 def _parse(changes: Sequence[str]) -> dict[str, Any]:

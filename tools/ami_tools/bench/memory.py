@@ -1,7 +1,6 @@
 """`ami bench memory`: whether any node grows over a long run of episodes."""
 
 import json
-import re
 import tempfile
 import time
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 from ami_bringup.graph import describe
 from ami_bringup.supervisor import Supervisor
+from ami_tools.bench.timing import megabytes
 from ami_tools.run import catching_signals, require_clean_end
 
 BASELINE_SHARE = 1 / 6
@@ -39,5 +39,4 @@ def bench_memory(minutes: float) -> dict[str, Any]:
 
 def _own_megabytes(pid: int) -> float:
     """Without the libraries' pages: the kernel drops idle ones, and that could hide a leak."""
-    sizes = re.findall(r"^(?:RssAnon|VmSwap):\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)
-    return sum(map(int, sizes)) * 1024 / 1e6
+    return megabytes(pid, "RssAnon|VmSwap")

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
+from ami_tools.cli import speed
 from ami_tools.cli.common import (
     AsJson,
-    Provider,
     Workers,
     report,
     require_extra,
@@ -18,68 +18,9 @@ from ami_tools.cli.common import (
     require_runtime,
 )
 
-Threads = Annotated[int, Option(min=1, max=256, help="CPU threads for each side.")]
-Runs = Annotated[int, Option(min=1, help="Timed runs of each side.")]
-
 app = Typer(help="Measure on this machine.\n\nExample: ami bench policy", no_args_is_help=True)
-
-
-@app.command()
-def policy(
-    bundle: Annotated[Path | None, Argument(help="By default, the shipped unplug_charger bundle.")] = None,
-    provider: Provider = "auto",
-    threads: Threads = 1,
-    runs: Runs = 500,
-    as_json: AsJson = False,
-) -> None:
-    """Time a bundle's ONNX graph beside the same policy in eager torch.
-
-    Example: ami bench policy --provider cpu
-    """
-    require_learning()
-    from ami_core.bundle import Bundle
-    from ami_core.share import share
-    from ami_tools.learning.bench import bench_policy
-
-    result = bench_policy(Bundle.open(bundle or share() / "models" / "unplug_charger"), provider, threads, runs)
-    summary = (
-        "ONNX on {provider}: {onnx_ms[p50]:.2f} ms (p99 {onnx_ms[p99]:.2f})\n"
-        "Eager torch on {torch_device}: {torch_ms[p50]:.2f} ms (p99 {torch_ms[p99]:.2f})\n"
-        "Speed-up: {speedup:.2f}×, with {threads} thread(s) of {hardware}. The outputs differ by {max_error:.1e}."
-    )
-    report(result, summary.format(**result), as_json)
-
-
-@app.command()
-def depth(
-    model: Annotated[
-        str | None, Argument(help="A Depth Anything checkpoint. By default, V2 Small's architecture, untrained.")
-    ] = None,
-    student: Annotated[Path | None, Option(help="A depth bundle. By default, the shipped student.")] = None,
-    provider: Provider = "auto",
-    threads: Threads = 1,
-    runs: Runs = 100,
-    as_json: AsJson = False,
-) -> None:
-    """Time a depth model in transformers, the same as an ONNX graph, and a student, all at one size.
-
-    Example: ami bench depth --provider cpu
-    """
-    require_learning()
-    from ami_core.depth.model import DepthBundle
-    from ami_core.share import share
-    from ami_tools.learning.bench import bench_depth
-
-    result = bench_depth(
-        model, DepthBundle.open(student or share() / "models" / "depth_student"), provider, threads, runs
-    )
-    summary = (
-        "transformers on {torch_device}: {torch_ms[p50]:.1f} ms (p99 {torch_ms[p99]:.1f})\n"
-        "ONNX on {provider}: {onnx_ms[p50]:.1f} ms (p99 {onnx_ms[p99]:.1f}), {speedup:.2f}× as fast\n"
-        "The student: {student_ms[p50]:.2f} ms (p99 {student_ms[p99]:.2f}), {student_speedup:.1f}× as fast\n"
-        "At {size}×{size}, with {threads} thread(s) of {hardware}. The export differs by {max_error:.1e}."
-    )
-    report(result, summary.format(**result), as_json)
+for command in (speed.policy, speed.depth, speed.executor, speed.live, speed.seams):
+    app.command()(command)
 
 
 @app.command()
@@ -224,3 +165,25 @@ def recording(
         "After {kills} kills, {saved_whole} saved episodes were whole; the open one lost at most {worst_loss_s:.2f} s."
     )
     report(result, summary.format(**result), as_json)
+
+
+@app.command()
+def drip(
+    data: Annotated[Path, Argument(help="An .npz of IMU recordings at 50 Hz, or a folder with watch.npz.")],
+    steps: Annotated[int, Option(min=10, max=100_000, help="Of each training.")] = 600,
+    workers: Workers = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Recognise exercises from a wrist IMU, plainly and with each of DRIP's six forms, leaving one person out.
+
+    Example: ami bench drip watch.npz
+    """
+    require_learning()
+    from ami_tools.learning.bench.imu import bench_drip
+
+    rows = bench_drip(data, steps, workers)
+    line = (
+        "{form:11} accuracy {accuracy:.1%} ({gain:+.1%} ± {gain_95:.1%}), macro F1 {macro_f1:.1%}, "
+        "training loss {training_loss:.3f}"
+    )
+    report({"forms": rows}, "\n".join(line.format(**row) for row in rows), as_json)

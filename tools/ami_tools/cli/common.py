@@ -13,6 +13,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and
 MapFile = Annotated[
     Path | None, typer.Option("--map", help="A YAML file that says what a foreign dataset's streams are.")
 ]
+Changes = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change one setting.")]
+Preset = Annotated[str | None, typer.Option(help="debug, cnn, gpu, state for no cameras, or by default cpu.")]
 Level = Annotated[str, typer.Option(help="mild or hard.")]
 Workers = Annotated[int, typer.Option(min=0, max=1024, help="Processes to use; 0 is one a core.")]
 Provider = Annotated[str, typer.Option(help="tensorrt, cuda or cpu; auto takes the first of those that works.")]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from ami_core.errors import AmiError, UnknownName
-from ami_tools.cli.common import AsJson, MapFile, report, require_runtime
+from ami_tools.cli.common import AsJson, Changes, MapFile, Preset, report, require_learning, require_runtime
 from ami_tools.progress import say
 
 app = Typer(help="Look at a dataset, or convert it.\n\nExample: ami data check runs/demos", no_args_is_help=True)
@@ -15,6 +15,12 @@ Source = Annotated[
     Path, Argument(help="ami or rosbag2 recordings, a UMI or Diffusion Policy zarr, or a LeRobot folder.")
 ]
 MAX_LINES = 40
+VERDICTS = {
+    "safe": "Safe: the task can still be learnt.",
+    "costly": "Costly: it removes something, or needs longer. If more --steps do not lower the share, weaken it.",
+    "harmful": "Harmful: it destroys what the task needs, or far more --steps are needed. Weaken it.",
+    "undecided": "Undecided: give more --steps, or check that the pictures show the task.",
+}
 
 
 @app.command()
@@ -63,12 +69,17 @@ def view(
     path: Source,
     out: Annotated[Path | None, Option(help="A new folder for the page. By default, NAME_view here.")] = None,
     episodes: Annotated[int, Option(min=1, help="How many to show.")] = 500,
+    augment: Annotated[
+        str | None, Option(metavar="RECIPE", help="Show what robust, standard or plain does too.")
+    ] = None,
+    preset: Preset = None,
+    changes: Changes = None,
     map_file: MapFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a page with each episode's video and plots.
 
-    Example: ami data view runs/demos --out runs/demos_view
+    Example: ami data view runs/demos --augment robust --out runs/demos_view
     """
     require_runtime()
     from ami_tools.data.census import describe_census, take_census
@@ -81,11 +92,48 @@ def view(
     with new_output(out) as folder:
         folder.mkdir()
         page = Page(folder, episodes)
+        if augment or preset or changes:
+            require_learning()
+            from ami_tools.learning.scenes.sheet import contact_sheets
+            from ami_tools.settings import resolve
+
+            settings = resolve(preset or "cpu", "dp", changes or (), augment or "robust")
+            for camera, sheet in contact_sheets(datasets, settings).items():
+                page.add_sheet(camera, sheet)
         census = take_census(datasets, page.add)
         page.write(name, describe_census(census), census["missing"])
     _warn(census)
     index = out / "index.html"
     report(census | {"page": str(index)}, f"Open {index}. It shows {len(page.sections)} episodes.", as_json)
+
+
+@app.command()
+def criterion(
+    path: Source,
+    recipe: Annotated[str, Option(help="Begin from robust, standard or plain.")] = "plain",
+    preset: Preset = None,
+    steps: Annotated[int, Option(min=20, help="Of each of three trainings. The loss must have settled.")] = 3000,
+    changes: Changes = None,
+    map_file: MapFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether an augmentation destroys what this task needs, by the loss that training with it ends at.
+
+    Example: ami data criterion runs/demos --set channel_dropout=0.2
+    """
+    require_learning()
+    from ami_tools.data.formats import open_datasets
+    from ami_tools.learning.criterion import criterion as judge
+    from ami_tools.settings import resolve
+
+    own = ["shift=0", "jitter=0"] * (recipe.lower() == "plain") + [f"warm_steps={steps}", *(changes or ())]
+    result = judge(open_datasets([path], map_file), resolve(preset or "cpu", "dp", own, recipe))
+    lines = [
+        "Training loss: {losses[clean]:.4g} clean, {net_loss:.4g} augmented, {losses[blank]:.4g} blind.",
+        "It takes {lost:.0%} of what sight is worth." if result["lost"] is not None else "Sight hardly lowered it.",
+        VERDICTS[result["verdict"]],
+    ]
+    report(result, "\n".join(lines).format(**result), as_json)
 
 
 @app.command()

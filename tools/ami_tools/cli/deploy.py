@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from ami_core.checks import WARNING
 from ami_core.errors import AmiError
 from ami_tools.cli.common import AsJson, MapFile, Provider, report, require_extra, require_runtime
 
@@ -117,6 +118,7 @@ def doctor(
     from ami_tools.run import parse_arguments
 
     checks = list(examine(Options.parse(parse_arguments(arguments or []))))
-    lines = [f"{'ok  ' if ok else 'FAIL'}  {name:18} {detail}" for name, ok, detail in checks]
+    marks = ["FAIL" if not ok else "WARN" if detail.startswith(WARNING) else "ok" for _, ok, detail in checks]
+    lines = [f"{mark:6}{c.name:18} {c.detail.removeprefix(WARNING)}" for mark, c in zip(marks, checks, strict=True)]
     report({"checks": [check._asdict() for check in checks]}, "\n".join(lines), as_json)
     raise Exit(0 if all(check.ok for check in checks) else 1)

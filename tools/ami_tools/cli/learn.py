@@ -2,12 +2,28 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from ami_core.errors import AmiError
-from ami_tools.cli.common import AsJson, Level, MapFile, Workers, report, require_learning, require_runtime
+from ami_tools.cli.common import (
+    AsJson,
+    Changes,
+    Level,
+    MapFile,
+    Preset,
+    Workers,
+    report,
+    require_learning,
+    require_runtime,
+)
+
+if TYPE_CHECKING:
+    from ami_core.bundle import Bundle
+    from ami_tools.learning.checkpoint import Checkpoint
+
+Resume = Annotated[bool, Option("--resume", help="Continue the run in --out, if there is one.")]
 
 
 def demos(
@@ -46,7 +62,10 @@ def train(
     datasets: Annotated[list[Path], Argument(help="Datasets in any format that 'ami data' reads.")],
     out: Annotated[Path, Option(help="The checkpoint's folder.")],
     method: Annotated[str | None, Option(help="dp, invariant, ami-hard, or by default ami-soft.")] = None,
-    preset: Annotated[str | None, Option(help="debug, gpu, state for no cameras, or by default cpu.")] = None,
+    preset: Preset = None,
+    recipe: Annotated[
+        str | None, Option(help="plain as in the paper, standard augmentation, or by default robust.")
+    ] = None,
     depth: Annotated[
         str | None, Option(help="Add depth: a Depth Anything hub name or folder, a depth bundle, or 'sensor'.")
     ] = None,
@@ -56,10 +75,8 @@ def train(
     reuse: Annotated[
         Path | None, Option(help="Take the stages that this checkpoint, of another method, has already trained.")
     ] = None,
-    changes: Annotated[
-        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change one of the preset's settings.")
-    ] = None,
-    resume: Annotated[bool, Option("--resume", help="Continue the run in --out, if there is one.")] = False,
+    changes: Changes = None,
+    resume: Resume = False,
     map_file: MapFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -71,20 +88,50 @@ def train(
     from ami_tools.data.formats import open_datasets
     from ami_tools.settings import resolve, resolve_tuning
 
-    if parent and (method or preset or depth or reuse):
-        raise AmiError("--from keeps the checkpoint's method, preset and depth. Leave those options and --reuse out.")
-    settings = resolve(preset or "cpu", method or "ami-soft", () if parent else changes or ())
+    if parent and (method or preset or recipe or depth or reuse):
+        raise AmiError(
+            "--from keeps the checkpoint's method, preset, recipe and depth. Leave those options and --reuse out."
+        )
+    settings = resolve(preset or "cpu", method or "ami-soft", () if parent else changes or (), recipe or "robust")
     opened = open_datasets(datasets, map_file)
     from ami_tools.learning.checkpoint import Checkpoint
     from ami_tools.learning.train import train as run_training
 
     trained, shared = (Checkpoint.open(folder) if folder else None for folder in (parent, reuse))
     settings = resolve_tuning(trained.run.settings, changes or ()) if trained else settings
-    last = run_training(opened, settings, out, resume, depth, trained, shared)
-    if os.environ.get("RANK", "0") != "0":  # Under torchrun, one process reports.
-        return
-    result = {"checkpoint": str(out), "final_loss": last["loss"], "validation_loss": last.get("validation_loss")}
-    report(result, f"Trained {out}; its loss curves are in {out / 'losses.png'}. Next: ami export", as_json)
+    _report_training(out, run_training(opened, settings, out, resume, depth, trained, shared), as_json)
+
+
+def distill(
+    checkpoint: Annotated[Path, Argument(help="The teacher: the --out of 'ami train'.")],
+    datasets: Annotated[list[Path], Argument(help="The datasets that it was trained on.")],
+    out: Annotated[Path, Option(help="The student's checkpoint.")],
+    steps: Annotated[int, Option(min=1, max=2, help="The student's denoising steps.")] = 1,
+    changes: Changes = None,
+    resume: Resume = False,
+    map_file: MapFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Teach a policy to do its denoising in one or two steps, and an AMI policy to do with one encoder.
+
+    Example: ami distill runs/unplug runs/demos --out runs/unplug_fast
+    """
+    require_learning()
+    from ami_tools.data.formats import open_datasets
+    from ami_tools.learning.checkpoint import Checkpoint
+    from ami_tools.learning.train import train as run_training
+    from ami_tools.settings import resolve_distilling
+
+    teacher = Checkpoint.open(checkpoint)
+    settings = resolve_distilling(teacher.run.settings, steps, changes or ())
+    last = run_training(open_datasets(datasets, map_file), settings, out, resume, parent=teacher, distil=True)
+    _report_training(out, last, as_json)
+
+
+def _report_training(out: Path, last: dict[str, float], as_json: bool) -> None:
+    if os.environ.get("RANK", "0") == "0":  # Under torchrun, one process reports.
+        result = {"checkpoint": str(out), "final_loss": last["loss"], "validation_loss": last.get("validation_loss")}
+        report(result, f"Trained {out}; its loss curves are in {out / 'losses.png'}. Next: ami export", as_json)
 
 
 def export(
@@ -93,6 +140,9 @@ def export(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the bundle in --out.")] = False,
     snapshots: Annotated[
         bool, Option("--snapshots", help="After 'ami train --from': one bundle for each snapshot, inside --out.")
+    ] = False,
+    optimise: Annotated[
+        bool, Option("--optimise", help="For a CPU: try int8, and keep it if it is faster and gives the same chunks.")
     ] = False,
     warm: Annotated[bool, Option("--warm", help="Then build this machine's TensorRT engine for it.")] = False,
     as_json: AsJson = False,
@@ -114,13 +164,15 @@ def export(
         from ami_tools.learning.export import export as run_export
 
         opened = Checkpoint.open(checkpoint)
-        if snapshots and (warm or not opened.run.snapshots):
-            raise AmiError("--snapshots needs a checkpoint that 'ami train --from' wrote, and no --warm.")
+        if snapshots and (warm or optimise or not opened.run.snapshots):
+            raise AmiError("--snapshots needs a checkpoint that 'ami train --from' wrote, and no --warm or --optimise.")
         folders: dict[int | None, Path] = {step: out / f"step_{step:05d}" for step in opened.run.snapshots if snapshots}
         errors = [run_export(opened, folder, overwrite, step) for step, folder in (folders or {None: out}).items()]
         result["max_error"] = max(errors)
         lines.append(f"Wrote {out}, within {result['max_error']:.1e} of torch.")
-    elif not (warm and (checkpoint / MANIFEST).is_file()):
+        if optimise:
+            result["forms"] = _optimise(opened, Bundle.open(out), lines)
+    elif optimise or not (warm and (checkpoint / MANIFEST).is_file()):
         raise AmiError("give --out, the folder for the bundle. Only --warm on a bundle needs none.")
     if warm:
         bundle = Bundle.open(out or checkpoint)
@@ -129,3 +181,14 @@ def export(
         built = provider == "tensorrt"
         lines.append("Its TensorRT engine is cached." if built else f"No engine was built: it runs on {provider} here.")
     report(result, "\n".join(lines), as_json)
+
+
+def _optimise(checkpoint: "Checkpoint", bundle: "Bundle", lines: list[str]) -> list[dict[str, Any]]:
+    from ami_tools.learning.export import example_feeds
+    from ami_tools.learning.optimise import optimise
+
+    forms = optimise(bundle, example_feeds(checkpoint, bundle.contract))
+    for form in forms:
+        errors = ", ".join(f"{error:.2g} {unit}" for unit, error in form["errors"].items())
+        lines.append(f"{form['form']:14} {form['ms']:7.2f} ms, off by at most {errors}{': kept' * form['kept']}")
+    return forms

@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (deploy.run, learn.demos, learn.train, learn.export, deploy.replay, deploy.doctor):
+for command in (deploy.run, learn.demos, learn.train, learn.distill, learn.export, deploy.replay, deploy.doctor):
     app.command()(command)
 app.add_typer(data.app, name="data")
 app.add_typer(depth.app, name="depth")

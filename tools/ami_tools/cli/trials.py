@@ -28,6 +28,7 @@ def run(
     suite: Annotated[Path | None, Option(help="A YAML file with any of the above, and your own conditions.")] = None,
     out: Annotated[Path | None, Option(help="Keep the results here, and resume from them.")] = None,
     robot: Annotated[str, Option(help="A simulated robot's name or file.")] = "sim",
+    realign: Annotated[bool, Option("--realign", help="Estimate a bumped camera mount, and undo it.")] = False,
     provider: Provider = "cpu",
     workers: Workers = 0,
     ray_address: Annotated[str | None, Option(help="Run on this Ray cluster: HOST:PORT, or auto.")] = None,
@@ -54,7 +55,8 @@ def run(
     chosen = validate(Suite, dict(written) | {k: v for k, v in given.items() if v is not None}, "the options")
     if not chosen.task:
         raise AmiError("give --task, such as --task unplug_charger.")
-    study, job = prepare(bundles, chosen, Options.parse({"task": chosen.task, "robot": robot, "provider": provider}))
+    options = Options.parse({"task": chosen.task, "robot": robot, "provider": provider, "realign": realign})
+    study, job = prepare(bundles, chosen, options)
     with tempfile.TemporaryDirectory(prefix="ami-trials-") as scratch:
         log, speed = run_trials(study, job, out or Path(scratch), workers, ray_address)
         (table,) = tabulate([log])

@@ -19,7 +19,7 @@ from ami_core.task import FIRST_REPORTING_SEED
 from ami_tools.data.dataset import Dataset, fingerprint
 from ami_tools.data.episode import Episode
 from ami_tools.data.samples import pictures_of, sample_episode
-from ami_tools.data.table import Spread, Table
+from ami_tools.data.table import Table
 from ami_tools.progress import say, track
 
 LAYOUT = 3
@@ -42,6 +42,7 @@ class SampleCache:
     def __init__(self, folder: Path, spaces: Spaces) -> None:
         index = Index.model_validate_json((folder / INDEX).read_bytes())
         self.spaces, self.provenance, self.skipped = spaces, index.provenance, index.skipped
+        self.key = folder.name
         self._tables = {
             name: Table((folder / name).open("rb"), kind, shape[1:]) for name, (kind, shape) in index.arrays.items()
         }
@@ -71,9 +72,9 @@ class SampleCache:
     def __len__(self) -> int:
         return len(self.episode)
 
-    def spread(self, name: str) -> Spread:
-        """Of `state` or `actions`."""
-        return self._tables[name].spread()
+    def table(self, name: str) -> Table:
+        """`state` or `actions`."""
+        return self._tables[name]
 
     def batch(self, rows: np.ndarray, pictures: bool = True) -> dict[str, np.ndarray]:
         """`state`, `actions`, `imitate` and each `image_CAMERA`, for these samples."""

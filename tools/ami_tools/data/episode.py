@@ -11,7 +11,7 @@ import numpy as np
 from ami_core import pictures, poses
 from ami_core.depth import images
 from ami_core.errors import AmiError
-from ami_core.joint_states import interpolate
+from ami_core.joint_states import SENSORS, interpolate
 from ami_core.pictures import View
 from ami_core.recording.facts import Outcome, Rig
 from ami_core.spaces import Motion, nearest
@@ -66,8 +66,9 @@ class Frames:
 class Episode:
     """Every signal is on its own capture times.
 
-    An arm's episode has `tcp` (as `poses.encode` writes it), `width` and `commanded_width`, and may have `joints`.
-    Any other has `state` and `action`. `demonstrating` is zero where the motion is not worth imitating.
+    An arm's episode has `tcp` (as `poses.encode` writes it), `width` and `commanded_width`, and may have `joints`,
+    `wrench` and `imu`. Any other has `state` and `action`.
+    `demonstrating` is zero where the motion is not worth imitating.
     """
 
     name: str
@@ -113,7 +114,8 @@ class Episode:
 
     def motion_at(self, times: np.ndarray, width: str) -> Motion:
         joints = self.signals["joints"].at(times) if "joints" in self.signals else np.empty((*times.shape, 0))
-        return Motion(self.tcp_at(times), self.signals[width].at(times)[..., 0], joints)
+        sensors = {name: self.signals[name].at(times) for name in SENSORS if name in self.signals}
+        return Motion(self.tcp_at(times), self.signals[width].at(times)[..., 0], joints, sensors)
 
     def demonstrated_at(self, times: np.ndarray) -> np.ndarray:
         flag = self.signals.get("demonstrating")

@@ -50,7 +50,9 @@ class RecordedRollout:
                 histories[camera] = stacked.reshape(spaces.image_history, lens.height, lens.width, -1)
             chunk = Chunk.from_message(chunks[key], self._facts.base_frame, self.kinematics)
             noise = parts["noise"].reshape(network.noise_shape)
-            yield Inference(chunk, Observation(histories, parts["state"]), noise, parts["tcp"].reshape(4, 4))
+            fits = "prefix" in parts and network.prefix_shape and len(parts["prefix"]) == np.prod(network.prefix_shape)
+            prefix = parts["prefix"].reshape(network.prefix_shape or ()) if fits else None
+            yield Inference(chunk, Observation(histories, parts["state"], prefix), noise, parts["tcp"].reshape(4, 4))
 
     def measured(self) -> tuple[Signal, Signal]:
         """The joints, and the gripper's width."""

@@ -44,6 +44,8 @@ def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
         if camera in spaces.sensed_depth:
             needed = nearest(episode.frames[camera].times, times[:, None] + spaces.image_offsets)
             usable &= np.isin(needed, list(episode.frames[camera].depths)).all(axis=1)
+    for name in spaces.sensors:
+        usable &= _is_near(episode.signals[name].times, times)
     if not len(times := times[usable]):
         raise AmiError(f"{episode.name} holds no demonstrated motion with pictures of it. See: ami data check")
 
@@ -116,6 +118,8 @@ def _require_fit(episode: Episode, spaces: Spaces) -> None:
             raise AmiError(
                 f"{episode.name} holds no measured depth of camera '{camera}'. Record it with a depth camera."
             )
+    if missing := [name for name in spaces.sensors if name not in episode.signals]:
+        raise AmiError(f"{episode.name} holds no {missing[0]}. Record it with signals.{missing[0]} in the robot file.")
     sizes = [episode.signals[name].rows.shape[1] for name in ("state", "action") if name in episode.signals]
     if sizes != ([spaces.raw.state_size, spaces.raw.action_size] if spaces.raw else []):
         raise AmiError(f"{episode.name} has other states and actions than the policy. Leave it out, or see --map.")

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -41,8 +41,11 @@ class Table:
         data = bytearray().join(os.pread(descriptor, size, row * size) for row in rows.ravel().tolist())
         return np.frombuffer(data, self._dtype).reshape(*rows.shape, *self._shape)
 
+    def pieces(self) -> Iterator[np.ndarray]:
+        return (self[rows] for rows in np.array_split(np.arange(len(self)), len(self) // 4096 + 1))
+
     def spread(self) -> Spread:
-        return Spread.of(self[rows] for rows in np.array_split(np.arange(len(self)), len(self) // 4096 + 1))
+        return Spread.of(self.pieces())
 
     def append(self, rows: np.ndarray) -> None:
         self._file.write(np.ascontiguousarray(rows, self._dtype).data)

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from ami_core.errors import AmiError
+from ami_core.pictures import to_png
 from ami_tools.data.episode import Episode, Signal, Stretch
 from ami_tools.data.formats import load_format
 
@@ -20,6 +21,12 @@ class Page:
     def __init__(self, folder: Path, limit: int) -> None:
         self._video, self._folder, self._limit = load_format("video"), folder, limit
         self.sections: list[str] = []
+        self._sheets = ""
+
+    def add_sheet(self, camera: str, sheet: np.ndarray) -> None:
+        (self._folder / f"augmented_{camera}.png").write_bytes(to_png(sheet))
+        caption = f"{camera}: each row is a recorded picture, and then what training makes of it"
+        self._sheets += f'<figure><img alt="" src="augmented_{camera}.png"><figcaption>{caption}</figcaption></figure>'
 
     def add(self, episode: Episode) -> None:
         if len(self.sections) >= self._limit:
@@ -41,7 +48,7 @@ class Page:
     def write(self, title: str, summary: str, missing: list[str]) -> None:
         head, tail = files("ami_tools.data").joinpath("view.html").read_text("utf-8").split("<!-- episodes -->")
         notes = "".join(f"<p class=problem>{html.escape(note)}</p>" for note in missing[:50])
-        top = f"<h1>{html.escape(title)}</h1><pre>{html.escape(summary)}</pre>{notes}"
+        top = f"<h1>{html.escape(title)}</h1><pre>{html.escape(summary)}</pre>{notes}{self._sheets}"
         (self._folder / "index.html").write_text(head + top + "\n".join(self.sections) + tail, "utf-8", "replace")
 
     def _film(self, stretch: Stretch, camera: str, rate: int) -> str:

@@ -1,21 +1,118 @@
-"""Random changes to training pictures, on the training device. They are never part of an export."""
+"""Every random change to a batch, in order, on the training device. None is part of an export."""
 
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from ami_core.pictures import View, visible
+from ami_core.scene.parallax import gripper_plane
+from ami_tools.data.cache import SampleCache
+from ami_tools.learning import drip
 from ami_tools.learning.network import to_pictures
-from ami_tools.settings import Settings
+from ami_tools.learning.objectives import Batch
+from ami_tools.learning.scenes import light
+from ami_tools.learning.scenes.draws import some, uniform
+from ami_tools.learning.scenes.palette import Palette
+from ami_tools.learning.scenes.patterns import Patterns
+from ami_tools.learning.scenes.remount import Remount
+from ami_tools.learning.three_axis import SensorColumns
+from ami_tools.settings import Augmentation
+
+PALETTE_PIXELS = 2 << 20
+SURFACE_STRIDE = 4
 
 
-def augment(image: Tensor, settings: Settings) -> Tensor:
-    """As `to_pictures`, with random changes. Every frame of one sample gets the same draw."""
-    pictures = to_pictures(_shifted(image, settings.shift))
-    gain = 1 + settings.jitter * (2 * torch.rand(len(image), 1, image.shape[-1], 1, 1, device=image.device) - 1)
-    return pictures.mul_(gain).clamp_(max=1)
+class Augmenter(nn.Module):
+    """Each `image_CAMERA` becomes `pictures_CAMERA`. `surfaces_CAMERA` says what each part of it was recorded as."""
+
+    def __init__(self, samples: SampleCache, settings: Augmentation) -> None:
+        super().__init__()
+        self._settings, self._names = settings, list(samples.spaces.cameras)
+        patterns = Patterns() if self._names and settings.changes_scene else None
+        sensors, history = len(samples.spaces.sensors), samples.spaces.state_history
+        self.project = SensorColumns("projection", sensors, history) if settings.three_axis == "projection" else None
+        self.cameras = nn.ModuleList(
+            _Camera(
+                view, gripper_plane(samples.provenance.rig, name), _palette(samples, name, settings), patterns, settings
+            )
+            for name, view in samples.spaces.cameras.items()
+        )
+
+    @torch.no_grad()
+    def forward(self, batch: Batch) -> Batch:
+        batch = dict(batch)
+        self.to(batch["state"].device)
+        for name, camera in zip(self._names, self.cameras, strict=True):
+            batch[f"pictures_{name}"], surfaces = camera(batch.pop(f"image_{name}"))
+            if surfaces is not None:
+                batch[f"surfaces_{name}"] = surfaces
+        if self.project:
+            batch["state"] = self.project(batch["state"])
+        if self._settings.state_dropout:
+            batch["kept_state"] = drip.drop_pixels(
+                torch.ones_like(batch["state"])[:, None], self._settings.state_dropout
+            )[:, 0]
+        return batch
 
 
-def _shifted(image: Tensor, share: float) -> Tensor:
-    """By whole pixels, up to a share of the height. What leaves at one edge comes back at the other."""
-    most = round(share * image.shape[2])
-    moves = torch.randint(-most, most + 1, (len(image), 2)).tolist()
-    return torch.stack([frames.roll(move, dims=(1, 2)) for frames, move in zip(image, moves, strict=True)])
+class _Camera(nn.Module):
+    mask: Tensor | None
+
+    def __init__(
+        self,
+        view: View,
+        plane: np.ndarray | None,
+        palette: Palette | None,
+        patterns: Patterns | None,
+        settings: Augmentation,
+    ) -> None:
+        super().__init__()
+        self.remount, self.palette, self.patterns = Remount(view.lens, plane, settings), palette, patterns
+        self._settings, seen = settings, visible(view.mask, view.lens.width, view.lens.height)[..., 0]
+        self.register_buffer("mask", torch.tensor(seen).float() if view.mask else None)
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor | None]:
+        settings = self._settings
+        pictures = self.remount(to_pictures(image.movedim(4, 2).contiguous().movedim(2, 4)))
+        surfaces = self.palette(pictures[:, :, :3]) if self.palette else None
+        if self.patterns:
+            self._change_scene(pictures, surfaces, self.patterns)
+        if settings.jitter:
+            pictures.mul_(uniform(pictures, 1 - settings.jitter, 1 + settings.jitter, pictures.shape[2])).clamp_(max=1)
+        for drop, rate in (
+            (drip.drop_channels, settings.channel_dropout),
+            (drip.drop_patches, settings.patch_dropout),
+            (drip.drop_pixels, settings.pixel_dropout),
+        ):
+            pictures = drop(pictures, rate) if rate else pictures
+        if self.mask is not None:  # It is drawn on the picture, so it does not move with the camera.
+            pictures.mul_(self.mask)
+        return pictures, None if surfaces is None else nn.functional.avg_pool2d(surfaces.flatten(0, 1), SURFACE_STRIDE)
+
+    def _change_scene(self, pictures: Tensor, surfaces: Tensor | None, patterns: Patterns) -> None:
+        """In place. Each change takes its own share of the samples: all of them on every sample leave too little."""
+        settings, colour, depth = self._settings, pictures[:, :, :3], pictures[:, :, 3:]
+        changed = torch.zeros(len(pictures), dtype=torch.bool, device=pictures.device)
+
+        def apply(share: float, change: Callable[..., Tensor], *more: Tensor) -> None:
+            if len(rows := some(len(pictures), share, pictures.device)):
+                colour[rows], changed[rows] = change(colour[rows], *(tensor[rows] for tensor in more)), True
+
+        if self.palette and surfaces is not None:
+            apply(settings.repaint, partial(self.palette.repaint, patterns=patterns), surfaces)
+        apply(settings.overlay, partial(light.overlay, patterns=patterns))
+        apply(settings.colour_jitter, light.colour_jitter)
+        apply(settings.relight, partial(light.relight, patterns=patterns))
+        if depth.numel() and changed.any():
+            depth[changed] = light.mislead(depth[changed], patterns)
+
+
+def _palette(samples: SampleCache, camera: str, settings: Augmentation) -> Palette | None:
+    if not (settings.repaint or settings.surface_loss):
+        return None
+    lens = samples.spaces.cameras[camera].lens
+    rows = np.random.default_rng(0).integers(len(samples), size=max(PALETTE_PIXELS // (lens.width * lens.height), 64))
+    return Palette(samples.batch(rows)[f"image_{camera}"][:, -1, ..., :3])

@@ -9,6 +9,7 @@ import torch
 
 from ami_tools.data.cache import SampleCache
 from ami_tools.data.table import Table
+from ami_tools.learning.augment import Augmenter
 from ami_tools.learning.objectives import Batch
 from ami_tools.settings import Settings
 
@@ -29,11 +30,16 @@ class Source(torch.utils.data.Dataset, ABC):
     @abstractmethod
     def validation(self) -> Iterator[Batch]: ...
 
+    def augmented(self, batch: Batch) -> Batch:
+        """Of a training batch, once it is on the device."""
+        return batch
+
 
 @dataclass
 class Batches(Source):
     samples: SampleCache
     settings: Settings
+    augmenter: Augmenter | None = None
     latents: Table | None = None
     """Several views of each sample, from frozen encoders. They stand in for the pictures."""
 
@@ -46,6 +52,9 @@ class Batches(Source):
     def __getitem__(self, seed: int) -> Batch:
         rng = np.random.default_rng(seed)
         return self.at(rng.choice(self.training_rows, self.settings.batch_size), rng)
+
+    def augmented(self, batch: Batch) -> Batch:
+        return self.augmenter(batch) if self.augmenter else batch
 
     def validation(self) -> Iterator[Batch]:
         for rows in self.pieces(self.validation_rows):
@@ -61,5 +70,9 @@ class Batches(Source):
         batch = {name: torch.from_numpy(array) for name, array in arrays.items()}
         if self.latents is not None:
             views = len(self.latents) // len(self.samples)
-            batch["latent"] = torch.from_numpy(self.latents[views * rows + rng.integers(views, size=len(rows))])
+            view = rng.integers(views, size=len(rows))
+            batch["latent"] = torch.from_numpy(self.latents[views * rows + view])
+            if self.settings.mix_across == "scenes":
+                other = (view + rng.integers(1, views, size=len(rows))) % views
+                batch["other_latent"] = torch.from_numpy(self.latents[views * rows + other])
         return batch

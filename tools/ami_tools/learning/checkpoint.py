@@ -14,11 +14,12 @@ from ami_core.depth.model import DepthBundle
 from ami_core.errors import AmiError
 from ami_core.files import Versioned, read_yaml, replacing
 from ami_core.spaces import Spaces
+from ami_tools.learning.monitor import Monitor
 from ami_tools.learning.network import PolicyNetwork
 from ami_tools.settings import Settings
 
-RUN, EXAMPLES = "checkpoint.yaml", "examples"
-STAGE_ONE, TUNE = ("warm", "normal", "invariant"), "tune"
+RUN, EXAMPLES, MONITOR = "checkpoint.yaml", "examples", "monitor"
+STAGE_ONE, TUNE, DISTIL = ("warm", "normal", "invariant"), "tune", "distilled"
 
 Tensors = dict[str, Tensor]
 
@@ -31,12 +32,13 @@ class Run(Versioned):
     """The recordings' fingerprint."""
     parent: str | None = None
     """The SHA-256 of the weights that it learnt on from."""
+    distilled: bool = False
 
     @property
     def stages(self) -> tuple[str, ...]:
         """In order. The last one's weights are the policy."""
         if self.parent:
-            return (TUNE,)
+            return (DISTIL if self.distilled else TUNE,)
         if self.settings.mixes:
             return (*STAGE_ONE, "mixing")
         return ("warm", "normal" if self.settings.method == "dp" else "invariant")
@@ -45,7 +47,7 @@ class Run(Versioned):
     def snapshots(self) -> list[int]:
         """The steps after which a tuning run keeps its weights, from 0 to the last."""
         steps, count = self.settings.tune_steps, self.settings.tune_snapshots
-        return sorted({0} | {max(steps >> halvings, 1) for halvings in range(count)}) if self.parent else []
+        return sorted({0} | {max(steps >> halvings, 1) for halvings in range(count)}) if TUNE in self.stages else []
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,13 @@ class Checkpoint(Store):
     @property
     def depth(self) -> DepthBundle | None:
         return DepthBundle.inside(self.folder, self.run.spaces.depth)
+
+    def monitors(self) -> nn.ModuleList:
+        """One a camera, or none if the run has none."""
+        monitors = nn.ModuleList(map(Monitor, self.run.spaces.cameras.values()) if self.path(MONITOR).exists() else ())
+        if monitors:
+            self.restore(MONITOR, monitors)
+        return monitors
 
     def policy(self, snapshot: int | None = None) -> PolicyNetwork:
         settings, last = self.run.settings, self.run.stages[-1]

@@ -9,7 +9,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from ami_core.files import replacing
 
-COLUMNS = ("stage", "step", "loss", "validation_loss", "information")
+COLUMNS = ("stage", "step", "loss", "validation_loss", "information", "surfaces")
 
 Point = dict[str, float]
 

@@ -15,9 +15,9 @@ Denoise = Callable[[Tensor, Tensor], Tensor]
 """From a noisy chunk (B, horizon, A) and its level (B,) to the prediction."""
 
 
-def squared_errors(denoise: Denoise, clean: Tensor, prediction: Prediction) -> Tensor:
-    """The training loss of every entry, at one random level a chunk."""
-    level = TOP_LEVEL * torch.rand(len(clean), device=clean.device)
+def squared_errors(denoise: Denoise, clean: Tensor, prediction: Prediction, bias: float = 1) -> Tensor:
+    """The loss of every entry, at one random level a chunk. A `bias` over 1 favours much noise, where sight counts."""
+    level = TOP_LEVEL * torch.rand(len(clean), device=clean.device) ** (1 / bias)
     angle = level[:, None, None] * torch.pi / 2
     noise = torch.randn_like(clean)
     signal, spread = angle.cos(), angle.sin()

@@ -1,18 +1,24 @@
-"""`ami export`: a checkpoint as one ONNX graph in a bundle, checked against torch before it is kept."""
+"""`ami export`: a checkpoint as a bundle, checked against torch before it is kept."""
 
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import onnx
 import torch
+from torch import nn
 
-from ami_core.bundle import CHECK, CONTRACT_KEY, MANIFEST, MODEL, Bundle, Contract, Manifest, Tensor, sha256
+from ami_core.bundle import CHECK, CONTRACT_KEY, ENCODER, MANIFEST, MODEL, Bundle, Contract, Manifest, Tensor, sha256
 from ami_core.depth.model import FOLDER
 from ami_core.errors import AmiError
 from ami_core.files import validate, write_yaml
 from ami_core.inference import Network, difference
-from ami_tools.learning.checkpoint import EXAMPLES, Checkpoint, Run
+from ami_core.providers import Arrays
+from ami_tools.learning.checkpoint import EXAMPLES, TUNE, Checkpoint, Run
+from ami_tools.learning.graph import Chunks, Frames, Whole
+from ami_tools.learning.monitor import Monitor
 from ami_tools.learning.network import PolicyNetwork
+from ami_tools.learning.prefix import rehearse
 from ami_tools.learning.tracing import require_free, staged, trace
 from ami_tools.settings import Settings
 
@@ -22,23 +28,15 @@ TOLERANCE = 1e-4
 def export(checkpoint: Checkpoint, out: Path, overwrite: bool = False, snapshot: int | None = None) -> float:
     """Write the bundle, and return its largest difference from torch on real observations."""
     require_free(out, overwrite)
-    network, contract = checkpoint.policy(snapshot), _contract(checkpoint.run, snapshot)
-    feeds = _example_feeds(checkpoint, contract)
+    whole = Whole(checkpoint.policy(snapshot), checkpoint.monitors()).eval()
+    contract = contract_of(checkpoint.run, bool(whole.monitors), snapshot)
+    feeds = example_feeds(checkpoint, contract)
     with torch.no_grad():
-        expected = [network(*map(torch.from_numpy, feed.values())).numpy() for feed in feeds]
-
+        expected = [whole(*map(torch.from_numpy, feed.values()))[0].numpy() for feed in feeds]
     with staged(out, MANIFEST) as scratch:
-        model = trace(network, feeds[0], "actions")
-        onnx.helper.set_model_props(model, {CONTRACT_KEY: contract.model_dump_json()})
-        onnx.save(model, scratch / MODEL)
         if depth := checkpoint.depth:
             depth.copy_to(scratch / FOLDER)
-        np.savez(scratch / CHECK, actions=expected[0], **feeds[0])  # type: ignore[arg-type]
-        manifest = Manifest(
-            model_sha256=sha256(scratch / MODEL), check_sha256=sha256(scratch / CHECK), contract=contract
-        )
-        write_yaml(scratch / MANIFEST, manifest)
-        exported = Network(Bundle.open(scratch), "cpu")
+        exported = Network(write_bundle(whole, contract, feeds[0], scratch), "cpu")
         error = difference(np.array([exported.run(feed) for feed in feeds]), np.array(expected))
         if not error <= TOLERANCE:
             raise AmiError(
@@ -48,20 +46,64 @@ def export(checkpoint: Checkpoint, out: Path, overwrite: bool = False, snapshot:
     return error
 
 
-def eager_twin(bundle: Bundle) -> PolicyNetwork:
-    """The bundle's policy in torch again. The graph keeps every weight under its torch name."""
+@torch.no_grad()
+def write_bundle(whole: Whole, contract: Contract, feed: Arrays, folder: Path) -> Bundle:
+    cameras, outputs = list(contract.spaces.cameras), [tensor.name for tensor in contract.outputs]
+    inputs = list(map(torch.from_numpy, feed.values()))
+    if cameras and contract.spaces.image_history > 1:
+        frames, names = Frames(whole.network, whole.monitors).eval(), [f"features_{camera}" for camera in cameras]
+        newest = {name: feed[name][:, -1:] for name in list(feed)[: len(cameras)]}
+        features = {name: each.numpy() for name, each in zip(names, frames(*inputs[: len(cameras)]), strict=False)}
+        rest = {name: value for name, value in feed.items() if name not in newest}
+        graphs = {
+            ENCODER: trace(frames, newest, *names, *outputs[1:]),
+            MODEL: trace(Chunks(whole.network).eval(), features | rest, "actions"),
+        }
+    else:
+        graphs = {MODEL: trace(whole, feed, *outputs)}
+    references = {
+        f"reference_{c}": cast(Monitor, m).reference.numpy() for c, m in zip(cameras, whole.monitors, strict=False)
+    }
+    answers = dict(zip(outputs, (tensor.numpy() for tensor in whole(*inputs)), strict=True))
+    return seal(graphs, contract, feed | answers | references, folder)
+
+
+def seal(graphs: dict[str, onnx.ModelProto], contract: Contract, arrays: Arrays, folder: Path) -> Bundle:
+    """Write the files, each under the hash that the next one holds."""
+    if ENCODER in graphs:
+        onnx.save(graphs[ENCODER], folder / ENCODER)
+        contract = contract.model_copy(update={"encoder_sha256": sha256(folder / ENCODER)})
+    onnx.helper.set_model_props(graphs[MODEL], {CONTRACT_KEY: contract.model_dump_json()})
+    onnx.save(graphs[MODEL], folder / MODEL)
+    np.savez_compressed(folder / CHECK, **arrays)  # type: ignore[arg-type]
+    manifest = Manifest(model_sha256=sha256(folder / MODEL), check_sha256=sha256(folder / CHECK), contract=contract)
+    write_yaml(folder / MANIFEST, manifest)
+    return Bundle(folder, manifest)
+
+
+def eager_twin(bundle: Bundle) -> Whole:
+    """The bundle's policy in torch again. A graph that is not rounded keeps every weight under its torch name."""
+    if bundle.contract.rounded:
+        raise AmiError(f"{bundle.folder} is rounded to int8, and has no twin in torch. Export without --optimise.")
     settings = validate(Settings, bundle.contract.network, str(bundle.folder / MANIFEST))
-    network = PolicyNetwork(settings, bundle.spaces, settings.mixes)
-    stored = {tensor.name: tensor for tensor in onnx.load(bundle.folder / MODEL).graph.initializer}
-    used = network.state_dict().keys() & stored.keys()
+    views = bundle.spaces.cameras.values() if bundle.contract.shape("novelty") else ()
+    whole = Whole(PolicyNetwork(settings, bundle.spaces, settings.mixes), nn.ModuleList(map(Monitor, views)))
+    stored = {tensor.name: tensor for graph in graphs_of(bundle).values() for tensor in graph.graph.initializer}
+    used = whole.state_dict().keys() & stored.keys()
     weights = {name: torch.tensor(onnx.numpy_helper.to_array(stored[name])) for name in used}
-    network.load_state_dict(weights, strict=False)  # The graph lacks the buffers that only training reads.
-    return network.eval()
+    whole.load_state_dict(weights, strict=False)  # The graph lacks the buffers that only training reads.
+    return whole.eval()
 
 
-def _contract(run: Run, snapshot: int | None) -> Contract:
-    spaces = run.spaces
-    tuned = run.settings.tune_steps if run.parent and snapshot is None else snapshot
+def graphs_of(bundle: Bundle) -> dict[str, onnx.ModelProto]:
+    return {
+        name: onnx.load(bundle.folder / name) for name in (MODEL, ENCODER)[: 1 + bool(bundle.contract.encoder_sha256)]
+    }
+
+
+def contract_of(run: Run, monitored: bool, snapshot: int | None = None) -> Contract:
+    spaces, steps = run.spaces, run.settings.prefix_steps
+    tuned = run.settings.tune_steps if TUNE in run.stages and snapshot is None else snapshot
     images = [
         Tensor(
             name=f"image_{camera}",
@@ -72,19 +114,28 @@ def _contract(run: Run, snapshot: int | None) -> Contract:
         )
         for camera, view in spaces.cameras.items()
     ]
-    chunk = (1, spaces.horizon, spaces.action_size)
-    state = Tensor(name="state", role="state", dtype="float32", shape=(1, spaces.state_size))
+
+    def floats(**shapes: tuple[int, ...]) -> list[Tensor]:
+        fields = [{"name": role, "role": role, "shape": (1, *shape)} for role, shape in shapes.items() if all(shape)]
+        return [Tensor.model_validate(each | {"dtype": "float32"}) for each in fields]
+
+    chunk = (spaces.horizon, spaces.action_size)
     return Contract(
         spaces=spaces,
-        inputs=(*images, state, Tensor(name="noise", role="noise", dtype="float32", shape=chunk)),
-        outputs=(Tensor(name="actions", role="actions", dtype="float32", shape=chunk),),
-        provenance=run.provenance.model_copy(update={"tuned_steps": tuned}),
+        inputs=(*images, *floats(state=(spaces.state_size,), noise=chunk, prefix=(steps, spaces.action_size + 1))),
+        outputs=tuple(floats(actions=chunk, novelty=(len(images) * monitored, 2))),
+        provenance=run.provenance.model_copy(
+            update={"tuned_steps": run.provenance.tuned_steps if tuned is None else tuned}
+        ),
         network=run.settings.model_dump(mode="json", exclude={"pretrained"}),
     )
 
 
-def _example_feeds(checkpoint: Checkpoint, contract: Contract) -> list[dict[str, np.ndarray]]:
-    examples = {name: tensor.numpy() for name, tensor in checkpoint.read(EXAMPLES)[0].items()}
-    examples["noise"] = np.random.default_rng(0).standard_normal(examples["actions"].shape, np.float32)
+def example_feeds(checkpoint: Checkpoint, contract: Contract) -> list[Arrays]:
+    examples = checkpoint.read(EXAMPLES)[0]
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        examples["noise"] = torch.randn_like(examples["actions"])
+        examples["prefix"] = rehearse(examples["actions"], checkpoint.run.settings.prefix_steps)[0]
     count = len(examples["noise"])
-    return [{tensor.name: examples[tensor.name][i : i + 1] for tensor in contract.inputs} for i in range(count)]
+    return [{t.name: examples[t.name][i : i + 1].numpy() for t in contract.inputs} for i in range(count)]

@@ -19,7 +19,7 @@ from ami_tools.learning.batches import Source
 from ami_tools.learning.checkpoint import Store, snapshot_name
 from ami_tools.learning.curves import Curves, Point
 from ami_tools.learning.objectives import Batch, Objective
-from ami_tools.progress import track
+from ami_tools.progress import say, track
 from ami_tools.settings import Descent
 
 SAVE_SECONDS = 30.0
@@ -65,12 +65,15 @@ class Stage:
         loaders = GPU_LOADERS if accelerator.device.type == "cuda" else 0
         loader = torch.utils.data.DataLoader(self.batches, batch_size=None, sampler=seeds[done:], num_workers=loaders)
         self._keep_snapshot(done)
-        logged, saved_at = defaultdict(list), time.monotonic()
+        logged, feeding = defaultdict(list), 0.0
+        began = saved_at = stepped_at = time.monotonic()
         for step, batch in enumerate(track(loader, f"Training the {self.name} stage", self.steps, done), done):
             torch.manual_seed(seeds[step])
             for group in optimiser.param_groups:
                 group["lr"] = group["peak"] * self._schedule(step)
-            losses = model(self._on_device(batch))
+            augmented = self.batches.augmented(self._on_device(batch))
+            feeding += time.monotonic() - stepped_at
+            losses = model(augmented)
             accelerator.backward(losses.pop("total"))
             accelerator.clip_grad_norm_(network.parameters(), 1.0)
             optimiser.step()
@@ -85,7 +88,11 @@ class Stage:
             if time.monotonic() - saved_at > SAVE_SECONDS:
                 self._save(step + 1)
                 saved_at = time.monotonic()
+            stepped_at = time.monotonic()
 
+        if accelerator.device.type == "cpu" and (took := stepped_at - began):  # A GPU works behind the clock's back.
+            pace = 1000 * took / (self.steps - done)
+            say(f"{self.name}: {pace:.0f} ms a step, {feeding / took:.0%} of it loading and augmenting")
         network.load_state_dict(self._average.network.state_dict())
         if accelerator.is_main_process:
             self.checkpoint.write(self.name, network.state_dict(), self._points)

@@ -4,23 +4,25 @@ warm ─┬─ normal ─────┬─ mixing      dp ends at normal, invar
       └─ invariant ──┘              ami-soft and ami-hard at mixing
 """
 
-import tempfile
 from dataclasses import dataclass, replace
+from typing import cast
 
-import numpy as np
 import torch
 from accelerate import Accelerator
+from torch import nn
 
-from ami_core.files import cache_root
 from ami_tools.data.table import Table
+from ami_tools.learning.augment import Augmenter
 from ami_tools.learning.batches import Batches
-from ami_tools.learning.checkpoint import Checkpoint
+from ami_tools.learning.checkpoint import DISTIL, MONITOR, Checkpoint
 from ami_tools.learning.curves import Curves
 from ami_tools.learning.encoders import AmiEncoder, Encoder
+from ami_tools.learning.latents import encode_all
 from ami_tools.learning.loop import Stage, seed_for
+from ami_tools.learning.monitor import Monitor
 from ami_tools.learning.network import PolicyNetwork
-from ami_tools.learning.objectives import Bottleneck, Imitation, Mixing, observe
-from ami_tools.progress import say, track
+from ami_tools.learning.objectives import Bottleneck, Distillation, Imitation, Mixing, Objective, WarmStart
+from ami_tools.progress import say
 
 
 @dataclass
@@ -36,67 +38,91 @@ class Method:
 
     def train(self) -> None:
         """Run every stage that has not finished yet."""
+        self._learn_scene()
         for name in self.checkpoint.run.stages:
             if self.checkpoint.path(name).exists():
                 self.curves.extend(name, self.checkpoint.read(name)[1])
             else:
                 torch.manual_seed(seed_for(self._settings.seed, name))
                 checkpoint, snapshots = self.checkpoint, self.checkpoint.run.snapshots
-                Stage(
-                    name, *self._plan(name), self._settings, checkpoint, self.accelerator, self.curves, snapshots
-                ).fit()
+                plan, descent = self._plan(name), self._settings.descent(name)
+                Stage(name, *plan, descent, checkpoint, self.accelerator, self.curves, snapshots).fit()
                 self.accelerator.wait_for_everyone()
             last = self.curves.stages[name][-1]
             say(f"{name}: " + ", ".join(f"{key.replace('_', ' ')} {value:.5g}" for key, value in last.items()))
             self.curves.draw()
 
-    def _plan(self, name: str) -> tuple[Imitation, Batches, int]:
+    def _learn_scene(self) -> None:
+        """A student keeps its teacher's monitor, and a policy that learns on adds the new pictures to its own."""
+        cameras = self._spaces.cameras
+        if self.checkpoint.path(MONITOR).exists() or not (cameras and self.accelerator.is_main_process):
+            return
+        monitors = self.parent.monitors() if self.parent else nn.ModuleList(map(Monitor, cameras.values()))
+        for camera, monitor in zip(() if self.checkpoint.run.distilled else cameras, monitors, strict=False):
+            cast(Monitor, monitor).learn(self.batches, camera)
+        if monitors:
+            self.checkpoint.write(MONITOR, monitors.state_dict())
+
+    def _plan(self, name: str) -> tuple[Objective, Batches, int]:
         settings = self._settings
+        if name == DISTIL:
+            return self._distillation()
+        if name == "mixing":
+            return self._mixing()
+        batches = replace(self.batches, augmenter=Augmenter(self.batches.samples, settings.augmentation(name)))
         if self.parent:  # It keeps its normalisation, and every weight learns.
             network = PolicyNetwork(settings, self._spaces, settings.mixes)
             network.load_state_dict(self.parent.policy().state_dict())
-            return (Mixing if settings.mixes else Imitation)(network), self.batches, settings.tune_steps
+            return (Mixing if settings.mixes else Imitation)(network), batches, settings.tune_steps
         if name == "warm":
-            return Imitation(self._untrained(two_encoders=False)), self.batches, settings.warm_steps
-        if name == "normal":
-            return Imitation(self._trained("warm")), self.batches, settings.branch_steps
-        if name == "invariant":
-            return Bottleneck(self._trained("warm"), self._spaces), self.batches, settings.branch_steps
+            return WarmStart(self._untrained()), batches, settings.warm_steps
+        warm = self._trained("warm")
+        return Imitation(warm) if name == "normal" else Bottleneck(warm, self._spaces), batches, settings.branch_steps
 
-        network = self._untrained(two_encoders=True)
-        encoder = network.encoder
+    def _mixing(self) -> tuple[Objective, Batches, int]:
+        settings, network = self._settings, PolicyNetwork(self._settings, self._spaces, two_encoders=True)
+        encoder, frozen, invariant = network.encoder, settings.freeze_encoders, self._trained("invariant")
         assert isinstance(encoder, AmiEncoder)
-        encoder.subtract(self._trained("normal").encoder, self._trained("invariant").encoder)
-        latents = self._encode_all(network)
+        encoder.subtract(self._trained("warm").encoder, self._trained("normal").encoder, invariant.encoder)
+        network.take_ranges(invariant)
+        if settings.inherit_denoiser:
+            network.take_denoiser(invariant)
+        latents = encode_all(network, self.batches, settings.cached_views, self.accelerator)
         encoder.fit(latents.spread())
-        encoder.requires_grad_(not settings.freeze_encoders)
-        batches = replace(self.batches, latents=latents) if settings.freeze_encoders else self.batches
-        return Mixing(network), batches, settings.mixing_steps
+        encoder.requires_grad_(not frozen)
+        if frozen:
+            return Mixing(network), self._cached(latents), settings.mixing_steps
+        return (
+            Mixing(network),
+            replace(self.batches, augmenter=Augmenter(self.batches.samples, settings)),
+            settings.mixing_steps,
+        )
 
-    def _untrained(self, two_encoders: bool) -> PolicyNetwork:
-        network = PolicyNetwork(self._settings, self._spaces, two_encoders)
-        by_deviation = self._settings.normalise == "deviation"
-        network.state_range.fit(self.batches.samples.spread("state"), by_deviation)
-        network.action_range.fit(self.batches.samples.spread("actions"), by_deviation)
-        if isinstance(network.encoder, Encoder):
-            network.encoder.load_pretrained(self._settings.pretrained)
+    def _distillation(self) -> tuple[Objective, Batches, int]:
+        """An AMI student keeps the Invariant Net alone, and its denoiser learns to do without NIe."""
+        assert self.parent is not None
+        settings, teacher = self._settings, self.parent.policy()
+        student = PolicyNetwork(settings, self._spaces, two_encoders=False)
+        encoder = teacher.encoder.invariant if isinstance(teacher.encoder, AmiEncoder) else teacher.encoder
+        student.encoder.load_state_dict(encoder.state_dict())
+        student.take_ranges(teacher)
+        student.take_denoiser(teacher)
+        latents = encode_all(teacher, self.batches, teacher.settings.cached_views, self.accelerator)
+        return Distillation(student, teacher), self._cached(latents), settings.distill_steps
+
+    def _cached(self, latents: Table) -> Batches:
+        """With no pictures to encode, a step's cost is mostly fixed, so its batch can be larger."""
+        larger = {"batch_size": max(self._settings.batch_size, self._settings.cached_batch_size)}
+        return replace(self.batches, settings=self._settings.model_copy(update=larger), latents=latents)
+
+    def _untrained(self) -> PolicyNetwork:
+        network = PolicyNetwork(self._settings, self._spaces, two_encoders=False)
+        network.fit(self.batches.samples.table("state"), self.batches.samples.table("actions"))
+        assert isinstance(network.encoder, Encoder)
+        network.encoder.load_pretrained(self._settings.pretrained)
         return network
 
     def _trained(self, stage: str) -> PolicyNetwork:
         network = PolicyNetwork(self._settings, self._spaces, two_encoders=False)
         self.checkpoint.restore(stage, network)
         return network
-
-    @torch.no_grad()
-    def _encode_all(self, network: PolicyNetwork) -> Table:
-        """Each sample's views in turn, the first unaugmented. In full precision, as a robot computes them."""
-        device, count = self.accelerator.device, len(self.batches.samples)
-        views = self._settings.cached_views if self._settings.freeze_encoders else 1
-        latents = Table(tempfile.TemporaryFile(dir=cache_root()), "float32", (2 * self._settings.latent,))  # noqa: SIM115
-        network.to(device).eval()
-        pieces = self.batches.pieces(np.arange(count))
-        for rows in track(pieces, "Encoding the samples", len(pieces)):
-            batch = {name: torch.from_numpy(a).to(device) for name, a in self.batches.samples.batch(rows).items()}
-            encoded = [network.encoder(*observe(network, batch, augmented=view > 0)) for view in range(views)]
-            latents.append(torch.stack(encoded, dim=1).cpu().numpy())
-        return latents

@@ -1,13 +1,14 @@
-"""AMI's second stage: mix each non-invariant embedding with that of another sample in the batch."""
+"""AMI's second stage: mix each non-invariant embedding with that of another sample, or of another scene."""
 
 import torch
 from torch import Tensor
 
 
-def mix(embeddings: Tensor, soft: bool, alpha: float, probability: float) -> Tensor:
+def mix(embeddings: Tensor, soft: bool, alpha: float, probability: float, partners: Tensor | None = None) -> Tensor:
     """Embeddings are (B, features). Each is replaced with the given probability, by λ ~ Beta(α, α)."""
     count, device = len(embeddings), embeddings.device
-    partners = embeddings[(torch.arange(count) + torch.randint(1, count, (count,))) % count]
+    if partners is None:
+        partners = embeddings[(torch.arange(count) + torch.randint(1, count, (count,))) % count]
     share = torch.distributions.Beta(alpha, alpha).sample((count, 1)).to(device)
     mixed = (soft_mix if soft else hard_mix)(embeddings, partners, share)
     return torch.where(torch.rand(count, 1, device=device) < probability, mixed, embeddings)

@@ -1,17 +1,22 @@
-"""The whole policy as one module, from a camera's bytes to a chunk in metres. It is what gets exported."""
+"""A policy's weights: its normalisation, its encoder and its denoiser."""
 
-from functools import partial
+import copy
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ami_core.spaces import Spaces
-from ami_tools.data.table import Spread
+from ami_tools.data.table import Spread, Table
 from ami_tools.learning import diffusion
-from ami_tools.learning.denoisers import Mlp, UNet
+from ami_tools.learning.denoisers import LEVEL_FEATURES, Conditioned, Denoiser, Mlp, UNet
 from ami_tools.learning.encoders import AmiEncoder, Encoder
+from ami_tools.learning.prefix import rehearse
+from ami_tools.learning.three_axis import SensorColumns
 from ami_tools.settings import Settings
 
+MOST_VAE_SAMPLES = 8192
+ROUNDED_BELOW = 0.01
 SMALLEST_HALF_RANGE = 0.01
 """A column that spans less is not stretched to −1..1: that would amplify its noise, or divide by zero."""
 
@@ -49,34 +54,78 @@ class Range(nn.Module):
 class PolicyNetwork(nn.Module):
     def __init__(self, settings: Settings, spaces: Spaces, two_encoders: bool) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self.latent_size = settings, settings.latent * (2 if two_encoders else 1)
+        form = settings.three_axis
+        self.reduce = (
+            SensorColumns(form, len(spaces.sensors), spaces.state_history) if form in ("norm", "vae") else None
+        )
         self.state_range = Range(spaces.state_size)
         self.action_range = Range(spaces.horizon, spaces.action_size)
         self.encoder = AmiEncoder(settings, spaces) if two_encoders else Encoder(settings, spaces)
-        self.denoiser = {"mlp": Mlp, "unet": UNet}[settings.denoiser](
+        self.denoiser: Denoiser = {"mlp": Mlp, "unet": UNet}[settings.denoiser](
             spaces.horizon,
             spaces.action_size,
-            settings.latent * (2 if two_encoders else 1),
+            self.latent_size + settings.prefix_steps * (spaces.action_size + 1),
             settings.denoiser_width,
             settings.denoiser_depth,
         )
+        for layer in self.denoiser.modules():
+            if isinstance(layer, Conditioned):  # A prefix has no say until it has been trained with.
+                nn.init.zeros_(layer.weight[:, layer.lead + self.latent_size : -LEVEL_FEATURES])
 
-    def forward(self, *inputs: Tensor) -> Tensor:
-        """Each camera's uint8 pictures (B, history, H, W, 3), the state and the noise, to actions."""
-        *images, state, noise = inputs
-        latent = self.encoder([to_pictures(image) for image in images], self.state_range(state))
-        steps, prediction = self.settings.denoising_steps, self.settings.prediction
-        clean = diffusion.sample(
-            partial(self.denoiser, latent=latent), noise, steps, prediction, self.action_range.clip
+    def fit(self, states: Table, actions: Table) -> None:
+        """All that is set from the data before training."""
+        reduce, by_deviation = self.reduce or nn.Identity(), self.settings.normalise == "deviation"
+        if self.reduce and self.reduce.vae:
+            some = np.random.default_rng(0).integers(len(states), size=MOST_VAE_SAMPLES)
+            self.reduce.vae.fit(self.reduce.signals(torch.from_numpy(states[some])))
+        self.state_range.fit(
+            Spread.of(reduce(torch.from_numpy(rows)).numpy() for rows in states.pieces()), by_deviation
         )
-        return self.action_range.restore(clean)
+        self.action_range.fit(actions.spread(), by_deviation)
 
-    def loss(self, latent: Tensor, actions: Tensor, imitate: Tensor) -> Tensor:
+    def take_ranges(self, other: "PolicyNetwork") -> None:
+        for name in ("reduce", "state_range", "action_range"):
+            setattr(self, name, copy.deepcopy(getattr(other, name)))
+
+    def normalised(self, state: Tensor) -> Tensor:
+        return self.state_range(self.reduce(state) if self.reduce else state)
+
+    def take_denoiser(self, other: "PolicyNetwork") -> None:
+        """From a network with one encoder more or less. Both begin with Ie, and NIe starts with no say."""
+        weights = other.denoiser.state_dict()
+        for name, layer in other.denoiser.named_modules():
+            if isinstance(layer, Conditioned):
+                before, latent, after = layer.weight.tensor_split([layer.lead, layer.lead + other.latent_size], dim=1)
+                resized = nn.functional.pad(latent, (0, self.latent_size - other.latent_size))
+                weights[f"{name}.weight"] = torch.cat([before, resized, after], dim=1)
+        self.denoiser.load_state_dict(weights)
+
+    def sample(self, latent: Tensor, noise: Tensor, prefix: Tensor | None, clipped: bool = True) -> Tensor:
+        """A normalised chunk."""
+        settings, clip = self.settings, self.action_range.clip if clipped else torch.clone
+        return diffusion.sample(self._given(latent, prefix), noise, settings.denoising_steps, settings.prediction, clip)
+
+    def loss(self, latent: Tensor, actions: Tensor, imitate: Tensor, prefixed: bool = True) -> Tensor:
         """The diffusion loss on the steps worth imitating. Several draws of noise share one encoding."""
-        latent, actions, imitate = (torch.cat([x] * self.settings.noise_draws) for x in (latent, actions, imitate))
-        denoise = partial(self.denoiser, latent=latent)
-        errors = diffusion.squared_errors(denoise, self.action_range(actions), self.settings.prediction)
+        settings = self.settings
+        latent, actions, imitate = (torch.cat([x] * settings.noise_draws) for x in (latent, actions, imitate))
+        prefix, actions = rehearse(actions, settings.prefix_steps) if prefixed else (None, actions)
+        denoise, clean = self._given(latent, prefix), self.action_range(actions)
+        errors = diffusion.squared_errors(denoise, clean, settings.prediction, settings.noise_bias)
+        if settings.loss == "absolute":  # Squares would spend the network on what no picture can tell it.
+            errors = (errors + ROUNDED_BELOW**2).sqrt() - ROUNDED_BELOW
         return (errors.mean(-1) * imitate).sum() / imitate.sum()
+
+    def _given(self, latent: Tensor, prefix: Tensor | None) -> diffusion.Denoise:
+        if not (steps := self.settings.prefix_steps):
+            return self.denoiser.given(latent)
+        centre, scale = self.action_range.centre[1 : steps + 1], self.action_range.scale[1 : steps + 1]
+        if prefix is None:
+            prefix = latent.new_zeros(len(latent), steps, centre.shape[1] + 1)
+        counts = prefix[..., -1:]
+        shown = torch.cat([((prefix[..., :-1] - centre) / scale).clamp(-2, 2) * counts, counts], dim=2)
+        return self.denoiser.given(torch.cat([latent, shown.flatten(1)], dim=1))
 
 
 def to_pictures(image: Tensor) -> Tensor:

@@ -1,14 +1,17 @@
 """What each stage of training minimises. They all plug into the one loop."""
 
+import copy
+
 import torch
 from torch import Tensor, nn
 
 from ami_core.spaces import Spaces
-from ami_tools.learning.augment import augment
-from ami_tools.learning.encoders import AmiEncoder
+from ami_tools.learning.encoders import AmiEncoder, Encoder
 from ami_tools.learning.mine import Critic
 from ami_tools.learning.mixing import mix
 from ami_tools.learning.network import PolicyNetwork, to_pictures
+from ami_tools.learning.prefix import rehearse
+from ami_tools.learning.scenes.palette import SURFACES
 
 THUMBNAIL = 16
 """The critic sees each picture at this size."""
@@ -18,11 +21,14 @@ Losses = dict[str, Tensor]
 """`total` is minimised. `loss` is the diffusion loss, and it is logged with the rest."""
 
 
-def observe(network: PolicyNetwork, batch: Batch, augmented: bool) -> tuple[list[Tensor], Tensor]:
-    """What the encoder takes."""
-    images = [value for name, value in batch.items() if name.startswith("image_")]
-    pictures = [augment(image, network.settings) if augmented else to_pictures(image) for image in images]
-    return pictures, network.state_range(batch["state"])
+def observe(network: PolicyNetwork, batch: Batch) -> tuple[list[Tensor], Tensor]:
+    """What the encoder takes, from a batch as it was recorded or as it was augmented."""
+    pictures = [to_pictures(image) for image in _named(batch, "image_")] or _named(batch, "pictures_")
+    return pictures, network.normalised(batch["state"]) * batch.get("kept_state", 1)
+
+
+def _named(batch: Batch, kind: str) -> list[Tensor]:
+    return [value for name, value in batch.items() if name.startswith(kind)]
 
 
 class Objective(nn.Module):
@@ -34,7 +40,7 @@ class Objective(nn.Module):
 
 
 class Imitation(Objective):
-    """The diffusion loss alone: the warm start, and the Normal Net."""
+    """The diffusion loss alone: the Normal Net."""
 
     network: PolicyNetwork
 
@@ -43,7 +49,39 @@ class Imitation(Objective):
         return {"total": loss, "loss": loss}
 
     def latent(self, batch: Batch) -> Tensor:
-        return self.network.encoder(*observe(self.network, batch, self.training))
+        return self.network.encoder(*observe(self.network, batch))
+
+
+class WarmStart(Imitation):
+    """The trunks also say which of the palette's surfaces each part of a changed picture was recorded as.
+
+    That is a lesson at every pixel, where the actions give one a picture. No prefix is shown: it would let the
+    denoiser do without the encoder before that has learnt to see.
+    """
+
+    def __init__(self, network: PolicyNetwork) -> None:
+        super().__init__(network)
+        assert isinstance(network.encoder, Encoder)
+        widths = network.encoder.widths if network.settings.surface_loss else []
+        self.heads = nn.ModuleList(nn.Sequential(nn.Conv2d(n, 4 * SURFACES, 1), nn.PixelShuffle(2)) for n in widths)
+
+    def forward(self, batch: Batch) -> Losses:
+        network, (pictures, state) = self.network, observe(self.network, batch)
+        assert isinstance(network.encoder, Encoder)
+        maps = [network.encoder.maps(camera, frames.flatten(0, 1)) for camera, frames in enumerate(pictures)]
+        latent = network.encoder.fused([network.encoder.keypoints[i](each) for i, each in enumerate(maps)], state)
+        loss = network.loss(latent, batch["actions"], batch["imitate"], prefixed=False)
+        if not (self.heads and (surfaces := _named(batch, "surfaces_"))):
+            return {"total": loss, "loss": loss}
+        naming = torch.stack([_naming_loss(h(m), s) for h, m, s in zip(self.heads, maps, surfaces, strict=True)]).mean()
+        return {"total": loss + network.settings.surface_loss * naming, "loss": loss, "surfaces": naming}
+
+
+def _naming_loss(scores: Tensor, surfaces: Tensor) -> Tensor:
+    """Cross-entropy, with more weight on the rare surfaces: they are the objects."""
+    truth = nn.functional.adaptive_avg_pool2d(surfaces, (scores.shape[2], scores.shape[3]))
+    weighted = truth * (truth.mean((0, 2, 3), keepdim=True) + 0.005).rsqrt()
+    return -(weighted * scores[:, : truth.shape[1]].float().log_softmax(1)).sum() / weighted.sum()
 
 
 class Bottleneck(Imitation):
@@ -55,7 +93,7 @@ class Bottleneck(Imitation):
         self.critic = Critic(seen + spaces.state_size, network.settings.latent)
 
     def forward(self, batch: Batch) -> Losses:
-        pictures, state = observe(self.network, batch, self.training)
+        pictures, state = observe(self.network, batch)
         latent = self.network.encoder(pictures, state)
         loss = self.network.loss(latent, batch["actions"], batch["imitate"])
         small = [nn.functional.adaptive_avg_pool2d(frames.flatten(0, 1), THUMBNAIL) for frames in pictures]
@@ -74,7 +112,35 @@ class Mixing(Imitation):
         latent = encoder.standardised(batch["latent"]) if "latent" in batch else super().latent(batch)
         if not self.training:
             return latent
-        settings = self.network.settings
+        settings, partners = self.network.settings, None
+        if settings.mix_across == "scenes":
+            partners = encoder.standardised(batch["other_latent"]).chunk(2, dim=1)[1]
         invariant, non_invariant = latent.chunk(2, dim=1)
-        mixed = mix(non_invariant, settings.method == "ami-soft", settings.alpha, settings.mix_probability)
+        mixed = mix(non_invariant, settings.method == "ami-soft", settings.alpha, settings.mix_probability, partners)
         return torch.cat([invariant, mixed], dim=1)
+
+
+class Distillation(Objective):
+    """From the same noise, the student's few steps must end where the teacher's many do.
+
+    Each draw of noise keeps its own chunk, so several ways of doing a task stay apart.
+    """
+
+    network: PolicyNetwork
+
+    def __init__(self, student: PolicyNetwork, teacher: PolicyNetwork) -> None:
+        super().__init__(student)
+        self.teacher = copy.deepcopy(teacher).requires_grad_(False)
+        student.encoder.requires_grad_(False)
+
+    def forward(self, batch: Batch) -> Losses:
+        student, teacher, latent = self.network, self.teacher, batch["latent"]
+        if isinstance(teacher.encoder, AmiEncoder):
+            latent = teacher.encoder.standardised(latent)
+        noise, prefix = torch.randn_like(batch["actions"]), rehearse(batch["actions"], student.settings.prefix_steps)[0]
+        with torch.no_grad(), torch.autocast(latent.device.type, enabled=False):
+            wanted = teacher.sample(latent, noise, prefix)
+        drawn = student.sample(latent[:, : student.latent_size], noise, prefix, clipped=False)
+        # The norm, not its square: where the teacher is torn between two chunks, their mean must not win.
+        loss = ((drawn - wanted).square().mean((1, 2)) + 1e-5).sqrt().mean()
+        return {"total": loss, "loss": loss}

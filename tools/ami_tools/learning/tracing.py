@@ -18,7 +18,7 @@ OPSET, IR_VERSION = 18, 10
 """The newest that ONNX Runtime 1.19 and TensorRT 10 load."""
 
 
-def trace(network: torch.nn.Module, feed: dict[str, np.ndarray], output: str) -> onnx.ModelProto:
+def trace(network: torch.nn.Module, feed: dict[str, np.ndarray], *outputs: str) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch's notes on its own internals.
@@ -26,7 +26,7 @@ def trace(network: torch.nn.Module, feed: dict[str, np.ndarray], output: str) ->
             network,
             tuple(map(torch.from_numpy, feed.values())),
             input_names=list(feed),
-            output_names=[output],
+            output_names=list(outputs),
             opset_version=OPSET,
             external_data=False,
             optimize=False,  # ONNX Runtime folds the constants itself, and `eager_twin` needs the names.

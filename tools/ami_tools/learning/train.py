@@ -18,16 +18,16 @@ from ami_core.spaces import Spaces
 from ami_tools.data.cache import SampleCache, first_episode
 from ami_tools.data.dataset import Dataset, fingerprint
 from ami_tools.learning.batches import Batches
-from ami_tools.learning.checkpoint import EXAMPLES, RUN, STAGE_ONE, Checkpoint, Run
+from ami_tools.learning.checkpoint import EXAMPLES, RUN, STAGE_ONE, TUNE, Checkpoint, Run, Tensors
 from ami_tools.learning.curves import Curves, Point
 from ami_tools.learning.depth.export import find_depth_model
 from ami_tools.learning.encoders import Encoder
 from ami_tools.learning.loop import accelerator_for
 from ami_tools.learning.methods import Method
 from ami_tools.progress import say
-from ami_tools.settings import AFTER_STAGE_ONE, Settings
+from ami_tools.settings import Settings
 
-EXAMPLE_COUNT = 8
+EXAMPLE_COUNT = 64
 """Real observations kept with the run, on which an export is checked."""
 MAX_HELD_OUT_KEYS = 1000
 MAX_SKIPS_SHOWN = 10
@@ -41,8 +41,9 @@ def train(
     depth: str | None = None,
     parent: Checkpoint | None = None,
     reuse: Checkpoint | None = None,
+    distil: bool = False,
 ) -> Point:
-    """Train every stage of the method, or tune a `parent`, and return the last point of the loss curve."""
+    """Train every stage of the method, or tune or distil a `parent`, and return the last point of the loss curve."""
     accelerator, dataset = accelerator_for(settings), fingerprint(datasets)
     main = accelerator.is_main_process
     if main:
@@ -56,15 +57,19 @@ def train(
     batches = Batches(samples, settings)
     _describe(samples, batches, accelerator)
     provenance = samples.provenance.model_copy(update={"held_out": tuple(batches.held_out[:MAX_HELD_OUT_KEYS])})
+    if distil and parent:  # The student has learnt what its teacher did.
+        steps = parent.run.settings.tune_steps if TUNE in parent.run.stages else parent.run.provenance.tuned_steps
+        provenance = parent.run.provenance.model_copy(update={"tuned_steps": steps})
     weights = parent and parent.policy() and sha256(parent.path(parent.run.stages[-1]))
-    run = Run(settings=settings, spaces=spaces, provenance=provenance, dataset=dataset, parent=weights)
+    run = Run(
+        settings=settings, spaces=spaces, provenance=provenance, dataset=dataset, parent=weights, distilled=distil
+    )
     checkpoint = Checkpoint(out, run)
     if began:
         _require_same(began, dict(run), "Resume with the same")
     elif not parent:
         Encoder(settings, spaces).load_pretrained(settings.pretrained)  # It may fail, so nothing is written yet.
-    if reuse:
-        _require_same(reuse, dict(run), "--reuse needs the same", AFTER_STAGE_ONE)
+    reused = _reusable(reuse, run) if reuse else {}
     out.mkdir(parents=True, exist_ok=True)
     with locked(out) if main else nullcontext(), closing(Curves(out, main)) as curves:
         if main:
@@ -73,9 +78,8 @@ def train(
             checkpoint.write(EXAMPLES, {name: torch.from_numpy(array) for name, array in examples.items()})
             if depth_model:
                 depth_model.copy_to(out / FOLDER)
-            for stage in STAGE_ONE if reuse else ():
-                if reuse and stage in run.stages and reuse.path(stage).exists():
-                    checkpoint.write(stage, *reuse.read(stage))
+            for stage, contents in reused.items():
+                checkpoint.write(stage, *contents)
         accelerator.wait_for_everyone()
         Method(checkpoint, batches, accelerator, curves, parent).train()
     return curves.stages[run.stages[-1]][-1]
@@ -93,6 +97,14 @@ def _spaces(
     return settings.spaces(
         first, Depth(cameras=(), model=model.manifest.name, sha256=model.manifest.model_sha256)
     ), model
+
+
+def _reusable(other: Checkpoint, run: Run) -> dict[str, tuple[Tensors, Any]]:
+    """The stages that would come out the same. At least the warm start must."""
+    mine, theirs = run.settings, other.run.settings
+    _require_same(other, dict(run), "--reuse needs the same", Settings.model_fields.keys() - mine.behind("warm").keys())
+    same = [stage for stage in STAGE_ONE if stage in run.stages and mine.behind(stage) == theirs.behind(stage)]
+    return {stage: other.read(stage) for stage in same if other.path(stage).exists()}
 
 
 def _require_usable_folder(out: Path, resume: bool) -> None:

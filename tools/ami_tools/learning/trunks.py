@@ -52,7 +52,7 @@ class SmallCnn(Trunk):
             self.layers.append(nn.ReLU(inplace=True))
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.layers(4 * pictures - 2)
+        return self.layers(_pixelwise(4 * pictures - 2))
 
 
 class ResNet18(Trunk):
@@ -70,13 +70,36 @@ class ResNet18(Trunk):
         )
 
     def forward(self, pictures: Tensor) -> Tensor:
-        stem = nn.functional.max_pool2d(self.bn1(self.conv1(as_imagenet(pictures))).relu(), 3, 2, 1)
+        stem = nn.functional.max_pool2d(self.bn1(self.conv1, _pixelwise(as_imagenet(pictures))).relu_(), 3, 2, 1)
         return self.layer4(self.layer3(self.layer2(self.layer1(stem))))
 
     def _load(self, source: str) -> None:
-        folder = Path(source).expanduser()
-        weights = load_file(folder / WEIGHTS_FILE if folder.is_dir() else hf_hub_download(source, WEIGHTS_FILE))
-        _take(weights, self)
+        _take(_weights(source), self)
+
+
+class ResNet8(Trunk):
+    """ResNet-18's stem, held still, and three of its first four blocks: what a CPU can train, at an eighth the size."""
+
+    channels = 128
+    hub_name = ResNet18.hub_name
+
+    def __init__(self, inputs: int = 3) -> None:
+        super().__init__()
+        self.conv1, self.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), _FrozenBatchNorm(64)
+        weight = self.conv1.weight.detach()
+        del self.conv1.weight
+        self.conv1.register_buffer("weight", weight)  # So no optimiser and no subtraction touches it.
+        self.depth = nn.Conv2d(1, 64, 7, 4, 3, bias=False) if inputs == 4 else None
+        self.layer1 = nn.Sequential(_Residual(64, 64))
+        self.layer2 = nn.Sequential(_Residual(64, 128), _Residual(128, 128))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        pictures = as_imagenet(pictures)
+        stem = nn.functional.max_pool2d(self.bn1(self.conv1, _pixelwise(pictures[:, :3])), 3, 2, 1).relu_()
+        return self.layer2(self.layer1(stem + self.depth(pictures[:, 3:]) if self.depth else stem))
+
+    def _load(self, source: str) -> None:
+        _take(_weights(source) | {"depth.weight": torch.zeros(64, 1, 7, 7)}, self)
 
 
 class Dinov2(Trunk):
@@ -118,8 +141,11 @@ class _FrozenBatchNorm(nn.Module):
         for name, value in (("weight", 1.0), ("bias", 0.0), ("running_mean", 0.0), ("running_var", 1.0)):
             self.register_buffer(name, torch.full((channels,), value))
 
-    def forward(self, maps: Tensor) -> Tensor:
-        return nn.functional.batch_norm(maps, self.running_mean, self.running_var, self.weight, self.bias)
+    def forward(self, conv: nn.Conv2d, maps: Tensor) -> Tensor:
+        """The convolution and then this, as one: scaling the weights is less work than scaling the maps."""
+        scale = self.weight * (self.running_var + 1e-5).rsqrt()
+        weight, bias = conv.weight * scale[:, None, None, None], self.bias - self.running_mean * scale
+        return nn.functional.conv2d(maps, weight, bias, conv.stride, conv.padding)
 
 
 class _Residual(nn.Module):
@@ -128,12 +154,13 @@ class _Residual(nn.Module):
         stride = after // before
         self.conv1, self.bn1 = nn.Conv2d(before, after, 3, stride, 1, bias=False), _FrozenBatchNorm(after)
         self.conv2, self.bn2 = nn.Conv2d(after, after, 3, 1, 1, bias=False), _FrozenBatchNorm(after)
-        self.downsample = nn.Sequential()
+        self.downsample = nn.ModuleList()
         if stride > 1:
             self.downsample.extend([nn.Conv2d(before, after, 1, stride, bias=False), _FrozenBatchNorm(after)])
 
     def forward(self, maps: Tensor) -> Tensor:
-        return (self.downsample(maps) + self.bn2(self.conv2(self.bn1(self.conv1(maps)).relu()))).relu()
+        skip = self.downsample[1](self.downsample[0], maps) if self.downsample else maps
+        return (skip + self.bn2(self.conv2, self.bn1(self.conv1, maps).relu_())).relu_()
 
 
 def as_imagenet(pictures: Tensor) -> Tensor:
@@ -141,6 +168,16 @@ def as_imagenet(pictures: Tensor) -> Tensor:
         pictures.new_tensor(values[: pictures.shape[1]])[:, None, None] for values in (_MEAN, _DEVIATION)
     )
     return (pictures - mean) / deviation
+
+
+def _pixelwise(pictures: Tensor) -> Tensor:
+    """Channels last in memory, which convolutions are faster on. Work on whole channels is faster before it."""
+    return pictures.movedim(1, 3).contiguous().movedim(3, 1)
+
+
+def _weights(source: str) -> dict[str, Tensor]:
+    folder = Path(source).expanduser()
+    return load_file(folder / WEIGHTS_FILE if folder.is_dir() else hf_hub_download(source, WEIGHTS_FILE))
 
 
 def _take(weights: dict[str, Tensor], module: nn.Module) -> None:

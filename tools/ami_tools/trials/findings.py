@@ -11,7 +11,7 @@ from ami_core.errors import AmiError
 from ami_core.task import FIRST_REPORTING_SEED
 from ami_core.trials.log import Log
 from ami_core.trials.study import Condition, Entrant, Result
-from ami_tools.trials.statistics import ALPHA, Duel, holm, wilson
+from ami_tools.trials.statistics import ALPHA, Duel, holm, paired_difference, wilson
 
 TOGETHER = "the single factors together"
 
@@ -34,6 +34,11 @@ class Cell:
     @property
     def interval(self) -> tuple[float, float]:
         return wilson(self.successes, len(self.results))
+
+    @property
+    def watched(self) -> list[Result]:
+        """Those with a scene monitor's score."""
+        return [result for result in self.results.values() if result.novelty is not None]
 
     @property
     def endings(self) -> Counter[str]:
@@ -77,13 +82,14 @@ class Table:
         cells = [self.cells.get((condition, policy)) for condition in self.single_factors()]
         return sum(cell.rate for cell in cells if cell) / len(cells) if cells and all(cells) else None
 
-    def duels(self) -> Iterator[tuple[str, str, str, Duel]]:
+    def duels(self) -> Iterator[tuple[str, str, str, Duel, tuple[float, float, float]]]:
         """Episodes of one seed share a placement, so across conditions a seed counts once."""
         groups = [(condition.label, [condition]) for condition in self.pictures]
         for label, conditions in groups + [(TOGETHER, single) for single in [self.single_factors()] if single]:
             for one, other in combinations(self.policies, 2):
-                if (duel := Duel.of(self._scores(conditions, one), self._scores(conditions, other))).scenes:
-                    yield label, one, other, duel
+                scores = self._scores(conditions, one), self._scores(conditions, other)
+                if (duel := Duel.of(*scores)).scenes:
+                    yield label, one, other, duel, paired_difference(*scores, len(conditions))
 
     def rows(self) -> Iterator[dict[str, Any]]:
         for condition in self.pictures:
@@ -106,6 +112,7 @@ class Comparison:
     one: str
     other: str
     duel: Duel
+    difference: tuple[float, float, float]
     adjusted_p: float
     more_needed: int | None
 
@@ -149,8 +156,8 @@ def tabulate(logs: Sequence[Log]) -> list[Table]:
 def compare(tables: Sequence[Table]) -> list[Comparison]:
     """Every pair of policies in every condition, corrected as one family."""
     duels = [(table, *duel) for table in tables for duel in table.duels()]
-    adjusted = holm([duel.p for *_, duel in duels]) if duels else []
+    adjusted = holm([duel.p for *_, duel, _ in duels]) if duels else []
     return [
-        Comparison(table, label, one, other, duel, p, None if p <= ALPHA else duel.more_needed(len(duels)))
-        for (table, label, one, other, duel), p in zip(duels, adjusted, strict=True)
+        Comparison(table, label, one, other, duel, gap, p, None if p <= ALPHA else duel.more_needed(len(duels)))
+        for (table, label, one, other, duel, gap), p in zip(duels, adjusted, strict=True)
     ]

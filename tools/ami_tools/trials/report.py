@@ -47,6 +47,7 @@ def write_report(logs: Sequence[Log], page: Path) -> dict[str, Any]:
         "cells": [row for table in tables for row in table.rows()],
         "comparisons": [
             {"task": c.table.task, "condition": c.condition, "policies": [c.one, c.other], **c.duel._asdict()}
+            | {"difference": c.difference}
             | {"p": c.duel.p, "adjusted_p": c.adjusted_p, "winner": c.winner, "more_needed": c.more_needed}
             for c in comparisons
         ],
@@ -60,6 +61,8 @@ def _markdown(table: Table, comparisons: list[Comparison]) -> Iterator[str]:
     if comparisons:
         yield text.to_markdown(text.verdicts(comparisons))
     yield text.to_markdown(text.endings(table))
+    if warnings := text.warnings(table):
+        yield text.to_markdown(warnings)
 
 
 def _page(table: Table, comparisons: list[Comparison]) -> Iterator[str]:
@@ -80,6 +83,8 @@ def _page(table: Table, comparisons: list[Comparison]) -> Iterator[str]:
             yield f"{text.to_html(text.verdicts(undecided))}</details>"
     yield f"<h3>How the episodes ended</h3>{text.to_html(text.endings(table))}"
     yield from _clips(table)
+    if warnings := text.warnings(table):
+        yield f"<h3>The scene monitor</h3>{text.to_html(warnings)}"
     heading, *rows = (row[1:7] for row in text.episodes([table]))
     if noted := [row for row in rows if row[-1]][:MAX_NOTES]:
         yield f"<details><summary>Notes</summary>{text.to_html([heading, *noted])}</details>"

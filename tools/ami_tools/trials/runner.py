@@ -23,7 +23,7 @@ from ami_sim import rendering
 from ami_sim.cell import Cell
 from ami_sim.perturbations import Perturbation
 from ami_sim.tasks import scene_for
-from ami_sim.trial import Played, PolicyRun
+from ami_sim.trial import Handling, Played, PolicyRun
 from ami_tools.progress import say, track
 from ami_tools.trials.suite import Suite
 from ami_tools.workers import on_cores, on_ray
@@ -66,7 +66,7 @@ def prepare(folders: Sequence[Path], suite: Suite, options: Options) -> tuple[St
         task=task.name,
         live=False,
         simulated=True,
-        cell=cell_fingerprint(robot, task, 1.0),
+        cell=cell_fingerprint(robot, task, 1.0, options.realign),
         policies=tuple(map(Entrant.of, _names(folders), bundles)),
         conditions=tuple(perturbations),
         episodes=suite.episodes,
@@ -90,7 +90,14 @@ def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str
         answers = _answers(job, trials, workers, ray_address) if trials else iter(())
         simulated = worked = 0.0
         for trial, (played, took) in zip(trials, track(answers, "Trials", study.size, len(log.results)), strict=True):
-            result = Result(trial=trial, ending=played.ending, seconds=played.seconds, note=played.note)
+            result = Result(
+                trial=trial,
+                ending=played.ending,
+                seconds=played.seconds,
+                note=played.note,
+                flagged_at=played.flagged_at,
+                novelty=played.novelty,
+            )
             log.keep_picture("condition", trial.condition, played.first_picture)
             log.keep_clip(result, played.clip)
             log.append(result)
@@ -98,13 +105,14 @@ def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str
     return log, round(simulated / worked, 2) if trials else None
 
 
-def play(job: Job, trial: Trial) -> tuple[Played, float]:
+def play(job: Job, trial: Trial, delay: float = 0.0, seamless: bool = True) -> tuple[Played, float]:
     """With the seconds that it took. The cell and the models are kept for this process's next trial."""
     cell, time_limit = _cell(job.options)
     models = _models(job.bundles[trial.policy], job.options.provider)
     began = time.perf_counter()
     cell.perturbation = job.perturbations[trial.condition]
-    return PolicyRun(cell, trial.seed, *models).play(time_limit), time.perf_counter() - began
+    handling = Handling(job.options.realign, delay, seamless)
+    return PolicyRun(cell, trial.seed, *models, handling).play(time_limit), time.perf_counter() - began
 
 
 def _answers(job: Job, trials: list[Trial], workers: int, ray_address: str | None) -> Iterator[tuple[Played, float]]:

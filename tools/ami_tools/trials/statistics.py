@@ -8,7 +8,7 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import binom, norm
+from scipy.stats import binom, norm, rankdata
 
 ALPHA, POWER = 0.05, 0.8
 
@@ -61,3 +61,20 @@ def holm(p_values: Sequence[float]) -> list[float]:
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1)).clip(max=1)
     return adjusted.tolist()
+
+
+def paired_difference(one: dict[int, int], other: dict[int, int], conditions: int) -> tuple[float, float, float]:
+    """The first's rate less the second's, with its 95% interval, from each one's successes by seed.
+
+    The interval counts one made-up scene that each won alone, so that full agreement still leaves doubt.
+    """
+    margins = [one[seed] - other[seed] for seed in one.keys() & other.keys()]
+    padded, mean = np.array([*margins, 1, -1]) / conditions, float(np.mean(margins)) / conditions
+    half = float(norm.isf(ALPHA / 2) * padded.std() / math.sqrt(len(padded)))
+    return mean, max(mean - half, -1), min(mean + half, 1)
+
+
+def ranks_above(high: Sequence[float], low: Sequence[float]) -> float:
+    """The chance that one of `high` is above one of `low`: the area under the ROC curve."""
+    ranks = rankdata([*high, *low])[: len(high)]
+    return float((ranks.sum() - len(high) * (len(high) + 1) / 2) / (len(high) * len(low)))

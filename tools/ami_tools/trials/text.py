@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from ami_core.trials.study import Ending
-from ami_tools.trials.findings import Comparison, Table
+from ami_core.trials.study import Ending, Result
+from ami_tools.trials.findings import Cell, Comparison, Table
+from ami_tools.trials.statistics import ranks_above
 
 FAILURES = tuple(ending for ending in get_args(Ending) if ending != "success")
 
@@ -42,9 +43,33 @@ def endings(table: Table) -> Grid:
     return grid
 
 
+def warnings(table: Table) -> Grid:
+    """What the scene monitors said. Empty if no policy has one."""
+    by_policy = {
+        policy: [table.cells.get((c, policy), Cell()).watched for c in table.pictures] for policy in table.policies
+    }
+    watched = {policy: cells for policy, cells in by_policy.items() if any(cells)}
+
+    def flagged(results: list[Result]) -> str:
+        times = [result.flagged_at for result in results if result.flagged_at is not None]
+        return f"{sum(time <= 1 for time in times)} / {len(times)} / {len(results)}"
+
+    def foresight(cells: list[list[Result]]) -> str:
+        failed, fine = ([r.novelty or 0 for cell in cells for r in cell if r.succeeded == won] for won in (False, True))
+        return f"{ranks_above(failed, fine):.2f}" if failed and fine else ""
+
+    grid: Grid = [["scene warnings in 1 s / ever / episodes", *watched]]
+    grid += [[c.label, *(flagged(cells[i]) for cells in watched.values())] for i, c in enumerate(table.pictures)]
+    return [*grid, ["how the score ranks failures (AUC)", *map(foresight, watched.values())]] if watched else []
+
+
 def verdicts(comparisons: Sequence[Comparison]) -> Grid:
-    heading = ["condition", "A", "B", "only A won", "only B won", "of", "corrected p", "finding"]
-    return [heading, *([c.condition, c.one, c.other, *c.duel, f"{c.adjusted_p:.2g}", c.verdict] for c in comparisons)]
+    heading = ["condition", "A", "B", "only A won", "only B won", "of", "A − B, points", "corrected p", "finding"]
+    grid: Grid = [heading]
+    for c in comparisons:
+        points = "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * x for x in c.difference))
+        grid.append([c.condition, c.one, c.other, *c.duel, points, f"{c.adjusted_p:.2g}", c.verdict])
+    return grid
 
 
 def cells(tables: Sequence[Table]) -> Grid:

@@ -109,7 +109,7 @@ def _require_plan(name: str, options: Options, robot: Robot) -> None:
     if (name == "perturbation_trials") != bool(options.plan):
         raise AmiError("perturbation_trials needs plan:=FILE, and no other graph takes one. See docs/trials.md.")
     if options.plan:
-        if given := [word for word in ("bundle", "perturb", "input", "dry_run") if getattr(options, word)]:
+        if given := [word for word in ("bundle", "perturb", "input", "dry_run", "realign") if getattr(options, word)]:
             raise AmiError(f"'{given[0]}' has no place in trials: the plan decides what runs. Leave it out.")
         log = open_log(options, robot)
         if "console" in (options.nodes or NODES):

@@ -14,7 +14,7 @@ from ami_core.files import Strict, Versioned, read_yaml
 from ami_core.recording.facts import Rig
 from ami_core.spaces import Spaces
 
-MANIFEST, MODEL, CHECK = "bundle.yaml", "policy.onnx", "check.npz"
+MANIFEST, MODEL, ENCODER, CHECK = "bundle.yaml", "policy.onnx", "encoder.onnx", "check.npz"
 CONTRACT_KEY = "ami.contract"
 """The ONNX metadata entry that repeats the contract, so that an edit to the manifest shows."""
 MAX_FILE_BYTES = 2 << 30
@@ -41,7 +41,7 @@ class Provenance(Strict):
 
 class Tensor(Strict):
     name: str
-    role: Literal["image", "state", "noise", "actions"]
+    role: Literal["image", "state", "noise", "prefix", "actions", "novelty"]
     camera: str | None = None
     dtype: Literal["uint8", "float32"]
     shape: tuple[int, ...]
@@ -54,6 +54,14 @@ class Contract(Strict):
     provenance: Provenance
     network: dict[str, Any]
     """How the learning code built the graph. The robot never reads it."""
+    encoder_sha256: str | None = None
+    """With a history of pictures, a second graph takes one frame of each camera, and the first takes its features."""
+    rounded: bool = False
+    """To int8, whose last digits differ between processors."""
+
+    def shape(self, role: str) -> tuple[int, ...] | None:
+        """Without the batch's axis, or None if the graph has no such tensor."""
+        return next((tensor.shape[1:] for tensor in self.inputs + self.outputs if tensor.role == role), None)
 
 
 class Manifest(Versioned):
@@ -75,6 +83,8 @@ class Bundle:
         manifest = read_yaml(folder / MANIFEST, Manifest)
         require_whole(folder / MODEL, manifest.model_sha256, MANIFEST)
         require_whole(folder / CHECK, manifest.check_sha256, MANIFEST)
+        if manifest.contract.encoder_sha256:
+            require_whole(folder / ENCODER, manifest.contract.encoder_sha256, MANIFEST)
         return cls(folder, manifest)
 
     @property

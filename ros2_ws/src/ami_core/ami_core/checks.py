@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from ami_core.errors import AmiError, describe
 
+WARNING = "warning: "
+"""The detail of a check that passed, and should be read all the same, begins with this."""
+
 
 class Check(NamedTuple):
     name: str

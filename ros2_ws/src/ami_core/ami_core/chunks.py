@@ -7,6 +7,7 @@ import numpy as np
 
 from ami_core import poses, stamps
 from ami_core.errors import AmiError
+from ami_core.joint_states import interpolate
 from ami_core.kinematics import Kinematics
 from ami_core.robot import Limits
 
@@ -43,6 +44,11 @@ class Chunk:
     @property
     def times(self) -> np.ndarray:
         return self.stamp + self.offsets
+
+    def at(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Poses and widths between the steps, holding the ends."""
+        rows = interpolate(times, self.times, np.column_stack([poses.encode(self.poses), self.widths]))
+        return poses.decode(rows[:, :-1]), rows[:, -1]
 
     def channels(self, joint_names: tuple[str, ...]) -> tuple[str, ...]:
         return CHANNELS if self.joints is None else (*joint_names, WIDTH)

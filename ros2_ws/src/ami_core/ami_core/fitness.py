@@ -9,6 +9,7 @@ from ami_core.errors import AmiError
 from ami_core.options import Options
 from ami_core.recording.facts import Rig
 from ami_core.robot import Robot
+from ami_core.scene.reference import Reference
 from ami_core.sources import is_recorded
 
 TCP_TRAVEL, TCP_TURN = 0.005, np.radians(2)
@@ -44,6 +45,13 @@ def require_fit(bundle: Bundle, robot: Robot, options: Options) -> None:
         raise AmiError(f"{bundle.folder} works on the joints {', '.join(spaces.joints)}, and arm.joints differs.")
     if robot.limits.chunk_timeout < 1.5 / spaces.rate:
         raise AmiError(f"the policy runs at {spaces.rate:g} Hz. Raise limits.chunk_timeout to {2 / spaces.rate:g}.")
+    for name in spaces.sensors:
+        if getattr(robot.signals, name) is None:
+            raise AmiError(
+                f"{bundle.folder} takes {name} readings. Name their topic as signals.{name} in the robot file."
+            )
+    if options.realign or options.monitor == "hold":
+        Reference.of(bundle, spaces.lead_camera)
     DepthBundle.inside(bundle.folder, spaces.depth)
     for name, view in spaces.cameras.items():
         camera = robot.camera(name)

@@ -1,16 +1,21 @@
 """Runs a bundle's graph, after proving on its stored example that this provider computes it right."""
 
+import time
+from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
 
-from ami_core.bundle import CONTRACT_KEY, MANIFEST, MODEL, Bundle, Contract
+from ami_core.bundle import CONTRACT_KEY, ENCODER, MANIFEST, MODEL, Bundle, Contract
 from ami_core.errors import AmiError
-from ami_core.providers import open_session, require_check
+from ami_core.providers import Arrays, Session, require_check
 
 CHECK_TOLERANCE = {"cpu": 2e-4, "cuda": 2e-3, "tensorrt": 5e-3}
 """In metres, and in entries of a rotation matrix. CUDA rounds to TF32 and TensorRT to fp16."""
+ROUNDED_TOLERANCE = dict.fromkeys(CHECK_TOLERANCE, 5e-3)
+KEPT_FRAMES = 32
 
 
 @dataclass(frozen=True)
@@ -18,38 +23,76 @@ class Observation:
     pictures: dict[str, np.ndarray]
     """Per camera, (image_history, H, W, 3), oldest first. Depth is a fourth channel."""
     state: np.ndarray
+    prefix: np.ndarray | None = None
+    """(steps, A + 1): actions from step 1 on, each followed by 1 if the arm is committed to it."""
+
+
+class Response(NamedTuple):
+    actions: np.ndarray
+    """(horizon, A)"""
+    novelty: np.ndarray | None
+    """(cameras, 2): strange colours, and pixels out of their usual range. Over 1 is unlike the demonstrations."""
 
 
 class Network:
-    def __init__(self, bundle: Bundle, provider: str = "auto", threads: int = 0) -> None:
-        self.bundle = bundle
-        self._session, self.provider = open_session(
-            bundle.folder / MODEL, bundle.manifest.model_sha256, provider, threads
-        )
+    def __init__(self, bundle: Bundle, provider: str = "auto", threads: int = 0, checked: bool = True) -> None:
+        self.bundle, contract = bundle, bundle.contract
+        self._session = Session(bundle.folder / MODEL, bundle.manifest.model_sha256, provider, threads)
+        self.provider = self._session.provider
         self._require_unedited()
-        contract = bundle.contract
-        self._output = next(tensor.name for tensor in contract.outputs if tensor.role == "actions")
-        self.noise_shape = next(tensor.shape[1:] for tensor in contract.inputs if tensor.role == "noise")
-        self._require_check_pair()
+        encoder = contract.encoder_sha256
+        self._encoder = Session(bundle.folder / ENCODER, encoder, self.provider, threads) if encoder else None
+        self._encoded: deque[tuple[list[bytes], Arrays]] = deque(maxlen=KEPT_FRAMES)
+        self.noise_shape, self.prefix_shape = contract.shape("noise") or (), contract.shape("prefix")
+        self.took = 0.0
+        """Seconds that the graphs took for the last response."""
+        if checked:
+            self._require_check_pair()
 
     def predict(self, observation: Observation, noise: np.ndarray) -> np.ndarray:
         """Actions (horizon, A). The same observation and noise always give the same ones."""
-        by_role = {"state": observation.state, "noise": noise}
+        return self.respond(observation, noise).actions
+
+    def respond(self, observation: Observation, noise: np.ndarray) -> Response:
+        by_role = {"state": observation.state, "noise": noise, "prefix": observation.prefix}
         feed = {}
         for tensor in self.bundle.contract.inputs:
             value = observation.pictures[tensor.camera] if tensor.camera else by_role[tensor.role]
-            feed[tensor.name] = np.asarray(value, tensor.dtype)[None]
-        return self.run(feed)[0]
+            feed[tensor.name] = np.asarray(np.zeros(tensor.shape[1:]) if value is None else value, tensor.dtype)[None]
+        began = time.perf_counter()
+        outputs = self.outputs(feed)
+        self.took = time.perf_counter() - began
+        return Response(outputs["actions"][0], outputs["novelty"][0] if "novelty" in outputs else None)
 
-    def run(self, feed: dict[str, np.ndarray]) -> np.ndarray:
-        return self._session.run([self._output], feed)[0]
+    def run(self, feed: Arrays) -> np.ndarray:
+        return self.outputs(feed)["actions"]
 
-    def check_input(self) -> dict[str, np.ndarray]:
-        return {name: value for name, value in self.bundle.check_pair().items() if name != self._output}
+    def outputs(self, feed: Arrays) -> Arrays:
+        if self._encoder is None:
+            return self._session.run(feed)
+        slots = [self._encode(self._encoder, feed, slot) for slot in range(self.bundle.spaces.image_history)]
+        features = {
+            name: np.concatenate([slot[name] for slot in slots], axis=1) for name in slots[0] if name != "novelty"
+        }
+        return slots[-1] | self._session.run(feed | features)
+
+    def check_input(self) -> Arrays:
+        stored = self.bundle.check_pair()
+        return {tensor.name: stored[tensor.name] for tensor in self.bundle.contract.inputs}
+
+    def _encode(self, encoder: Session, feed: Arrays, slot: int) -> Arrays:
+        """A frame is encoded once, and found again by its pixels when it has become history."""
+        frames = {name: feed[name][:, slot : slot + 1] for name in encoder.inputs}
+        key = [frame.tobytes() for frame in frames.values()]
+        for known, outputs in reversed(self._encoded):
+            if known == key:
+                return outputs
+        self._encoded.append((key, encoder.run(frames)))
+        return self._encoded[-1][1]
 
     def _require_unedited(self) -> None:
         try:
-            exported = Contract.model_validate_json(self._session.get_modelmeta().custom_metadata_map[CONTRACT_KEY])
+            exported = Contract.model_validate_json(self._session.metadata[CONTRACT_KEY])
         except (KeyError, ValidationError):
             raise AmiError(f"{self.bundle.folder / MODEL} was not written by 'ami export'. Export again.") from None
         if exported != self.bundle.contract:
@@ -60,9 +103,9 @@ class Network:
             )
 
     def _require_check_pair(self) -> None:
-        feed = self.bundle.check_pair()
-        expected = feed.pop(self._output)
-        require_check(self.bundle.folder, self.provider, lambda: difference(self.run(feed), expected), CHECK_TOLERANCE)
+        feed, expected = self.check_input(), self.bundle.check_pair()["actions"]
+        tolerance = ROUNDED_TOLERANCE if self.bundle.contract.rounded else CHECK_TOLERANCE
+        require_check(self.bundle.folder, self.provider, lambda: difference(self.run(feed), expected), tolerance)
 
 
 def difference(actions: np.ndarray, expected: np.ndarray) -> float:

@@ -11,6 +11,7 @@ from ami_core.robot import Robot
 
 KEEP_SECONDS = 5.0
 MAX_SAMPLES = 5000
+SENSORS = ("wrench", "imu")
 
 
 class StaleData(AmiError):
@@ -75,6 +76,7 @@ class JointStates:
         self._robot = robot
         self.arm = Series("arm joint states")
         self.width = Series("gripper joint states")
+        self.sensors = {name: Series(f"{name} readings") for name in SENSORS}
         self._ages: deque[float] = deque(maxlen=200)
 
     def add(self, stamp: float, names: Sequence[str], positions: Sequence[float], age: float = 0.0) -> None:

@@ -42,6 +42,11 @@ class Lens(Strict):
     def matrix(self) -> np.ndarray:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
 
+    @property
+    def pixels(self) -> np.ndarray:
+        """(H, W, 2): each pixel's own x and y."""
+        return np.stack(np.meshgrid(np.arange(self.width), np.arange(self.height)), axis=-1).astype(float)
+
     def project(self, rays: np.ndarray) -> np.ndarray:
         """Pixels (..., 2) of rays (..., 3)."""
         if self.model != "equidistant":

@@ -36,6 +36,10 @@ class Options(Strict):
         None, ge=0.05, le=1, description=f"Stretches the policy's time: 1 in simulation, {REAL_SPEED} on a robot."
     )
     allow: Words = Field((), description=f"Checks to override on a real robot: {', '.join(OVERRIDES)}.")
+    monitor: Annotated[Literal["warn", "hold"], _lower] = Field(
+        "warn", description="When the scene is unlike the demonstrations: warn, or hold the arm."
+    )
+    realign: bool = Field(False, description="Estimate a bumped camera mount from the first picture, and undo it.")
     dry_run: bool = Field(False, description="Show what the arm would do, in RViz, and command nothing.")
     nodes: Words = Field((), description=f"Start only these here, and the others on another host: {', '.join(NODES)}.")
     record: LocalPath | None = Field(

@@ -14,12 +14,16 @@ from ami_core.errors import AmiError
 from ami_core.inference import Network, Observation
 from ami_core.joint_states import JointStates, StaleData
 from ami_core.kinematics import Kinematics
+from ami_core.motion.plan import GRID, commit_index
 from ami_core.robot import Robot
+from ami_core.scene.watch import Watch
 from ami_core.spaces import Motion, nearest
 
 BLACK_LEVEL = 4
 FROZEN_TRAVEL, FROZEN_TURN = 0.005, 0.02
 """A wrist camera that moves this far, in metres or radians, cannot give the very same picture."""
+FOLLOWING_TRAVEL, FOLLOWING_TURN = 0.015, 0.1
+"""An arm further than this from the last chunk is stopped, blocked or steered by hand, and committed to none of it."""
 
 
 class Frame(NamedTuple):
@@ -37,6 +41,11 @@ class Inference(NamedTuple):
     tcp: np.ndarray
 
 
+def takeover(arrival: float, robot: Robot) -> float:
+    """The first moment at which a chunk that reaches the executor at `arrival` can change where the arm is."""
+    return commit_index(arrival) * GRID + robot.arm.latency
+
+
 class Policy:
     """`speed` below 1 stretches time for the arm and the gripper together, and the history with them."""
 
@@ -52,6 +61,8 @@ class Policy:
         self._bad_depth: dict[str, BadDepth] = {}
         self._rng = np.random.default_rng(seed)
         self._answered = -np.inf
+        self._last: Chunk | None = None
+        self.watch = Watch(list(self._frames))
         self._slowest_camera = max(robot.camera(name).latency for name in self._frames)
 
     def add_picture(self, camera: str, stamp: float, picture: np.ndarray) -> None:
@@ -86,8 +97,11 @@ class Policy:
         while stamp - frames[0].stamp > keep or len(frames) > 1000:
             frames.popleft()
 
-    def step(self, now: float) -> Inference | None:
-        """The answer to the newest frames, or None if one is not yet due. Raises on stale or broken input."""
+    def step(self, now: float, delay: float | None = 0.0) -> Inference | None:
+        """The answer to the newest frames, or None if one is not yet due. Raises on stale or broken input.
+
+        It carries on from the steps that will be past changing when it arrives, `delay` from now. With None, from none.
+        """
         self.require_fresh(now)
         spaces, stamp = self._spaces, self._newest_common_time()
         if stamp < self._answered + 0.9 / spaces.rate or stamp == -np.inf:
@@ -95,18 +109,24 @@ class Policy:
         self._answered = stamp
         past = Motion.measured(self.measured, self._kinematics, stamp + spaces.state_offsets / self._speed)
         pictures = {camera: self._history(camera, stamp) for camera in spaces.cameras}
-        observation = Observation(pictures, spaces.state(past))
+        prefix = None if delay is None else self._committed(stamp, past.tcp[-1], now + delay)
+        observation = Observation(pictures, spaces.state(past), prefix)
         noise = self._rng.standard_normal(self._network.noise_shape, np.float32)
-        actions = self._network.predict(observation, noise)
-        chunk = spaces.chunk(actions, stamp, past.tcp[-1], self._speed, self._kinematics)
+        actions, novelty = self._network.respond(observation, noise)
+        if novelty is not None:
+            self.watch.add(novelty)
+        chunk, self._last = spaces.chunk(actions, stamp, past.tcp[-1], self._speed, self._kinematics), None
+        chunk.require_finite()
+        self._last = chunk
         provenance = self._network.bundle.contract.provenance
         if provenance.rig and provenance.rig.measured_widths:
             chunk = replace(chunk, widths=self._robot.gripper.squeezed(chunk.widths, provenance.start_width))
-        chunk.require_finite()
         return Inference(chunk, observation, noise, past.tcp[-1])
 
     def require_fresh(self, now: float) -> None:
         self.measured.newest(now)
+        for name in self._spaces.sensors:
+            self.measured.sensors[name].newest(now, self._robot.limits.joint_state_timeout)
         for camera, frames in self._frames.items():
             self._require_depth(camera, now)
             if not frames:
@@ -123,6 +143,17 @@ class Policy:
                 moved = poses.distance(before, after) > FROZEN_TRAVEL or poses.angle(before, after) > FROZEN_TURN
                 if moved and stamp - since > 0.08:  # A GoPro may repeat a single frame.
                     raise StaleData(f"camera '{camera}' is frozen: the arm moved and the picture did not. Restart it.")
+
+    def _committed(self, stamp: float, tcp: np.ndarray, arrival: float) -> np.ndarray | None:
+        last, shape = self._last, self._network.prefix_shape
+        if shape is None or last is None or not 0 < stamp - last.stamp < last.offsets[-1] / 2:
+            return None
+        (planned,), _ = last.at(np.array([stamp]))
+        if poses.distance(planned, tcp) > FOLLOWING_TRAVEL or poses.angle(planned, tcp) > FOLLOWING_TURN:
+            return None
+        times = stamp + self._spaces.action_offsets[1 : shape[0] + 1] / self._speed
+        counts = times <= takeover(arrival, self._robot) + 0.25 / (self._spaces.rate * self._speed)
+        return np.column_stack([self._spaces.prefix(last, times, tcp), counts]).astype(np.float32) * counts[:, None]
 
     def _require_depth(self, camera: str, now: float) -> None:
         if camera in self._bad_depth:

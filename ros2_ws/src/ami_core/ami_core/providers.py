@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime as ort
 
 from ami_core.errors import AmiError, UnknownName
@@ -34,17 +35,60 @@ _TENSORRT_OPTIONS = {
     "trt_builder_optimization_level": 3,
     "trt_max_workspace_size": 1 << 30,
 }
+_CUDA_OPTIONS = {"arena_extend_strategy": "kSameAsRequested"}
+"""By default each process's arena doubles, and depth and the policy share one card."""
+_TYPES = {"tensor(float)": np.float32, "tensor(uint8)": np.uint8}
+RUNS_TO_CAPTURE = 3
+
+Arrays = dict[str, np.ndarray]
 
 
 def require_available(provider: str) -> None:
-    """A quick check, before anything starts. Only `open_session` shows that a provider really loads."""
+    """A quick check, before anything starts. Only a `Session` shows that a provider really loads."""
     if provider not in ("auto", *PROVIDERS):
         raise UnknownName("provider", provider, ["auto", *PROVIDERS])
     if provider != "auto" and PROVIDERS[provider] not in ort.get_available_providers():
         raise _missing(provider, "this ONNX Runtime was built without it")
 
 
-def open_session(model: Path, model_hash: str, provider: str, threads: int = 0) -> tuple[ort.InferenceSession, str]:
+class Session:
+    """A graph with its inputs and outputs bound once, to buffers that never move. Run it from one thread.
+
+    On a GPU the whole run is then replayed as one CUDA graph, if every node of it is on the card.
+    """
+
+    def __init__(self, model: Path, model_hash: str, provider: str, threads: int = 0) -> None:
+        self._session, self.provider = _open(model, model_hash, provider, threads)
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self._binding = self._session.io_binding()
+        try:
+            self.inputs = self._bind(self._session.get_inputs(), self._binding.bind_ortvalue_input)
+            self._outputs = self._bind(self._session.get_outputs(), self._binding.bind_ortvalue_output)
+            # The capture is of blank input, so a stored check fails if a replay does not read the new one.
+            for _ in range(0 if self.provider == "cpu" else RUNS_TO_CAPTURE):
+                self._session.run_with_iobinding(self._binding)
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            raise AmiError(f"{model} does not run on {self.provider}: {error}. Export it again.") from None
+
+    def run(self, feed: Arrays) -> Arrays:
+        for name, buffer in self.inputs.items():
+            if list(feed[name].shape) != buffer.shape():
+                raise AmiError(f"the graph's {name} is {buffer.shape()}, and it was given {list(feed[name].shape)}.")
+            buffer.update_inplace(np.ascontiguousarray(feed[name], _TYPES[buffer.data_type()]))
+        self._session.run_with_iobinding(self._binding)
+        return {name: buffer.numpy().copy() for name, buffer in self._outputs.items()}
+
+    def _bind(self, tensors: list[Any], bind: Callable[[str, ort.OrtValue], None]) -> dict[str, ort.OrtValue]:
+        device = "cpu" if self.provider == "cpu" else "cuda"
+        buffers = {
+            t.name: ort.OrtValue.ortvalue_from_numpy(np.zeros(t.shape, _TYPES[t.type]), device, 0) for t in tensors
+        }
+        for name, buffer in buffers.items():
+            bind(name, buffer)
+        return buffers
+
+
+def _open(model: Path, model_hash: str, provider: str, threads: int) -> tuple[ort.InferenceSession, str]:
     """The session, and the provider that it really uses."""
     require_available(provider)
     built_in = [name for name, long_name in PROVIDERS.items() if long_name in ort.get_available_providers()]
@@ -59,15 +103,16 @@ def open_session(model: Path, model_hash: str, provider: str, threads: int = 0) 
         if name == "tensorrt":
             with suppress(ImportError, OSError):  # pip's TensorRT is on no library path until it is imported.
                 importlib.import_module("tensorrt_libs")
-        try:
-            session = ort.InferenceSession(str(model), options, _chain(name, model_hash), enable_fallback=0)
-        except Exception as error:  # ONNX Runtime's errors share no base class.
-            cause = " ".join(str(error).split())[:300]
-            continue
-        if session.get_providers()[0] == PROVIDERS[name]:
-            session.disable_fallback()
-            return session, name
-        cause = "its libraries did not load"
+        for chain in _chains(name, model_hash):
+            try:
+                session = ort.InferenceSession(str(model), options, chain, enable_fallback=0)
+            except Exception as error:  # ONNX Runtime's errors share no base class.
+                cause = " ".join(str(error).split())[:300]
+                continue
+            if session.get_providers()[0] == PROVIDERS[name]:
+                session.disable_fallback()
+                return session, name
+            cause = "its libraries did not load"
     raise _missing(name, cause)
 
 
@@ -93,10 +138,18 @@ def tensorrt_options(model_hash: str) -> dict[str, Any]:
     return _TENSORRT_OPTIONS | {"trt_engine_cache_path": str(root / model_hash), "trt_timing_cache_path": str(root)}
 
 
-def _chain(name: str, model_hash: str) -> list[Any]:
-    if name == "tensorrt":
-        return [(PROVIDERS[name], tensorrt_options(model_hash)), PROVIDERS["cuda"]]
-    return [PROVIDERS[name]]
+def _chains(name: str, model_hash: str) -> list[list[Any]]:
+    """With a CUDA graph, and then without: ONNX Runtime refuses one if any node falls to another provider."""
+    if name == "cpu":
+        return [[PROVIDERS[name]]]
+    cuda = PROVIDERS["cuda"]
+    if name == "cuda":
+        return [[(cuda, _CUDA_OPTIONS | {"enable_cuda_graph": graph})] for graph in ("1", "0")]
+    options = tensorrt_options(model_hash)
+    return [
+        [(PROVIDERS[name], options | {"trt_cuda_graph_enable": graph}), (cuda, _CUDA_OPTIONS)]
+        for graph in (True, False)
+    ]
 
 
 def _missing(provider: str, cause: str) -> AmiError:

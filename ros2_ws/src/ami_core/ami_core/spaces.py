@@ -1,6 +1,7 @@
 """A policy's observations and actions. Training and deployment both build them here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -10,13 +11,13 @@ from ami_core import poses, topics
 from ami_core.chunks import Chunk
 from ami_core.depth.channel import Depth
 from ami_core.files import Strict
-from ami_core.joint_states import JointStates
+from ami_core.joint_states import SENSORS, JointStates, interpolate
 from ami_core.kinematics import Kinematics
 from ami_core.pictures import View
 from ami_core.robot import Name
 
 POSE_SIZE = 9
-StateName = Literal["tcp_motion", "tcp_pose", "gravity", "gripper_width", "joints"]
+StateName = Literal["tcp_motion", "tcp_pose", "gravity", "gripper_width", "joints", "wrench", "imu"]
 ActionSpace = Literal["relative_pose", "joints"]
 """A pose relative to the present TCP, or absolute joint angles. The commanded width follows either."""
 
@@ -30,11 +31,14 @@ class Motion(NamedTuple):
     """(..., H)"""
     joints: np.ndarray
     """(..., H, J)"""
+    sensors: Mapping[str, np.ndarray] = MappingProxyType({})
+    """(..., H, 6) each: force and torque, or acceleration and turn rate."""
 
     @classmethod
     def measured(cls, states: JointStates, kinematics: Kinematics, times: np.ndarray) -> "Motion":
         joints = states.arm.at(times)
-        return cls(kinematics.forward(joints), states.width.at(times)[:, 0], joints)
+        sensors = {name: series.at(times) for name, series in states.sensors.items() if len(series)}
+        return cls(kinematics.forward(joints), states.width.at(times)[:, 0], joints, sensors)
 
 
 _STATES: dict[str, Callable[[Motion], np.ndarray]] = {
@@ -43,6 +47,8 @@ _STATES: dict[str, Callable[[Motion], np.ndarray]] = {
     "gravity": lambda past: -past.tcp[..., -1, 2, :3],
     "gripper_width": lambda past: past.widths,
     "joints": lambda past: past.joints[..., -1, :],
+    "wrench": lambda past: past.sensors["wrench"],
+    "imu": lambda past: past.sensors["imu"],
 }
 
 
@@ -104,6 +110,10 @@ class Spaces(Strict):
         return 1 + (len(self.joints) if self.action_space == "joints" else POSE_SIZE)
 
     @property
+    def sensors(self) -> tuple[str, ...]:
+        return () if self.raw else tuple(name for name in self.states if name in SENSORS)
+
+    @property
     def depth_cameras(self) -> tuple[str, ...]:
         return self.depth.cameras if self.depth else ()
 
@@ -147,11 +157,12 @@ class Spaces(Strict):
         if self.raw:
             return self.raw.state(np.zeros((self.state_history, self.raw.state_size)))
         present = (tcp, width, np.zeros(len(self.joints)) if joints is None else joints)
-        return self.state(Motion(*(np.array([value] * self.state_history) for value in present)))
+        tcps, widths, angles = (np.array([value] * self.state_history) for value in present)
+        return self.state(Motion(tcps, widths, angles, dict.fromkeys(SENSORS, np.zeros((self.state_history, 6)))))
 
     def state(self, past: Motion) -> np.ndarray:
-        """(..., S) from the measurements at `state_offsets`."""
-        parts = [_STATES[name](past) for name in self.states]
+        """(..., S) from the measurements at `state_offsets`. The sensors come last."""
+        parts = [_STATES[name](past) for name in sorted(self.states, key=SENSORS.__contains__)]
         flat = [part.reshape(*past.widths.shape[:-1], -1) for part in parts if part.size]
         return np.concatenate([past.widths[..., :0], *flat], axis=-1).astype(np.float32)
 
@@ -170,6 +181,12 @@ class Spaces(Strict):
             assert kinematics is not None
             return Chunk.of_joints(stamp, offsets, actions[:, :-1], actions[:, -1], kinematics)
         return Chunk(stamp, offsets, *from_actions(present, actions))
+
+    def prefix(self, earlier: Chunk, times: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """(N, A): an earlier chunk at `times`, as actions from the present TCP pose."""
+        tcp, widths = earlier.at(times)
+        joints = np.empty(0) if earlier.joints is None else interpolate(times, earlier.times, earlier.joints)
+        return self.actions(present, Motion(tcp, widths, joints))
 
 
 def nearest(frame_times: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 CHUNK = "ami/chunk"
 CHUNK_MARKER = "ami/chunk_marker"
+FOLLOWED = "ami/followed"
 PLAN = "ami/plan"
 PLAN_MARKER = "ami/plan_marker"
 GRIPPER_COMMAND = "ami/gripper_command"
@@ -14,6 +15,8 @@ ESTOP = "ami/estop"
 JOG = "ami/jog"
 DEMONSTRATING = "ami/demonstrating"
 WRENCH = "ami/wrench"
+IMU = "ami/imu"
+SENSORS = {"wrench": WRENCH, "imu": IMU}
 TCP_POSE = "ami/tcp_pose"
 SIMULATOR_STATE = "ami/simulator_state"
 JOINT_STATES = "joint_states"

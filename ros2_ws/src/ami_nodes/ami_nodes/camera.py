@@ -13,6 +13,7 @@ from ami_core import stamps, topics
 from ami_core.depth import images
 from ami_core.lens import load_lens
 from ami_core.pictures import View, to_jpeg
+from ami_core.scene.reference import Realigner
 from ami_nodes import messages
 from ami_nodes.feed import Feed
 from ami_nodes.node import ERROR, LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos
@@ -24,8 +25,9 @@ BACKLOG = 30
 
 class CameraNode(AmiNode):
     def __init__(self) -> None:
-        super().__init__("camera", "bundle")
-        views = {} if self.has_operator() else self.options.open_bundles()[0].spaces.cameras
+        super().__init__("camera", "bundle", "realign")
+        bundle = None if self.has_operator() else self.options.open_bundles()[0]
+        views = bundle.spaces.cameras if bundle else {}
         self._name = self.parameter("camera", "Which of the robot's cameras. By default, the bundle's first.")
         self._name = self._name or next(iter(views or self.robot.cameras), "wrist")
         self._camera = camera = self.robot.camera(self._name)
@@ -35,6 +37,8 @@ class CameraNode(AmiNode):
             )
         preview = View(lens=load_lens(camera.calibration), mask=camera.load_mask()).at_size(PREVIEW_SIDE, PREVIEW_SIDE)
         self._view = views.get(self._name, preview)
+        realigns = self.options.realign and self._name in views
+        self._realigner = Realigner(bundle, self._name) if bundle and realigns else None
         self._unmasked = self.create_publisher(CompressedImage, topics.recorded_image(self._name), BACKLOG)
         self._encoder, self._encoding = ThreadPoolExecutor(1), threading.Semaphore(BACKLOG)
         self._images = self.create_publisher(Image, topics.image(self._name), 1)
@@ -52,6 +56,10 @@ class CameraNode(AmiNode):
         values, failure = {"frames": self._frames}, self._feed.failure
         if problem := failure or self._feed.silence:
             return Status(ERROR if failure else WARN, f"camera '{self._name}': {problem}", values)
+        if self._realigner and (bump := self._realigner.bump):
+            if not bump.found:
+                return Status(WARN, "not realigned: the reference is not in view. Home the arm, and restart.", values)
+            values["realigned_percent"] = round(100 * bump.shift)
         return Status(OK, "streaming", values)
 
     def wind_down(self) -> None:
@@ -65,11 +73,14 @@ class CameraNode(AmiNode):
             shrunk = lens.rescaled(self._view.lens.width, self._view.lens.height)
             self._info.publish(messages.from_lens(self._name, shrunk))
         stamp = max(received - self._camera.latency, 0)
-        self._images.publish(messages.from_picture(stamp, self._name, self._view.prepare(frame)))
+        self._images.publish(messages.from_picture(stamp, self._name, self._realigned(self._view.prepare(frame))))
         self._record(self._unmasked, stamp, frame)
         if depth is not None:
             self._publish_depth(stamp, depth)
         self._frames += 1
+
+    def _realigned(self, image: np.ndarray) -> np.ndarray:
+        return self._realigner(image) if self._realigner else image
 
     def _on_depth(self, message: Image) -> None:
         stamp = max(stamps.seconds(message.header.stamp) - self._camera.latency, 0)
@@ -77,7 +88,9 @@ class CameraNode(AmiNode):
 
     def _publish_depth(self, stamp: float, depth: np.ndarray) -> None:
         if self._depths.get_subscription_count():
-            self._depths.publish(messages.from_depth(stamp, self._name, self._view.prepare_depth(depth)))
+            self._depths.publish(
+                messages.from_depth(stamp, self._name, self._realigned(self._view.prepare_depth(depth)))
+            )
         self._record(self._whole_depths, stamp, depth)
 
     def _record(self, publisher: Publisher, stamp: float, frame: np.ndarray) -> None:

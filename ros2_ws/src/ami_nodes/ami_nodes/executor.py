@@ -8,7 +8,7 @@ from typing import Any
 
 from geometry_msgs.msg import Twist
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Bool
+from std_msgs.msg import Bool, Header
 from trajectory_msgs.msg import JointTrajectory
 
 from ami_core import topics
@@ -41,6 +41,7 @@ class ExecutorNode(AmiNode):
         self._arm = self.create_publisher(JointTrajectory, self.robot.arm.trajectory_topic, 1)
         self._gripper = open_gripper(self, self.robot.gripper)
         self._plan = self.create_publisher(JointTrajectory, topics.PLAN, 10)
+        self._followed = self.create_publisher(Header, topics.FOLLOWED, 10)
         self._widths = self.create_publisher(JointState, topics.GRIPPER_COMMAND, 10)
         self.follow_joint_states(core.measured)
         follow_signals(self, core.interlocks)
@@ -60,7 +61,7 @@ class ExecutorNode(AmiNode):
             self.serve(verb, partial(self._act, action))
         self._shown: object = None
         self._epoch, self._last_time, self._advanced_at = _wall_clock_epoch(), 0.0, time.monotonic()
-        self.steady_timer(TICK, self._tick)
+        self._timer = self.steady_timer(TICK, self._tick)
         if self._bundles and not (self.robot.simulated or self.options.plan):
             start = self.resolve_service_name(topics.service("start"))
             self.get_logger().info(f"the arm stays still until you run: ros2 service call {start} std_srvs/srv/Trigger")
@@ -118,11 +119,15 @@ class ExecutorNode(AmiNode):
             self._tick()
 
     def _on_chunk(self, by_operator: bool, message: JointTrajectory) -> None:
+        """A policy's chunk does not wait for the next tick. An operator's come faster than the ticks."""
         core = self._core
         try:
-            core.submit(
-                Chunk.from_message(message, self.robot.arm.base_frame, core.kinematics), self.now(), by_operator
-            )
+            chunk = Chunk.from_message(message, self.robot.arm.base_frame, core.kinematics)
+            if core.submit(chunk, self.now(), by_operator) and not by_operator:
+                self._timer.reset()
+                self._tick()
+                if self._followed.get_subscription_count():
+                    self._followed.publish(message.header)
         except BadChunk as error:
             core.reject(error, by_operator)
         self._show_changes()

@@ -21,21 +21,27 @@ class _NeverRun(CallbackGroup):
 class Inbox:
     def __init__(self, node: Node) -> None:
         self._node, self._group = node, _NeverRun()
-        self._readers: list[tuple[Any, Callable[[list[Any]], None]]] = []
+        self._readers: list[tuple[Any, Callable[[list[Any]], None], bool]] = []
 
     def subscribe(
-        self, kind: Any, topic: str, on_batch: Callable[[list[Any]], None], qos: QoSProfile | int, raw: bool = False
+        self,
+        kind: Any,
+        topic: str,
+        on_batch: Callable[[list[Any]], None],
+        qos: QoSProfile | int,
+        raw: bool = False,
+        with_info: bool = False,
     ) -> None:
         subscription = self._node.create_subscription(
             kind, topic, lambda _: None, qos, callback_group=self._group, raw=raw
         )
-        self._readers.append((subscription, on_batch))
+        self._readers.append((subscription, on_batch, with_info))
 
     def drain(self) -> None:
-        for subscription, on_batch in self._readers:
+        for subscription, on_batch, with_info in self._readers:
             batch = []
             with subscription.handle:
                 while taken := subscription.handle.take_message(subscription.msg_type, subscription.raw):
-                    batch.append(taken[0])
+                    batch.append(taken if with_info else taken[0])
             if batch:
                 on_batch(batch)

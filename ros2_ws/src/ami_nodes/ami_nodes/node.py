@@ -19,6 +19,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
+from rclpy.timer import Timer
 from rosgraph_msgs.msg import Clock as SimulatedClock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
@@ -117,9 +118,9 @@ class AmiNode(Node):
         self._ticks.drain()
         return self._simulated_time
 
-    def steady_timer(self, period: float, callback: Callable[[], None]) -> None:
+    def steady_timer(self, period: float, callback: Callable[[], None]) -> Timer:
         """One that runs on whatever the wall clock or the simulator's does."""
-        self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        return self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def follow_joint_states(self, into: JointStates) -> None:
         """They are up to date after each `inbox.drain`."""

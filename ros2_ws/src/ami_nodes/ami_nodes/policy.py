@@ -24,7 +24,8 @@ from ami_core.joint_states import JointStates, StaleData
 from ami_core.policy import Inference, Policy
 from ami_core.recording.inputs import parts_of
 from ami_nodes import messages
-from ami_nodes.node import LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos, timing
+from ami_nodes.node import JOINT_STATE_BACKLOG, LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos, timing
+from ami_nodes.signals import follow_sensor
 
 MARKER_COLOUR = (0.1, 0.6, 1.0)
 QUIET_SECONDS = 1.0
@@ -33,7 +34,7 @@ QUIET_SECONDS = 1.0
 
 class PolicyNode(AmiNode):
     def __init__(self) -> None:
-        super().__init__("policy", "bundle", "provider", "rate", "speed", "seed", "allow")
+        super().__init__("policy", "bundle", "provider", "rate", "speed", "seed", "allow", "monitor")
         self.load_urdf()
         options = self.options
         bundles = options.open_bundles()
@@ -45,6 +46,7 @@ class PolicyNode(AmiNode):
         self._quiet_until = 0.0
         self._choose(0)
         self._latency, self._receipts = Histogram(), deque[tuple[float, int]](maxlen=WAITING)
+        self._model_latency, self._took = Histogram(), 0.0
         self._unchecked = set(self._spaces.cameras)
         self._chunks = self.create_publisher(JointTrajectory, topics.CHUNK, 10)
         self._markers = self.create_publisher(Marker, topics.CHUNK_MARKER, 1)
@@ -53,6 +55,8 @@ class PolicyNode(AmiNode):
             name: self.create_publisher(Image, topics.observed(name), 10) for name in self._spaces.cameras
         }
         self.follow_joint_states(self._measured)
+        for name in {name for bundle in bundles for name in bundle.spaces.sensors}:
+            follow_sensor(self, name, self._measured.sensors[name].add, JOINT_STATE_BACKLOG)
         for camera in self._spaces.cameras:
             self.create_subscription(Image, topics.image(camera), self._receiver(camera), sensor_qos())
             self.create_subscription(CameraInfo, topics.camera_info(camera), partial(self._on_info, camera), LATCHED)
@@ -61,6 +65,7 @@ class PolicyNode(AmiNode):
         self.follow_turns(lambda turn: self._choose(turn.policy))
         names = ", ".join(f"{bundle.folder} at {bundle.spaces.rate:g} Hz" for bundle in bundles)
         self.get_logger().info(f"running {names} on {self._network.provider}")
+        self._ready_at = time.time()
 
     def status(self) -> Status:
         if self._problem and time.monotonic() < self._quiet_until:
@@ -70,10 +75,14 @@ class PolicyNode(AmiNode):
         except StaleData as error:
             self._problem = str(error)
         values = timing(self._network.provider, self._latency) | {"ready": self._problem is None}
-        return Status(WARN if self._problem else OK, self._problem or "sending chunks", values)
+        watch, warning = self._policy.watch, self._problem
+        if watch.score is not None and not self.options.plan:  # In trials the scene is changed on purpose.
+            values["scene"], warning = round(watch.score, 2), warning or watch.warning
+        return Status(WARN if warning else OK, warning or "sending chunks", values)
 
     def figures(self) -> dict[str, Any]:
-        return {"provider": self._network.provider, "latency_ms": self._latency.summary()}
+        times = {"latency_ms": self._latency.summary(), "model_ms": self._model_latency.summary()}
+        return {"provider": self._network.provider, "ready_at": self._ready_at, **times}
 
     def _choose(self, index: int) -> None:
         self._network = self._networks[index]
@@ -112,15 +121,21 @@ class PolicyNode(AmiNode):
             self._problem = f"no camera_info has arrived from camera '{min(self._unchecked)}'"
             return
         self.inbox.drain()
+        began = time.monotonic()
         try:
-            inference = self._policy.step(self.now())
+            inference = self._policy.step(self.now(), self._took)
         except (StaleData, BadChunk) as error:
             cause = f"the policy's output was withheld: {error}" if isinstance(error, BadChunk) else str(error)
             self._report(cause)
             return
         if inference is None:
             return
+        if self.options.monitor == "hold" and (warning := self._policy.watch.warning):
+            self._report(f"the arm is held: {warning}")
+            return
         self._chunks.publish(messages.from_chunk(inference.chunk, self.robot.arm))
+        self._took = time.monotonic() - began
+        self._model_latency.add(1000 * self._network.took)
         if received := dict(self._receipts).get(stamp):
             self._latency.add((time.time_ns() - received) / 1e6)
         self._show(inference)

@@ -10,6 +10,7 @@ from trajectory_msgs.msg import JointTrajectory
 from ami_core import stamps, topics
 from ami_core.chunks import BadChunk, Chunk
 from ami_core.errors import AmiError
+from ami_core.joint_states import SENSORS
 from ami_core.kinematics import Kinematics
 from ami_core.motion.executor import TICK, is_started
 from ami_core.recording.facts import Facts, Outcome
@@ -19,6 +20,7 @@ from ami_core.recording.take import Take, next_index
 from ami_nodes import messages
 from ami_nodes.episodes import EpisodeList
 from ami_nodes.node import OK, WARN, AmiNode, Status, run, sensor_qos
+from ami_nodes.signals import follow_sensor
 
 BACKLOG = 300
 FRESH_SECONDS = 1.0
@@ -45,6 +47,8 @@ class ScribeNode(AmiNode):
                 )
         for topic in self.robot.joint_states_topics:
             self.inbox.subscribe(JointState, topic, self._on_joints, sensor_qos(5 * BACKLOG))
+        for name in SENSORS:
+            follow_sensor(self, name, partial(self._on_reading, name), BACKLOG)
         self.inbox.subscribe(JointTrajectory, topics.OPERATOR_CHUNK, self._on_commands, BACKLOG)
         self._statuses = self.follow_diagnostics(self._follow_executor)
         outcomes: dict[str, Outcome] = {"save": "success", "fail": "failure", "discard": "discarded"}
@@ -156,6 +160,10 @@ class ScribeNode(AmiNode):
         if self._take:
             for message in batch:
                 self._take.joint_state(now, stamps.seconds(message.header.stamp), message.name, message.position)
+
+    def _on_reading(self, name: str, stamp: float, reading: np.ndarray) -> None:
+        if self._take:
+            self._take.writer.sensor(self.now(), stamp, name, reading)
 
     def _on_commands(self, batch: list[JointTrajectory]) -> None:
         if self._take:

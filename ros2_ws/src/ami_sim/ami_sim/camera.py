@@ -24,8 +24,7 @@ class SimulatedCamera:
         if lens.width * lens.height > MAX_PIXELS:
             lens = lens.rescaled(round(lens.width * 1080 / lens.height), 1080)
         self.name, self.lens = name, lens
-        pixels = np.stack(np.meshgrid(np.arange(lens.width), np.arange(lens.height)), axis=-1)
-        rays = lens.unproject(pixels.astype(float))
+        rays = lens.unproject(lens.pixels)
         seen = np.isfinite(rays[..., 0]) & (rays[..., 2] > -0.55)
         if not seen.any():
             raise AmiError(f"no pixel of camera '{name}' sees anything. Check its calibration.")

@@ -23,7 +23,7 @@ class Lockstep:
     def __init__(self, cell: Cell, seed: int) -> None:
         self.cell = cell
         self.executor = Executor(cell.robot)
-        self._steps = 0
+        self._steps_to_tick = 1
         cell.rewind()
         cell.reset(seed)
         self.step()
@@ -48,17 +48,19 @@ class Lockstep:
     def step(self) -> list[JointMessage]:
         """Deliver the executor's commands, advance the physics, and return the new joint states."""
         cell = self.cell
-        if self._steps % round(TICK / STEP) == 1:
-            command = self.executor.tick(cell.time)
+        if self._steps_to_tick == 0:
+            self._steps_to_tick, command = round(TICK / STEP), self.executor.tick(cell.time)
             if command.trajectory is not None:
                 cell.controller.receive(command.trajectory, cell.time)
             if command.width is not None:
                 cell.command_gripper(cell.robot.gripper.to_joint(command.width))
         cell.step()
-        self._steps += 1
+        self._steps_to_tick -= 1
         messages = cell.joint_messages()
         for names, positions in messages:
             self.executor.measured.add(cell.time, names, positions)
-        self.executor.interlocks.wrench.add(cell.time, cell.wrench)
+        wrench = cell.wrench
+        self.executor.interlocks.wrench.add(cell.time, wrench)
+        self.executor.measured.sensors["wrench"].add(cell.time, wrench)
         self.executor.interlocks.scaling.add(cell.time, np.array([100 * cell.controller.scaling]))
         return messages

@@ -11,6 +11,7 @@ from ami_core.chunks import WIDTH
 from ami_core.errors import AmiError
 from ami_core.joint_states import pick
 from ami_core.recording.reader import joint_samples, read_messages, width_samples
+from ami_core.sensors import reading
 from ami_tools.data.dataset import DataMap, Dataset
 from ami_tools.data.episode import Episode, Frames, Signal, stamped_poses
 
@@ -76,6 +77,9 @@ def read_episode(path: Path) -> Episode:
         "commanded_width": Signal.of(commands or widths, "commands", path),
         "demonstrating": Signal.of(flags or [(0, True)], "", path),
     }
+    for name, topic in topics.SENSORS.items():
+        if readings := [(t, reading(message)) for t, message in stamped(topic)]:
+            signals[name] = Signal.of(readings, name, path)
     streams = {"joint states": topics.JOINT_STATES} | {f"camera '{c}'": topics.recorded_image(c) for c in frames}
     lags = {
         name: float(np.median([t - stamps.seconds(m.header.stamp) for t, m in messages[topic]]))

@@ -42,8 +42,8 @@ class Depth(Strict):
 def valid_area(view: View) -> np.ndarray:
     """(H, W): inside the lens's circle, and not masked."""
     lens = view.lens
-    pixels = np.stack(np.meshgrid(np.arange(lens.width), np.arange(lens.height)), axis=-1).astype(float)
-    return np.isfinite(lens.unproject(pixels)[..., 0]) & (visible(view.mask, lens.width, lens.height)[..., 0] > 0)
+    seen = np.isfinite(lens.unproject(lens.pixels)[..., 0])
+    return seen & (visible(view.mask, lens.width, lens.height)[..., 0] > 0)
 
 
 def from_estimate(inverse: np.ndarray, valid: np.ndarray) -> np.ndarray:

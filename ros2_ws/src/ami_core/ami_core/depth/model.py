@@ -13,7 +13,7 @@ from ami_core.bundle import CHECK, Bundle, load_arrays, require_whole
 from ami_core.depth.channel import Depth
 from ami_core.errors import AmiError
 from ami_core.files import Versioned, read_yaml, replacing
-from ami_core.providers import open_session, require_check
+from ami_core.providers import Session, require_check
 
 MANIFEST, MODEL = "depth.yaml", "depth.onnx"
 FOLDER = "depth"
@@ -73,9 +73,8 @@ class DepthBundle:
 class DepthModel:
     def __init__(self, bundle: DepthBundle, provider: str = "auto", threads: int = 0) -> None:
         self.bundle, self._size = bundle, bundle.manifest.size
-        self._session, self.provider = open_session(
-            bundle.folder / MODEL, bundle.manifest.model_sha256, provider, threads
-        )
+        self._session = Session(bundle.folder / MODEL, bundle.manifest.model_sha256, provider, threads)
+        self.provider = self._session.provider
         stored = load_arrays(bundle.folder / CHECK, (INPUT, OUTPUT))
         self.example = stored[INPUT][0]
         require_check(
@@ -93,7 +92,7 @@ class DepthModel:
     def estimate(self, picture: np.ndarray) -> np.ndarray:
         """Relative inverse depth (H, W) of an RGB picture of any size: larger is nearer."""
         height, width = picture.shape[:2]
-        inverse = self._session.run([OUTPUT], {INPUT: resized(picture, self._size, self._size)[None]})[0][0]
+        inverse = self._session.run({INPUT: resized(picture, self._size, self._size)[None]})[OUTPUT][0]
         return resized(inverse, width, height)
 
 

@@ -13,8 +13,9 @@ def parts_of(inference: Inference) -> dict[str, np.ndarray]:
         "tcp": inference.tcp,
         "state": inference.observation.state,
         "noise": inference.noise,
+        "prefix": inference.observation.prefix,
     }
-    return {name: np.ravel(value).astype(float) for name, value in parts.items()}
+    return {name: np.ravel(value).astype(float) for name, value in parts.items() if value is not None}
 
 
 def parts_in(message: Any) -> dict[str, np.ndarray]:

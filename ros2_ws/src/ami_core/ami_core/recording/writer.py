@@ -53,6 +53,25 @@ class EpisodeWriter:
         header = _header(stamp, self._facts.base_frame)
         self._write(topics.TCP_POSE, now, _new("geometry_msgs/PoseStamped", header=header, pose=body))
 
+    def sensor(self, now: float, stamp: float, name: str, reading: np.ndarray) -> None:
+        """Force and torque for `wrench`, or acceleration and turn rate for `imu`."""
+        first, second = (_new("geometry_msgs/Vector3", x=x, y=y, z=z) for x, y, z in reading.reshape(2, 3))
+        if name == "wrench":
+            wrench = _new("geometry_msgs/Wrench", force=first, torque=second)
+            message = _new("geometry_msgs/WrenchStamped", header=_header(stamp), wrench=wrench)
+        else:
+            message = _new(
+                "sensor_msgs/Imu",
+                header=_header(stamp),
+                orientation=_new("geometry_msgs/Quaternion", x=0, y=0, z=0, w=1),
+                orientation_covariance=np.array([-1.0] + [0.0] * 8),  # ROS's sign for "not measured".
+                linear_acceleration=first,
+                linear_acceleration_covariance=np.zeros(9),
+                angular_velocity=second,
+                angular_velocity_covariance=np.zeros(9),
+            )
+        self._write(topics.SENSORS[name], now, message)
+
     def frame(self, now: float, stamp: float, camera: str, data: np.ndarray, codec: str = "jpeg") -> None:
         message = _new("sensor_msgs/CompressedImage", header=_header(stamp, camera), format=codec, data=data)
         self._write(topics.recorded_image(camera), now, message)

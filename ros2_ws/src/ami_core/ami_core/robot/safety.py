@@ -74,3 +74,5 @@ class Signals(Strict):
     program_running: Topic | None = None
     safety_mode: Topic | None = None
     wrench: Topic | None = None
+    imu: Topic | None = None
+    """Only a policy that takes it waits for it."""

@@ -82,12 +82,18 @@ class Result(Strict):
     note: str = ""
     light: Light | None = None
     rollout: str | None = None
+    flagged_at: float | None = None
+    """When the scene monitor first warned."""
+    novelty: float | None = None
+    """Its highest score in the first second."""
 
     @property
     def succeeded(self) -> bool:
         return self.ending == "success"
 
 
-def cell_fingerprint(robot: Robot, task: Task, speed: float) -> str:
+def cell_fingerprint(robot: Robot, task: Task, speed: float, realign: bool = False) -> str:
     parts = (Rig.of(robot), robot.limits, robot.workspace, task.model_copy(update={"bundle": None}))
-    return hashlib.sha256(f"{[part.model_dump_json() for part in parts]} {speed}".encode()).hexdigest()[:16]
+    return hashlib.sha256(
+        f"{[part.model_dump_json() for part in parts]} {speed}{' realigned' * realign}".encode()
+    ).hexdigest()[:16]

@@ -3,6 +3,7 @@
 import importlib
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,13 +11,16 @@ import numpy as np
 from rclpy.qos import DurabilityPolicy
 from sensor_msgs.msg import JointState
 
-from ami_core.checks import check
+from ami_core.bundle import Bundle
+from ami_core.checks import WARNING, check
 from ami_core.errors import AmiError
+from ami_core.inference import Network
 from ami_core.joint_states import JointStates
 from ami_core.kinematics import Kinematics
 from ami_core.motion.guard import Guard
 from ami_core.motion.interlocks import Interlocks
 from ami_core.policy import BLACK_LEVEL
+from ami_core.scene.inspection import inspect
 from ami_nodes.feed import Feed
 from ami_nodes.grippers import open_gripper
 from ami_nodes.node import AmiNode, run, sensor_qos
@@ -29,7 +33,7 @@ MIN_CAMERA_SHARE = 0.8
 
 class Doctor(AmiNode):
     def __init__(self) -> None:
-        super().__init__("doctor")
+        super().__init__("doctor", "bundle", "monitor")
         robot = self.robot
         self._checks = [check("URDF", self._check_urdf)]
         self._heard: dict[str, list[float]] = defaultdict(list)
@@ -64,6 +68,10 @@ class Doctor(AmiNode):
         }
         live |= {f"camera {name}": partial(self._check_camera, name) for name in self._feeds}
         self._checks += [check(name, test) for name, test in live.items()]
+        with suppress(AmiError):  # The checks of the bundle have said why.
+            bundle = self.options.open_bundles()[0]
+            if bundle.contract.shape("novelty") and self._frames.keys() >= bundle.spaces.cameras.keys():
+                self._checks.append(check("scene", partial(self._check_scene, bundle)))
         self.finished = True
 
     def figures(self) -> dict[str, Any]:
@@ -167,7 +175,7 @@ class Doctor(AmiNode):
 
     def _check_signals(self) -> str:
         self._interlocks.arm(self.now())
-        named = [name for name, topic in self.robot.signals if topic]
+        named = [name for name, topic in self.robot.signals if topic and name != "imu"]
         return f"all clear: {', '.join(named)}" if named else "none is named, so there is no force limit"
 
     def _check_guards(self) -> str:
@@ -195,6 +203,15 @@ class Doctor(AmiNode):
         if abs(age := float(np.median(ages))) > self.robot.limits.image_timeout:
             raise AmiError(f"its stamps are {age:+.2f} s from our clock. Synchronise its host with chrony.")
         return f"{picture.shape[1]}×{picture.shape[0]} at {rate:.0f} Hz"
+
+    def _check_scene(self, bundle: Bundle) -> str:
+        score, changes = inspect(Network(bundle, "cpu"), self._frames)
+        if not changes:
+            return f"as in the demonstrations: {score:.2f}, of a limit of 1"
+        found = f"{'; '.join(changes)}. Put it back, or measure the policy in this scene first."
+        if self.options.monitor == "hold":
+            raise AmiError(found)
+        return f"{WARNING}{found}"
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""How far the present view is from the demonstrations', and what has changed."""

@@ -1,0 +1,114 @@
+"""`ami bench policy --peer`: LeRobot's diffusion policy and ours, at one architecture, timed in turn.
+
+The weights are untrained on both sides, which changes no time.
+"""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from ami_core.bundle import Bundle, Provenance
+from ami_core.errors import AmiError
+from ami_core.inference import Network
+from ami_core.pictures import View
+from ami_core.spaces import Spaces
+from ami_tools.bench.timing import Timed, megabytes, processor, time_in_turn
+from ami_tools.learning.checkpoint import Run
+from ami_tools.learning.export import contract_of, write_bundle
+from ami_tools.learning.graph import Whole
+from ami_tools.learning.monitor import Monitor
+from ami_tools.learning.network import PolicyNetwork
+from ami_tools.learning.optimise import Stream, rounded_forms, seal_rounded
+from ami_tools.progress import say
+from ami_tools.settings import Settings, resolve, resolve_distilling
+
+ARCHITECTURE = ("keypoints=32", "denoising_steps=10")
+"""On the `gpu` preset: ResNet-18, two frames of 224×224, and a U-Net of 256, 512 and 1024."""
+
+
+def bench_peer(python: Path, provider: str, threads: int, runs: int) -> dict[str, Any]:
+    plain = resolve("gpu", "dp", (*ARCHITECTURE, "prefix_steps=0"), "plain")
+    student = resolve_distilling(resolve("gpu", "ami-soft", ARCHITECTURE), steps=1)
+    view = View.uncalibrated(plain.image_size, plain.image_size)
+    spaces = Spaces(cameras={"wrist": view}, **plain.model_dump(include=Spaces.model_fields.keys() - {"cameras"}))
+    with _lerobot(python, plain, spaces, threads) as (peer, side, pid), tempfile.TemporaryDirectory() as scratch:
+        name = f"LeRobot {peer['version']}, DDIM-{plain.denoising_steps}"
+        sides: dict[str, Callable[[], object]] = {name: side}
+        facts = {name: {"parameters": peer["parameters"]}}
+        for label, bundle, parameters in _ours(plain, student, spaces, Path(scratch)):
+            network = Network(bundle, provider, threads)
+            sides[label], facts[label] = Stream(network, network.check_input()), {"parameters": parameters}
+        times = time_in_turn(sides, runs)
+        peer_memory = megabytes(pid)
+    rows = [{"name": n, **t, "speedup": times[name]["p50"] / t["p50"], **facts[n]} for n, t in times.items()]
+    return {
+        "rows": rows,
+        "provider": network.provider,
+        "threads": threads,
+        "hardware": processor(),
+        "peer_mb": peer_memory,
+    }
+
+
+def _ours(plain: Settings, student: Settings, spaces: Spaces, scratch: Path) -> Iterator[tuple[str, Bundle, int]]:
+    provenance = Provenance(task="", rig=None, episodes=0, start_poses=(), start_width=0)
+    for label, settings in {f"ami, plain, DDIM-{plain.denoising_steps}": plain, "ami, distilled AMI": student}.items():
+        say(f"Exporting: {label}")
+        network, rng = PolicyNetwork(settings, spaces, settings.mixes), np.random.default_rng(0)
+        whole = Whole(network, nn.ModuleList(map(Monitor, spaces.cameras.values()))).eval()
+        contract = contract_of(Run(settings=settings, spaces=spaces, provenance=provenance, dataset=""), True)
+        feed = {t.name: (rng.random(t.shape) * (255 if t.camera else 1)).astype(t.dtype) for t in contract.inputs}
+        bundle = write_bundle(whole, contract, feed, Path(tempfile.mkdtemp(dir=scratch)))
+        parameters = sum(weight.numel() for weight in network.parameters())
+        yield label, bundle, parameters
+        if settings is student:
+            rounded = seal_rounded(bundle, rounded_forms(bundle, [feed])["int8"], Path(tempfile.mkdtemp(dir=scratch)))
+            yield f"{label}, int8", rounded, parameters
+
+
+@contextmanager
+def _lerobot(
+    python: Path, settings: Settings, spaces: Spaces, threads: int
+) -> Iterator[tuple[Any, Callable[[], Timed], int]]:
+    shape = {
+        "threads": threads,
+        "size": settings.image_size,
+        "history": settings.image_history,
+        "state": spaces.state_size,
+        "action": spaces.action_size,
+        "horizon": settings.horizon,
+        "down_dims": [settings.denoiser_width * 2**level for level in range(settings.denoiser_depth)],
+        "spatial_softmax_num_keypoints": settings.keypoints,
+        "num_inference_steps": settings.denoising_steps,
+    }
+    command = [str(python), "-I", str(Path(__file__).with_name("lerobot_side.py")), json.dumps(shape)]
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": str(threads)}
+    with (
+        tempfile.TemporaryFile("w+") as errors,
+        subprocess.Popen(command, stderr=errors, env=environment, **pipes) as child,
+    ):
+
+        def answer() -> Any:
+            assert child.stdout is not None
+            try:
+                return json.loads(child.stdout.readline())
+            except ValueError:
+                child.kill()
+                errors.seek(0)
+                cause = "".join(errors.read().strip().splitlines()[-1:])
+                raise AmiError(f"{python} did not run LeRobot: {cause}. Install 'lerobot[diffusion]' there.") from None
+
+        def side() -> Timed:
+            print(file=child.stdin)
+            return Timed(answer())
+
+        yield answer(), side, child.pid

@@ -1,0 +1,64 @@
+"""The scene monitor: how much of a picture is unlike every picture of the demonstrations.
+
+It looks at the pixels, and not at the policy's latent, which is trained to overlook the very changes it must report.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ami_core.pictures import View
+from ami_core.scene.reference import summarise
+from ami_tools.learning.batches import Batches
+from ami_tools.learning.scenes.palette import LEVELS, bins_of
+
+SLACK = 8
+"""Levels by which a pixel may pass its range in the demonstrations."""
+MARGIN, LEAST_SHARE = 1.25, 0.001
+"""The threshold lies this far above the worst held-out picture."""
+MOST_STARTS = 200
+
+
+class Monitor(nn.Module):
+    """Of one camera."""
+
+    strange: Tensor
+    low: Tensor
+    high: Tensor
+    threshold: Tensor
+    reference: Tensor
+
+    def __init__(self, view: View) -> None:
+        super().__init__()
+        size = (view.lens.height, view.lens.width)
+        self.register_buffer("strange", torch.ones(LEVELS**3))
+        self.register_buffer("low", torch.full((*size, 3), 255.0))
+        self.register_buffer("high", torch.zeros(*size, 3))
+        self.register_buffer("threshold", torch.full((2,), LEAST_SHARE))
+        self.register_buffer("reference", torch.zeros(*size, 6))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """(N, 2) from pictures (N, H, W, 3) in 0..255, over their thresholds: the share of the pixels whose colour no
+        demonstration had, and of those that left their own range."""
+        strange = self.strange.index_select(0, bins_of(pictures / 255).flatten()).view(len(pictures), -1)
+        astray = (torch.maximum(self.low - pictures, pictures - self.high).amax(3) > SLACK).float().flatten(1)
+        return torch.stack([strange.mean(1), astray.mean(1)], dim=1) / self.threshold
+
+    def learn(self, batches: Batches, camera: str) -> None:
+        """Take in the training pictures, beside any that it knows, and set the threshold on the held-out ones."""
+
+        def pictures(rows: np.ndarray) -> Tensor:
+            return torch.from_numpy(batches.samples.batch(rows)[f"image_{camera}"][:, -1, ..., :3]).float()
+
+        seen = torch.zeros(LEVELS**3)
+        for piece in map(pictures, batches.pieces(batches.training_rows)):
+            seen[bins_of(piece / 255).flatten()] = 1
+            self.low, self.high = torch.minimum(self.low, piece.amin(0)), torch.maximum(self.high, piece.amax(0))
+        self.strange *= 1 - seen
+        held_out = np.setdiff1d(np.arange(len(batches.samples)), batches.training_rows)
+        if len(held_out):
+            worst = torch.cat([self(pictures(rows)) for rows in batches.pieces(held_out)]).amax(0) * self.threshold
+            self.threshold = MARGIN * worst + LEAST_SHARE
+        if not self.reference.any():
+            starts = np.unique(batches.samples.episode, return_index=True)[1][:MOST_STARTS]
+            self.reference = torch.from_numpy(summarise(pictures(starts).numpy()))

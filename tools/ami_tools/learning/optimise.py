@@ -1,0 +1,148 @@
+"""`ami export --optimise`: try a bundle in int8, and keep the fastest form that still gives the same chunks."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from onnxruntime import quantization
+
+from ami_core import poses
+from ami_core.bundle import CHECK, ENCODER, MANIFEST, MODEL, Bundle
+from ami_core.inference import Network, difference
+from ami_core.providers import Arrays
+from ami_core.spaces import Spaces
+from ami_tools.bench.timing import time_in_turn
+from ami_tools.learning.export import graphs_of, seal
+from ami_tools.learning.tracing import staged
+
+ALLOWED = {"mm": 2.0, "degrees": 1.0, "share": 0.01}
+"""The worst difference in the first half of a chunk: the rest is never followed."""
+WORTHWHILE = 1.1
+TIMED_RUNS = 20
+
+
+@dataclass
+class _Calibration(quantization.CalibrationDataReader):
+    feeds: Iterator[Arrays]
+
+    def get_next(self) -> Any:
+        return next(self.feeds, None)
+
+
+def optimise(bundle: Bundle, feeds: list[Arrays]) -> list[dict[str, Any]]:
+    """Each form's time and error, with one marked `kept`. Half of the feeds calibrate, and the other half judge."""
+    judged = feeds[1::2]
+    with tempfile.TemporaryDirectory(prefix="ami-optimise-") as scratch:
+        networks = {"float": Network(bundle, "cpu", threads=1)}
+        for index, (form, graphs) in enumerate(rounded_forms(bundle, feeds[::2]).items()):
+            (folder := Path(scratch, str(index))).mkdir()
+            networks[form] = Network(seal_rounded(bundle, graphs, folder), "cpu", threads=1)
+        chunks = {form: np.concatenate([network.run(feed) for feed in judged]) for form, network in networks.items()}
+        times = time_in_turn({form: Stream(network, judged[0]) for form, network in networks.items()}, TIMED_RUNS)
+        rows: list[dict[str, Any]] = [
+            {"form": f, "ms": times[f]["p50"], "errors": _errors(bundle.spaces, c, chunks["float"])}
+            for f, c in chunks.items()
+        ]
+        faithful = [row for row in rows if all(error <= ALLOWED[unit] for unit, error in row["errors"].items())]
+        kept = min(faithful, key=lambda row: row["ms"] * (1 if row["form"] == "float" else WORTHWHILE))
+        if kept["form"] != "float":
+            with staged(bundle.folder, MANIFEST) as folder:
+                seal_rounded(bundle, graphs_of(networks[kept["form"]].bundle), folder)
+    return [row | {"kept": row is kept} for row in rows]
+
+
+class Stream:
+    """Each call answers an observation whose newest frames are new, and whose older ones the last call saw."""
+
+    def __init__(self, network: Network, feed: Arrays) -> None:
+        self._network, self._feed, self._levels = network, dict(feed), cycle(range(256))
+
+    def __call__(self) -> None:
+        level = next(self._levels)
+        for name in (name for name in self._feed if name.startswith("image_")):
+            self._feed[name] = np.roll(self._feed[name], -1, axis=1)
+            self._feed[name][0, -1, 0, 0, 0] = level
+        self._network.run(self._feed)
+
+
+def rounded_forms(bundle: Bundle, feeds: list[Arrays]) -> dict[str, dict[str, onnx.ModelProto]]:
+    """Convolutions get fixed scales from real pictures, and matrix products find theirs as they run."""
+    graphs = {name: _folded(graph) for name, graph in graphs_of(bundle).items()}
+    forms = {"int8 denoiser": graphs | {MODEL: _round_products(graphs[MODEL])}}
+    if bundle.spaces.cameras:
+        seeing = ENCODER if ENCODER in graphs else MODEL
+        names = [tensor.name for tensor in graphs[seeing].graph.input]
+        newest = ({name: feed[name][:, -1:] if seeing == ENCODER else feed[name] for name in names} for feed in feeds)
+        forms["int8 encoder"] = rounded = graphs | {seeing: _round_convolutions(graphs[seeing], newest)}
+        forms["int8"] = rounded | {
+            MODEL: forms["int8 denoiser"][MODEL] if ENCODER in graphs else _round_products(rounded[MODEL])
+        }
+    return forms
+
+
+def seal_rounded(original: Bundle, graphs: dict[str, onnx.ModelProto], folder: Path) -> Bundle:
+    """Its stored check is its own answer, which every other machine must then repeat."""
+    with np.load(original.folder / CHECK) as stored:
+        arrays = dict(stored)
+    contract = original.contract.model_copy(update={"rounded": True})
+    answers = Network(seal(graphs, contract, arrays, folder), "cpu", checked=False).outputs(arrays)
+    return seal(graphs, contract, arrays | {tensor.name: answers[tensor.name] for tensor in contract.outputs}, folder)
+
+
+def _errors(spaces: Spaces, chunks: np.ndarray, exact: np.ndarray) -> dict[str, float]:
+    chunks, exact = (each[:, : spaces.horizon // 2] for each in (chunks, exact))
+    if spaces.raw:
+        return {"share": difference(chunks, exact)}
+    metres, turn = np.abs(chunks - exact)[..., -1].max(), np.abs(chunks - exact)[..., :-1].max()
+    if spaces.action_space == "relative_pose":
+        ours, theirs = poses.decode(chunks[..., :-1].astype(float)), poses.decode(exact[..., :-1].astype(float))
+        metres, turn = max(metres, poses.distance(ours, theirs).max()), poses.angle(ours, theirs).max()
+    return {"mm": 1000 * float(metres), "degrees": float(np.degrees(turn))}
+
+
+def _folded(graph: onnx.ModelProto) -> onnx.ModelProto:
+    """Only a weight that is a constant can be rounded."""
+    options = ort.SessionOptions()
+    options.graph_optimization_level, options.log_severity_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC, 3
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        options.optimized_model_filepath = file.name
+        ort.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
+        return onnx.load(file.name)
+
+
+def _round_convolutions(graph: onnx.ModelProto, feeds: Iterator[Arrays]) -> onnx.ModelProto:
+    """But the last of each trunk, which places the keypoints."""
+    weights = {tensor.name: tensor.dims for tensor in graph.graph.initializer}
+    convolutions = [node for node in graph.graph.node if node.op_type == "Conv"]
+    points = [n.name for n in convolutions if "keypoints" in n.input[1] or n.input[1] not in weights]
+    options = {"op_types_to_quantize": ["Conv", "Relu", "MaxPool"], "nodes_to_exclude": points}
+    return _quantised(
+        quantization.quantize_static,
+        graph,
+        _Calibration(feeds),
+        activation_type=quantization.QuantType.QUInt8,
+        **options,
+    )
+
+
+def _round_products(graph: onnx.ModelProto) -> onnx.ModelProto:
+    return _quantised(quantization.quantize_dynamic, graph, op_types_to_quantize=["MatMul", "Gemm"])
+
+
+def _quantised(quantise: Any, graph: onnx.ModelProto, *data: Any, **options: Any) -> onnx.ModelProto:
+    """Weights take seven bits: with eight, a processor without VNNI overflows."""
+    logging.disable(logging.WARNING)
+    try:
+        with tempfile.TemporaryDirectory(prefix="ami-optimise-") as scratch:
+            onnx.save(graph, before := Path(scratch, "float.onnx"))
+            quantise(before, after := Path(scratch, "int8.onnx"), *data, per_channel=True, reduce_range=True, **options)
+            return onnx.load(after)
+    finally:
+        logging.disable(logging.NOTSET)

@@ -1,0 +1,43 @@
+"""Changes to the whole of a colour picture."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from ami_tools.learning.scenes.draws import chance, uniform
+from ami_tools.learning.scenes.patterns import Patterns
+
+
+def relight(pictures: Tensor, patterns: Patterns) -> Tensor:
+    """A lamp of another strength and colour, with shadows, on a sensor that burns out and counts in whole levels."""
+    tint = uniform(pictures, -2, 0, channels=3).mul_(uniform(pictures, 0.3, 1.3)).exp_()
+    gain = tint / tint.amax(2, keepdim=True) * uniform(pictures, math.log(0.2), math.log(3)).exp_()
+    shadow = patterns.shade(len(pictures), pictures.shape[3:]).mul_(
+        -uniform(pictures, 0.2, 0.7) * chance(pictures, 0.7)
+    )
+    return (pictures * shadow.add_(1)).mul_(255 * gain).clamp_(max=255).round_().div_(255)
+
+
+def overlay(pictures: Tensor, patterns: Patterns) -> Tensor:
+    return pictures.lerp(patterns.paint(len(pictures), pictures.shape[3:]), uniform(pictures, 0.1, 0.6))
+
+
+def colour_jitter(pictures: Tensor) -> Tensor:
+    """The usual brightness, contrast, saturation and hue, as one matrix."""
+    grey = pictures.new_full((3, 3), 1 / 3)
+    across = pictures.new_tensor([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
+    hue = uniform(pictures, -math.pi, math.pi)[:, 0] * uniform(pictures, 0, 1)[:, 0]
+    turned = hue.cos() * (torch.eye(3, device=grey.device) - grey) + hue.sin() * across
+    changed = ((grey + uniform(pictures, 0.5, 1.5)[:, 0] * turned) @ pictures.flatten(3)).view(pictures.shape)
+    mean = changed.mean((1, 2, 3, 4), keepdim=True)
+    return (
+        changed.sub_(mean).mul_(uniform(pictures, 0.6, 1.4)).add_(mean).mul_(uniform(pictures, 0.4, 1.6)).clamp_(0, 1)
+    )
+
+
+def mislead(depth: Tensor, patterns: Patterns) -> Tensor:
+    """Depth as an estimator or a sensor gives it in a strange scene: paint and shadows become relief. Holes stay."""
+    count, size = len(depth), depth.shape[3:]
+    false = patterns.paint(count, size)[:, :, :1].lerp(patterns.shade(count, size), uniform(depth, 0, 0.7))
+    return depth.lerp(false, uniform(depth, 0, 1)).clamp_(min=1 / 255) * (depth > 0)

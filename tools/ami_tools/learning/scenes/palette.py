@@ -1,0 +1,113 @@
+"""The few surfaces that a dataset's colours come from, found without labels, and new paint for them."""
+
+from itertools import combinations
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ami_tools.learning.scenes.patterns import Patterns
+
+LEVELS = 32
+SURFACES, PARTS = 8, 200
+"""Each surface's part of a colour is one byte, so that one look-up of 64 bits fetches them all."""
+RADIUS, KIN = 0.075, 0.2
+"""Colours this near in `_look` are one surface under more or less light. Those within `KIN` may be."""
+FLAT = 24
+"""A pixel that differs by more from a neighbour lies on an edge, and holds a blend."""
+BLENDS, BLEND_COST = (0.15, 0.3, 0.5, 0.7, 0.85), 0.035
+DARK = 0.15
+"""So dark a surface shows no shading to carry over to new paint, and it is repainted less often."""
+BACKGROUND = 0.03
+"""A surface that fills more of the pictures may take a pattern. The others take plain colours."""
+
+
+class Palette(nn.Module):
+    colours: Tensor
+    shares: Tensor
+    table: Tensor
+    kin: Tensor
+
+    def __init__(self, pictures: np.ndarray) -> None:
+        """From a sample of the recordings' pictures, (N, H, W, 3) uint8."""
+        super().__init__()
+        colours = _commonest(pictures)
+        self.register_buffer("colours", torch.tensor(colours).float())
+        table = np.pad(_explanations(colours), ((0, 0), (0, SURFACES - len(colours))))
+        self.register_buffer("table", torch.tensor(PARTS * table).round().byte().view(torch.int64)[:, 0])
+        apart = np.linalg.norm(_look(colours)[:, None] - _look(colours), axis=-1) + np.triu(np.ones(len(colours)))
+        self.register_buffer("kin", torch.tensor(np.where(apart.min(1) < KIN, apart.argmin(1), range(len(colours)))))
+        counts = np.bincount(_bins(pictures).ravel(), minlength=LEVELS**3)
+        self.register_buffer("shares", torch.tensor(counts / counts.sum() @ table[:, : len(colours)]).float())
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """(B, history, surfaces, H, W): how much of each pixel each surface fills."""
+        bins = bins_of(pictures.movedim(2, -1))
+        parts = self.table.index_select(0, bins.flatten()).view(torch.uint8).view(*bins.shape, SURFACES)
+        return parts.float().div_(PARTS).movedim(-1, 2)[:, :, : len(self.colours)]
+
+    def repaint(self, pictures: Tensor, surfaces: Tensor, patterns: Patterns) -> Tensor:
+        """Give some surfaces a new colour or one of two patterns, and keep their shading."""
+        count, old = len(pictures), self.colours
+
+        def draw(width: int = 1) -> Tensor:
+            return torch.rand(count, len(old), width, device=old.device)
+
+        eagerness, first = 0.25 + 0.75 * draw()[:, :1], self.shares[:, None] == self.shares.max()
+        changed = (draw() < eagerness * torch.where(old.amax(1, keepdim=True) < DARK, 0.1, 1)).float()
+        new, tied = draw(3), draw() < 0.4
+        new = torch.where(tied, new[:, self.kin] * (old.sum(1) / old[self.kin].sum(1))[:, None], new)
+        changed = torch.where(tied, changed[:, self.kin], changed)
+        wants_pattern = draw() < torch.where(first, 0.7, 0.2 * (self.shares[:, None] > BACKGROUND))
+        patterned = changed * wants_pattern * (0.3 + 1.4 * draw()).clamp(max=1)
+        new = changed * (new * (1 - patterned) - old)
+        mixture = torch.cat([new, patterned * first, patterned * ~first, old.sum(1, True).expand(count, -1, 1)], dim=2)
+        mixed = (mixture.mT[:, None] @ surfaces.flatten(3)).unflatten(3, pictures.shape[3:])
+        paint = mixed[:, :, :3]
+        for slot in (3, 4):
+            paint = paint.addcmul(mixed[:, :, slot, None], patterns.paint(count, pictures.shape[3:]))
+        shading = (pictures.sum(2, keepdim=True) + 0.05) / (mixed[:, :, 5:] + 0.05)
+        return pictures.addcmul(paint, shading).clamp_(0, 1)
+
+
+def bins_of(colours: Tensor) -> Tensor:
+    """(...) from colours (..., 3) in 0..1."""
+    red, green, blue = colours.mul(255 / 256 * LEVELS).add_(0.05).int().unbind(-1)
+    return (red * LEVELS + green) * LEVELS + blue
+
+
+def _bins(pictures: np.ndarray) -> np.ndarray:
+    return bins_of(torch.from_numpy(pictures) / 255).numpy()
+
+
+def _bin_colours() -> np.ndarray:
+    return (np.indices((LEVELS,) * 3).reshape(3, -1).T + 0.5) / LEVELS
+
+
+def _look(colours: np.ndarray) -> np.ndarray:
+    """Chromaticity, and a little of the brightness: light changes the one and not the other."""
+    lifted = colours + 0.06
+    total = lifted.sum(-1, keepdims=True)
+    return np.concatenate([lifted / total, 0.22 * np.log(total)], axis=-1)
+
+
+def _commonest(pictures: np.ndarray) -> np.ndarray:
+    """(surfaces, 3): take the commonest colour of the flat pixels and all near it, again and again."""
+    values = pictures.astype(np.int16)
+    steps = [np.abs(values - np.roll(values, step, axis)).max(-1) for axis in (1, 2) for step in (-1, 1)]
+    counts = np.bincount(_bins(pictures).ravel(), np.where(np.max(steps, 0) <= FLAT, 1, 1e-6).ravel(), LEVELS**3)
+    colours, least, found = _bin_colours(), 2e-4 * counts.sum(), list[np.ndarray]()
+    looks = _look(colours)
+    while len(found) < SURFACES and counts.sum() > least:
+        near = np.linalg.norm(looks - looks[counts.argmax()], axis=1) < RADIUS
+        found.append(np.average(colours[near], axis=0, weights=counts[near]))
+        counts[near] = 0
+    return np.array(found)
+
+
+def _explanations(colours: np.ndarray) -> np.ndarray:
+    """(LEVELS³, surfaces): each colour as one surface, or two that meet. Else edges would keep a telltale outline."""
+    pure = np.eye(len(colours))
+    weights = np.array([*pure, *(share * a + (1 - share) * b for a, b in combinations(pure, 2) for share in BLENDS)])
+    distances = torch.cdist(torch.tensor(_look(_bin_colours())), torch.tensor(_look(weights @ colours))).numpy()
+    return weights[(distances + BLEND_COST * (weights.max(1) < 1)).argmin(1)]
