@@ -13,7 +13,7 @@ if ! $python -c 'import ami_tools, onnxruntime as o, pytest, torch; assert "CUDA
     $python -m venv .venv-gpu
     python=.venv-gpu/bin/python
     # ONNX Runtime links CUDA 13 from 1.27 on, as torch's own wheels do, and TensorRT 10.
-    $python -m pip install --quiet --editable '.[gpu,train]' hypothesis pytest \
+    $python -m pip install --quiet --editable '.[gpu,ros,train]' hypothesis pytest \
         "${ONNXRUNTIME:-onnxruntime-gpu>=1.27}" "${TENSORRT:-tensorrt-cu13<11}"
 fi
 
@@ -21,4 +21,20 @@ AMI_GPU_CHECK=1 $python -m pytest -q -rs tests/gpu
 for provider in cpu cuda tensorrt; do
     $python -m ami_tools bench policy --provider $provider
     $python -m ami_tools bench depth --provider $provider
+done
+
+# Camera to trajectory in the live graph, with a full-size policy and full-size depth sharing the card.
+# DEPTH names another Depth Anything checkpoint, such as a folder on a machine that is offline.
+scripts/install_osmesa.sh
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+ami="$python -m ami_tools"
+$ami demos unplug_charger --episodes 40 --out "$scratch/demos"
+$ami train "$scratch/demos" --preset gpu --method dp --depth "${DEPTH:-depth-anything/Depth-Anything-V2-Small-hf}" \
+    --set warm_steps=1000 --set branch_steps=200 --set cached_views=1 --out "$scratch/teacher"
+$ami distill "$scratch/teacher" "$scratch/demos" --set distill_steps=300 --out "$scratch/student"
+$ami export "$scratch/student" --out "$scratch/bundle" --warm
+for provider in cuda tensorrt; do
+    $ami bench policy "$scratch/bundle" --provider $provider
+    $ami bench live "$scratch/bundle" --provider $provider --episodes 5
 done

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,8 +13,10 @@ from ami_core.errors import AmiError
 from ami_core.histogram import Histogram
 from ami_core.inference import Network
 from ami_core.joint_states import StaleData
+from ami_core.kinematics import Kinematics
 from ami_core.policy import Policy
 from ami_core.providers import tensorrt_options
+from ami_core.spaces import from_actions
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +50,11 @@ def noise(network):
     return lambda _: rng.integers(0, 256, (lens.height, lens.width, 3), np.uint8)
 
 
-def test_the_shipped_bundle_is_small_and_trained_with_ami(shipped):
-    assert sum(file.stat().st_size for file in shipped.iterdir()) <= 10e6
-    assert Bundle.open(shipped).contract.network["method"].startswith("ami")
+def test_the_shipped_bundles_are_small_and_distilled_from_ami(shipped, with_depth):
+    for folder in (shipped, with_depth):
+        assert sum(file.stat().st_size for file in folder.rglob("*")) <= 10e6
+        network = Bundle.open(folder).contract.network
+        assert (network["method"], network["denoising_steps"]) == ("invariant", 1) and network["repaint"] > 0
 
 
 @pytest.mark.parametrize(
@@ -143,7 +149,8 @@ def test_two_cameras_are_matched_by_capture_time(network, robot):
     both = SimpleNamespace(
         bundle=SimpleNamespace(spaces=spaces, contract=network.bundle.contract),
         noise_shape=network.noise_shape,
-        predict=network.predict,
+        prefix_shape=network.prefix_shape,
+        respond=network.respond,
     )
     cameras = {"wrist": wrist, "side": wrist.model_copy(update={"latency": 0.2})}
     policy, seen = Policy(both, robot.model_copy(update={"cameras": cameras})), []
@@ -158,3 +165,42 @@ def test_two_cameras_are_matched_by_capture_time(network, robot):
                 (round(10 * inference.chunk.stamp), *(p.max() for p in inference.observation.pictures.values()))
             )
     assert seen == [(tick, tick, tick) for tick in range(50, 58)]
+
+
+def follow(network, robot, delay, follows=True):
+    """Two inferences, between which the arm does what the first asked, or goes elsewhere."""
+    policy, kinematics, pictures = Policy(network, robot), Kinematics(robot.arm), noise(network)
+    joints, inferences = np.array(robot.arm.home), []
+    for now in (5.0, 5.1):
+        policy.measured.add(now, (*robot.arm.joints, robot.gripper.joint), (*joints, 0))
+        policy.add_picture("wrist", now, pictures(now))
+        inferences.append(policy.step(now, delay))
+        joints = kinematics.inverse(inferences[-1].chunk.poses[1], joints) + (0 if follows else 0.1)
+    return inferences
+
+
+@pytest.mark.parametrize(("delay", "committed"), [(0.0, 1), (0.2, 3), (0.9, 4)])
+def test_the_prefix_is_the_last_chunk_as_far_as_the_arm_is_committed(network, robot, delay, committed):
+    first, second = follow(network, robot, delay)
+    prefix = second.observation.prefix
+    assert first.observation.prefix is None and prefix[:, -1].sum() == committed and not prefix[committed:].any()
+    tcp, widths = from_actions(second.tcp, prefix[:committed, :-1])
+    np.testing.assert_allclose(tcp, first.chunk.poses[2 : 2 + committed], atol=1e-5)
+    np.testing.assert_allclose(widths, first.chunk.widths[2 : 2 + committed], atol=1e-6)
+
+
+def test_an_arm_that_did_not_follow_is_committed_to_nothing(network, robot):
+    assert follow(network, robot, 0.2, follows=False)[1].observation.prefix is None
+
+
+def test_an_answer_is_not_overwritten_by_the_next(network):
+    feed = network.check_input()
+    first = network.run(feed)
+    kept, second = first.copy(), network.run(feed | {"state": feed["state"] + np.float32(0.02)})
+    assert (first == kept).all() and (first != second).any()
+
+
+def test_the_policy_node_imports_no_torch():
+    subprocess.run(
+        [sys.executable, "-c", "import sys, ami_nodes.policy; assert 'torch' not in sys.modules"], check=True
+    )

@@ -12,7 +12,7 @@ from ami_core.depth.channel import from_estimate
 from ami_core.depth.model import DepthModel
 from ami_core.errors import AmiError
 from ami_core.inference import CHECK_TOLERANCE, Network
-from ami_core.providers import open_session, tensorrt_options
+from ami_core.providers import Session, tensorrt_options
 from ami_tools.learning.depth import pretrained
 from ami_tools.learning.depth.export import find_depth_model, sample_pictures
 
@@ -42,12 +42,13 @@ def test_an_engine_is_built_once_and_never_outlives_its_weights(shipped, tmp_pat
     assert engines and engines == {path: path.stat().st_mtime_ns for path in cache.glob("*.engine")}
 
     model = onnx.load(shipped / "policy.onnx")
-    centre = next(tensor for tensor in model.graph.initializer if tensor.name == "action_range.centre")
+    centre = next(tensor for tensor in model.graph.initializer if tensor.name == "network.action_range.centre")
     centre.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(centre) + np.float32(0.5), centre.name))
     onnx.save(model, tmp_path / "policy.onnx")
-    second, _ = open_session(tmp_path / "policy.onnx", sha256(tmp_path / "policy.onnx"), "tensorrt")
+    second = Session(tmp_path / "policy.onnx", sha256(tmp_path / "policy.onnx"), "tensorrt")
     feed = first.check_input()
-    np.testing.assert_allclose(second.run(None, feed)[0], first.run(feed) + 0.5, atol=0.01)
+    feed["prefix"] *= 0
+    np.testing.assert_allclose(second.run(feed)["actions"], first.run(feed) + 0.5, atol=0.01)
 
 
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])

@@ -1,11 +1,11 @@
 import copy
-from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
 from ami_core.bundle import Bundle
+from ami_core.spaces import Raw
 from ami_tools.data.table import Spread
 from ami_tools.learning import diffusion
 from ami_tools.learning.batches import split_by_episode
@@ -14,8 +14,9 @@ from ami_tools.learning.encoders import AmiEncoder, Encoder
 from ami_tools.learning.mine import Critic
 from ami_tools.learning.mixing import mix, soft_mix
 from ami_tools.learning.network import PolicyNetwork, Range
-from ami_tools.learning.objectives import Bottleneck, Imitation, Mixing
-from ami_tools.settings import resolve
+from ami_tools.learning.objectives import Bottleneck, Distillation, Imitation, Mixing
+from ami_tools.learning.prefix import rehearse
+from ami_tools.settings import resolve, resolve_distilling
 
 
 @pytest.fixture(autouse=True)
@@ -78,14 +79,14 @@ def test_the_critic_reaches_the_encoder_through_beta_alone(spaces, beta):
     assert torch.allclose(*gradients) == (beta == 0)
 
 
-@pytest.mark.parametrize("trunk", ["cnn", "resnet18"])
+@pytest.mark.parametrize("trunk", ["cnn", "resnet8", "resnet18"])
 def test_the_non_invariant_net_is_the_difference_of_the_weights_and_is_standardised(spaces, trunk):
     settings = resolve("debug", "ami-soft", [f"trunk={trunk}"])
     normal, both = Encoder(settings, spaces), AmiEncoder(settings, spaces)
     invariant = copy.deepcopy(normal)
     for weight in invariant.parameters():
         weight.data += 0.02 * torch.randn_like(weight)
-    both.subtract(normal, invariant)
+    both.subtract(normal, normal, invariant)
     for ours, a, b in zip(both.non_invariant.parameters(), normal.parameters(), invariant.parameters(), strict=True):
         assert torch.equal(ours, a - b)
     seen = [torch.rand(64, 1, 3, 32, 32)], torch.randn(64, spaces.state_size)
@@ -123,7 +124,10 @@ def test_only_the_non_invariant_half_is_mixed_and_only_in_training(spaces):
 @pytest.mark.parametrize("prediction", ["sample", "v", "epsilon"])
 def test_diffusion_keeps_both_modes_of_the_data(prediction):
     denoiser = Mlp(horizon=1, channels=1, latent=1, width=64, depth=2)
-    denoise = partial(denoiser, latent=torch.zeros(256, 1))
+
+    def denoise(noisy, level):
+        return denoiser.given(torch.zeros(256, 1))(noisy, level)
+
     modes = torch.tensor([-0.6, 0.6]).repeat(128)[:, None, None]
     for steps, rate in ((400, 3e-3), (200, 3e-4)):
         minimise(lambda: diffusion.squared_errors(denoise, modes, prediction).mean(), denoiser, steps, rate)
@@ -150,3 +154,73 @@ def test_validation_takes_whole_episodes():
     training, validation = split_by_episode(episode, 0.1, seed=0)
     assert len(set(episode[validation])) == 4 and not set(episode[training]) & set(episode[validation])
     assert len(training) + len(validation) == len(episode)
+
+
+def test_the_other_two_readings_of_the_subtraction(spaces):
+    seen = [torch.rand(4, 1, 3, 32, 32)], torch.randn(4, spaces.state_size)
+    warm, normal, invariant = (Encoder(resolve("debug", "dp"), spaces) for _ in range(3))
+    outputs, weights = (
+        AmiEncoder(resolve("debug", "dp", [f"subtraction={how}"]), spaces) for how in ("outputs", "warm_start")
+    )
+    for both in (outputs, weights):
+        both.subtract(warm, normal, invariant)
+        torch.testing.assert_close(both.fused([both.features(0, seen[0][0][:, 0])], seen[1]), both(*seen))
+    torch.testing.assert_close(outputs(*seen)[:, 32:], normal(*seen) - invariant(*seen))
+    start, one, other, own = (net.fuse[0].weight for net in (warm, normal, invariant, weights.non_invariant))
+    torch.testing.assert_close(own, start + one - other)
+
+
+def test_fading_leaves_the_usual_embeddings_and_silences_the_strange(spaces):
+    encoder, usual = AmiEncoder(resolve("debug", "ami-soft", ["fade=true"]), spaces), torch.ones(1, 64)
+    assert torch.equal(encoder.standardised(usual), usual)
+    faded = encoder.standardised(30 * usual)
+    assert faded[:, :32].min() == 30 and faded[:, 32:].max() < 0.1
+
+
+def test_mixing_across_scenes_takes_the_same_sample_in_another(spaces):
+    settings = resolve("debug", "ami-hard", ["mix_across=scenes", "cached_views=2", "mix_probability=1", "alpha=5"])
+    latent = torch.arange(16.0)[:, None].expand(16, 64)
+    moved = (
+        Mixing(PolicyNetwork(settings, spaces, True)).latent({"latent": latent, "other_latent": latent + 0.5}) - latent
+    )
+    assert 0 < moved[:, 32:].min() < moved.max() < 0.5
+
+
+@pytest.mark.parametrize("denoiser", ["mlp", "unet"])
+def test_an_inherited_denoiser_begins_as_the_invariant_nets(spaces, denoiser):
+    settings = resolve("debug", "ami-soft", [f"denoiser={denoiser}", "prefix_steps=2"])
+    one, two = (PolicyNetwork(settings, spaces, both) for both in (False, True))
+    two.take_denoiser(one)
+    latent, noise = torch.randn(3, 64), torch.randn(3, spaces.horizon, 10)
+    torch.testing.assert_close(two.sample(latent, noise, None), one.sample(latent[:, :32], noise, None))
+
+
+def test_a_rehearsed_chunk_begins_with_its_prefix_and_returns_to_the_demonstration():
+    actions = torch.randn(500, 16, 3).cumsum(1)
+    prefix, chunk = rehearse(actions, 4)
+    counts, lengths = prefix[..., -1:], prefix[..., -1].sum(1)
+    assert set(lengths.tolist()) == {0, 1, 2, 3, 4} and torch.equal(prefix[..., :-1], chunk[:, 1:5] * counts)
+    assert torch.equal(chunk[lengths == 0], actions[lengths == 0]) and (chunk - actions)[:, 2].abs().max() > 0.5
+    torch.testing.assert_close(chunk[:, -3:], actions[:, -3:], atol=1e-3, rtol=0)
+
+
+def test_a_one_step_student_keeps_both_modes(spaces):
+    settings = resolve("debug", "dp", ["denoising_steps=8", "noise_draws=1"])
+    spaces = spaces.model_copy(update={"cameras": {}, "horizon": 4, "raw": Raw(state_size=1, action_size=1)})
+    teacher, student = (PolicyNetwork(s, spaces, False) for s in (settings, resolve_distilling(settings, 1)))
+    batch = {
+        "latent": torch.zeros(128, 32),
+        "actions": torch.tensor([-0.6, 0.6]).repeat(64)[:, None, None].expand(-1, 4, 1),
+    }
+    minimise(lambda: teacher.loss(batch["latent"], batch["actions"], torch.ones(128, 4)), teacher, 400)
+    student.take_denoiser(teacher)
+
+    def between_the_modes():
+        drawn = student.sample(torch.zeros(500, 32), torch.randn(500, 4, 1), None).mean((1, 2))
+        return (drawn.abs() < 0.3).float().mean(), (drawn > 0).float().mean()
+
+    assert between_the_modes()[0] > 0.8
+    objective = Distillation(student, teacher)
+    minimise(lambda: objective(batch)["total"], student.denoiser, 400)
+    between, upper = between_the_modes()
+    assert between < 0.1 and 0.3 < upper < 0.7

@@ -13,6 +13,7 @@ import pytest
 from ami_core import poses
 from ami_core.bundle import Bundle
 from ami_core.chunks import Chunk
+from ami_core.inference import Network
 from ami_nodes import messages
 from ami_tools.data.formats.recordings import read_episode
 from ami_tools.data.samples import sample_episode
@@ -42,6 +43,18 @@ def test_demos_train_export_replay(ami, tmp_path):
     assert 0.8 * recorded["frames"] < ami("replay", bundle, demos, "--json").json()["chunks"] < recorded["frames"]
     assert ami("bench", "policy", bundle, "--runs", 10, "--json").json()["max_error"] < 1e-4
 
+    student, fast = tmp_path / "student", tmp_path / "fast"
+    assert "distilling keeps the checkpoint's" in ami("distill", run, demos, "--out", student, "--set=beta=1").refusal()
+    ami("distill", run, demos, "--out", student, "--set=distill_steps=60", "--json").json()
+    forms = ami("export", student, "--out", fast, "--optimise", "--json").json()["forms"]
+    assert [form["form"] for form in forms] == ["float", "int8 denoiser", "int8 encoder", "int8"]
+    (kept,) = (form for form in forms if form["kept"])
+    assert kept["errors"]["mm"] <= 2 and all(0 < form["errors"]["mm"] < 30 for form in forms[1:])
+    assert Bundle.open(fast).contract.rounded == (kept["form"] != "float")
+    taught, learnt = (ami("replay", folder, demos, "--json").json()["errors"] for folder in (bundle, fast))
+    assert all(learnt[name]["policy"] < 1.3 * taught[name]["policy"] for name in list(taught)[:1])
+    assert (fast / "policy.onnx").stat().st_size < 0.7 * (bundle / "policy.onnx").stat().st_size
+
 
 @pytest.mark.parametrize(
     ("method", "changes", "stages"),
@@ -56,7 +69,7 @@ def test_each_method_trains_its_stages(ami, demos, tmp_path, method, changes, st
         "train", demos, "--method", method, "--preset", "debug", *FEW_STEPS, *changes, "--out", tmp_path, "--json"
     )
     assert np.isfinite(result.json()["final_loss"])
-    assert {file.stem for file in tmp_path.glob("*.safetensors")} == stages | {"examples"}
+    assert {file.stem for file in tmp_path.glob("*.safetensors")} == stages | {"examples", "monitor"}
 
 
 @pytest.mark.parametrize("trunk", ["resnet18", "dinov2"])
@@ -65,6 +78,14 @@ def test_the_gpu_presets_networks_train_and_export(ami, demos, tmp_path, trunk):
     options = ["--method=dp", "--preset=gpu", *FEW_STEPS, *(f"--set={change}" for change in small)]
     ami("train", demos / "episode_00000.mcap", *options, "--out", tmp_path / "run", "--json").json()
     assert ami("export", tmp_path / "run", "--out", tmp_path / "bundle", "--json").json()["max_error"] < 1e-4
+
+    network, encoded = Network(Bundle.open(tmp_path / "bundle"), "cpu"), []
+    run = network._encoder.run
+    network._encoder.run = lambda frames: encoded.append(1) or run(frames)
+    frames, feed = np.random.default_rng(0).integers(256, size=(1, 5, 56, 56, 3), dtype=np.uint8), network.check_input()
+    chunks = [network.run(feed | {"image_wrist": frames[:, first : first + 2]}) for first in range(4)]
+    afresh = Network(network.bundle, "cpu").run(feed | {"image_wrist": frames[:, 3:]})
+    assert len(encoded) == 5 and (chunks[-1] == afresh).all() and (chunks[0] != afresh).any()
 
 
 def test_a_killed_run_resumes_to_the_same_weights(ami, demos, tmp_path):
@@ -91,6 +112,9 @@ def test_a_killed_run_resumes_to_the_same_weights(ami, demos, tmp_path):
         (["--preset=cpuu"], "Did you mean 'cpu'"),
         (["--method=ami"], "ami-hard, ami-soft, dp, invariant"),
         (["--set=horizen=8"], "Did you mean 'horizon'"),
+        (["--recipe=robsut"], "Did you mean 'robust'"),
+        (["--set=three_axis=norm"], "needs wrench or imu"),
+        (["--set=prefix_steps=9"], "make it 8 or less"),
         (["--set=horizon"], "name=value"),
         (["--set=beta=0,5"], "decimals with a point"),
     ],

@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 from ami_core.task import FACTORS
 from ami_core.trials.study import Condition, Entrant, Result, Trial
 from ami_tools.trials.findings import Cell, Table, compare
-from ami_tools.trials.statistics import Duel, holm, wilson
+from ami_tools.trials.statistics import Duel, holm, paired_difference, ranks_above, wilson
 
 counts = st.integers(0, 300)
 
@@ -58,3 +58,18 @@ def test_the_further_trials_give_about_the_power_that_is_promised(seen, family):
     scenes, shares = seen.scenes + seen.more_needed(family), np.divide(seen[:2], seen.scenes)
     draws = np.random.default_rng(0).multinomial(scenes, [*shares, 1 - shares.sum()], 600)
     assert 0.76 < np.mean([family * Duel(wins, losses, scenes).p <= 0.05 for wins, losses, _ in draws]) < 0.86
+
+
+def test_a_paired_difference_covers_the_true_one():
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(400):
+        hard = rng.random((100, 1))
+        one, other = (dict(enumerate((rng.random((100, 5)) < rate - 0.2 * hard).sum(1))) for rate in (1, 0.96))
+        _, low, high = paired_difference(one, other, 5)
+        covered += low < 0.04 < high
+    assert 0.92 < covered / 400 < 0.99
+    assert paired_difference({0: 1, 1: 1}, {0: 1, 1: 1}, 1)[2] > 0.5
+
+
+def test_ranking_counts_a_tie_as_half():
+    assert (ranks_above([3, 4], [1, 2]), ranks_above([1], [2]), ranks_above([2, 3], [2])) == (1, 0, 0.75)

@@ -58,7 +58,7 @@ class Augmentation(Strict):
     repaint: Share = 0
     remount: Share = 0
     remount_turn: Annotated[float, Field(ge=0, le=30)] = 11
-    remount_travel: Annotated[float, Field(ge=0, le=0.25)] = 0.14
+    remount_travel: Annotated[float, Field(ge=0, le=0.25)] = 0.07
     surface_loss: Annotated[float, Field(ge=0, le=100)] = 0
     channel_dropout: Rate = 0
     patch_dropout: Rate = 0
@@ -224,6 +224,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "trunk": "resnet8",
         "prefix_steps": 4,
         "batch_size": 32,
+        "keypoints": 64,
+        "noise_draws": 3,
+        "warm_steps": 14_000,
+        "branch_steps": 600,
+        "mixing_steps": 3000,
         "noise_bias": 3,
         "horizon": 10,
         "loss": "absolute",
@@ -255,6 +260,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "image_size": 224,
         "image_history": 2,
         "trunk": "resnet18",
+        "prefix_steps": 4,
+        "inherit_denoiser": True,
         "keypoints": 64,
         "latent": 256,
         "denoiser": "unet",
@@ -277,13 +284,13 @@ RECIPES: dict[str, dict[str, Any]] = {
     "robust": {
         "shift": 0,
         "jitter": 0,
-        "remount": 0.7,
-        "repaint": 0.65,
-        "overlay": 0.1,
-        "colour_jitter": 0.1,
-        "relight": 0.45,
+        "remount": 0.5,
+        "repaint": 0.7,
+        "overlay": 0.05,
+        "colour_jitter": 0.05,
+        "relight": 0.4,
         "balance": True,
-        "surface_loss": 0.2,
+        "surface_loss": 0.1,
     },
     "standard": {"shift": 0.06, "colour_jitter": 0.8, "overlay": 0.5},
     "plain": {},

@@ -82,7 +82,7 @@ def train(
 ) -> None:
     """Train a diffusion policy with AMI, or one of its baselines.
 
-    Example: ami train runs/demos --method ami-soft --preset cpu --out runs/unplug
+    Example: ami train runs/demos --out runs/unplug
     """
     require_learning()
     from ami_tools.data.formats import open_datasets
@@ -98,6 +98,8 @@ def train(
     from ami_tools.learning.train import train as run_training
 
     trained, shared = (Checkpoint.open(folder) if folder else None for folder in (parent, reuse))
+    if trained and trained.run.distilled:
+        raise AmiError(f"{parent} is distilled, and would lose that. Let its teacher learn on, and distil again.")
     settings = resolve_tuning(trained.run.settings, changes or ()) if trained else settings
     _report_training(out, run_training(opened, settings, out, resume, depth, trained, shared), as_json)
 
@@ -147,7 +149,7 @@ def export(
     warm: Annotated[bool, Option("--warm", help="Then build this machine's TensorRT engine for it.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Turn a checkpoint into a bundle: one ONNX graph from pixels to chunk, checked against torch.
+    """Turn a checkpoint into a bundle: ONNX from pixels to chunk, checked against torch.
 
     Example: ami export runs/unplug --out runs/unplug_bundle
     """

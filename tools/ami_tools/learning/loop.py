@@ -73,6 +73,7 @@ class Stage:
                 group["lr"] = group["peak"] * self._schedule(step)
             augmented = self.batches.augmented(self._on_device(batch))
             feeding += time.monotonic() - stepped_at
+            torch.manual_seed(seeds[step] + 1)  # Runs that differ in augmentation alone then meet the same noise.
             losses = model(augmented)
             accelerator.backward(losses.pop("total"))
             accelerator.clip_grad_norm_(network.parameters(), 1.0)

@@ -130,8 +130,9 @@ class PolicyNode(AmiNode):
             return
         if inference is None:
             return
-        if self.options.monitor == "hold" and (warning := self._policy.watch.warning):
-            self._report(f"the arm is held: {warning}")
+        watch = self._policy.watch
+        if self.options.monitor == "hold" and (watch.warning or (watch.score or 0) > 1):
+            self._report(f"the arm is held: {watch.warning or 'the scene is unlike the demonstrations'}")
             return
         self._chunks.publish(messages.from_chunk(inference.chunk, self.robot.arm))
         self._took = time.monotonic() - began

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ami_tools.learning.scenes.draws import uniform
 from ami_tools.learning.scenes.patterns import Patterns
 
 LEVELS = 32
@@ -53,21 +54,25 @@ class Palette(nn.Module):
         def draw(width: int = 1) -> Tensor:
             return torch.rand(count, len(old), width, device=old.device)
 
-        eagerness, first = 0.25 + 0.75 * draw()[:, :1], self.shares[:, None] == self.shares.max()
+        eagerness, first = 0.4 + 0.7 * draw()[:, :1], self.shares[:, None] == self.shares.max()
         changed = (draw() < eagerness * torch.where(old.amax(1, keepdim=True) < DARK, 0.1, 1)).float()
-        new, tied = draw(3), draw() < 0.4
+        changed *= 1 - first * (draw() < 0.25).float()
+        new, tied = draw(3), draw() < 0.5
         new = torch.where(tied, new[:, self.kin] * (old.sum(1) / old[self.kin].sum(1))[:, None], new)
         changed = torch.where(tied, changed[:, self.kin], changed)
         wants_pattern = draw() < torch.where(first, 0.7, 0.2 * (self.shares[:, None] > BACKGROUND))
         patterned = changed * wants_pattern * (0.3 + 1.4 * draw()).clamp(max=1)
         new = changed * (new * (1 - patterned) - old)
-        mixture = torch.cat([new, patterned * first, patterned * ~first, old.sum(1, True).expand(count, -1, 1)], dim=2)
-        mixed = (mixture.mT[:, None] @ surfaces.flatten(3)).unflatten(3, pictures.shape[3:])
+        detailed = changed * ~first * (draw()[:, :1] < 0.5) * 0.5 * draw()
+        layers = [new, patterned * first, patterned * ~first, detailed, old.sum(1, True).expand(count, -1, 1)]
+        mixed = (torch.cat(layers, dim=2).mT[:, None] @ surfaces.flatten(3)).unflatten(3, pictures.shape[3:])
+        brightness, size = pictures.sum(2, keepdim=True), pictures.shape[3:]
+        # Details too small to be surfaces still differ in brightness, so waves of colour along it set them apart.
+        waves = (brightness * uniform(pictures, 2, 6) + uniform(pictures, 0, 2 * torch.pi, channels=3)).sin_()
         paint = mixed[:, :, :3]
-        for slot in (3, 4):
-            paint = paint.addcmul(mixed[:, :, slot, None], patterns.paint(count, pictures.shape[3:]))
-        shading = (pictures.sum(2, keepdim=True) + 0.05) / (mixed[:, :, 5:] + 0.05)
-        return pictures.addcmul(paint, shading).clamp_(0, 1)
+        for slot, layer in enumerate((patterns.paint(count, size), patterns.paint(count, size), waves), start=3):
+            paint = paint.addcmul(mixed[:, :, slot, None], layer)
+        return pictures.addcmul(paint, (brightness + 0.05) / (mixed[:, :, 6:] + 0.05)).clamp_(0, 1)
 
 
 def bins_of(colours: Tensor) -> Tensor:
@@ -86,7 +91,7 @@ def _bin_colours() -> np.ndarray:
 
 def _look(colours: np.ndarray) -> np.ndarray:
     """Chromaticity, and a little of the brightness: light changes the one and not the other."""
-    lifted = colours + 0.06
+    lifted = colours + DARK  # Near black, one level would make another hue.
     total = lifted.sum(-1, keepdims=True)
     return np.concatenate([lifted / total, 0.22 * np.log(total)], axis=-1)
 

@@ -32,7 +32,7 @@ class Entrant(Strict):
 class Condition(Strict):
     name: str
     level: str = ""
-    """Of the simulator's factors. A condition that a person sets up has none."""
+    """Of the simulator's factors. On a real robot there is none."""
     factors: tuple[str, ...] = ()
     textures: str | None = None
     """The fingerprint of the user's photos."""
