@@ -16,7 +16,7 @@ from ami_tools.learning.mixing import mix, soft_mix
 from ami_tools.learning.network import PolicyNetwork, Range
 from ami_tools.learning.objectives import Bottleneck, Distillation, Imitation, Mixing
 from ami_tools.learning.prefix import rehearse
-from ami_tools.settings import resolve, resolve_distilling
+from ami_tools.presets import resolve, resolve_distilling
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,8 @@ from ami_tools.data.formats import open_datasets
 from ami_tools.learning.augment import Augmenter
 from ami_tools.learning.scenes.palette import Palette
 from ami_tools.learning.scenes.patterns import Patterns
-from ami_tools.settings import Augmentation, resolve
+from ami_tools.presets import resolve
+from ami_tools.settings import Augmentation
 from support import ROOT
 
 NOTHING = {"shift": 0, "jitter": 0}

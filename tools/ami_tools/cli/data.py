@@ -95,7 +95,7 @@ def view(
         if augment or preset or changes:
             require_learning()
             from ami_tools.learning.scenes.sheet import contact_sheets
-            from ami_tools.settings import resolve
+            from ami_tools.presets import resolve
 
             settings = resolve(preset or "cpu", "dp", changes or (), augment or "robust")
             for camera, sheet in contact_sheets(datasets, settings).items():
@@ -124,7 +124,7 @@ def criterion(
     require_learning()
     from ami_tools.data.formats import open_datasets
     from ami_tools.learning.criterion import criterion as judge
-    from ami_tools.settings import resolve
+    from ami_tools.presets import resolve
 
     own = ["shift=0", "jitter=0"] * (recipe.lower() == "plain") + [f"warm_steps={steps}", *(changes or ())]
     result = judge(open_datasets([path], map_file), resolve(preset or "cpu", "dp", own, recipe))

@@ -86,7 +86,7 @@ def train(
     """
     require_learning()
     from ami_tools.data.formats import open_datasets
-    from ami_tools.settings import resolve, resolve_tuning
+    from ami_tools.presets import resolve, resolve_tuning
 
     if parent and (method or preset or recipe or depth or reuse):
         raise AmiError(
@@ -122,7 +122,7 @@ def distill(
     from ami_tools.data.formats import open_datasets
     from ami_tools.learning.checkpoint import Checkpoint
     from ami_tools.learning.train import train as run_training
-    from ami_tools.settings import resolve_distilling
+    from ami_tools.presets import resolve_distilling
 
     teacher = Checkpoint.open(checkpoint)
     settings = resolve_distilling(teacher.run.settings, steps, changes or ())

@@ -114,5 +114,6 @@ def _palette(samples: SampleCache, camera: str, settings: Augmentation) -> Palet
     if not (settings.repaint or settings.surface_loss):
         return None
     lens = samples.spaces.cameras[camera].lens
-    rows = np.random.default_rng(0).integers(len(samples), size=max(PALETTE_PIXELS // (lens.width * lens.height), 64))
+    count = min(max(PALETTE_PIXELS // (lens.width * lens.height), 64), len(samples))
+    rows = np.random.default_rng(0).integers(len(samples), size=count)
     return Palette(samples.batch(rows)[f"image_{camera}"][:, -1, ..., :3])

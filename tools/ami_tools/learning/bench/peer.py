@@ -27,8 +27,9 @@ from ami_tools.learning.graph import Whole
 from ami_tools.learning.monitor import Monitor
 from ami_tools.learning.network import PolicyNetwork
 from ami_tools.learning.optimise import Stream, rounded_forms, seal_rounded
+from ami_tools.presets import resolve, resolve_distilling
 from ami_tools.progress import say
-from ami_tools.settings import Settings, resolve, resolve_distilling
+from ami_tools.settings import Settings
 
 ARCHITECTURE = ("keypoints=32", "denoising_steps=10")
 """On the `gpu` preset: ResNet-18, two frames of 224×224, and a U-Net of 256, 512 and 1024."""

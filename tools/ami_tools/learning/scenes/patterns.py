@@ -3,6 +3,8 @@
 They share no code and no picture with the simulator's test textures.
 """
 
+from functools import cache
+
 import cv2
 import numpy as np
 import torch
@@ -17,10 +19,9 @@ class Patterns(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        rng = np.random.default_rng(0)
-        paints = np.array([(_noise if index % 3 == 0 else _leaves)(rng) for index in range(COUNT)])
+        paints, shades = _drawn()
         self.register_buffer("paints", torch.from_numpy(paints).permute(0, 3, 1, 2).contiguous())
-        self.register_buffer("shades", torch.from_numpy(np.array([_shade(rng) for _ in range(COUNT)]))[:, None])
+        self.register_buffer("shades", torch.from_numpy(shades)[:, None])
 
     def paint(self, count: int, size: tuple[int, ...]) -> Tensor:
         """(count, 1, 3, H, W) in 0..1."""
@@ -29,6 +30,13 @@ class Patterns(nn.Module):
     def shade(self, count: int, size: tuple[int, ...]) -> Tensor:
         """(count, 1, 1, H, W): 1 in shadow."""
         return _crops(self.shades, count, size)
+
+
+@cache
+def _drawn() -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(0)
+    paints = np.array([(_noise if index % 3 == 0 else _leaves)(rng) for index in range(COUNT)])
+    return paints, np.array([_shade(rng) for _ in range(COUNT)])
 
 
 def _crops(bank: Tensor, count: int, size: tuple[int, ...]) -> Tensor:
