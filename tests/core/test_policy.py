@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 import yaml
 
+from ami_core import poses
 from ami_core.bundle import Bundle, sha256
 from ami_core.errors import AmiError
 from ami_core.histogram import Histogram
@@ -175,7 +176,7 @@ def follow(network, robot, delay, follows=True):
         policy.measured.add(now, (*robot.arm.joints, robot.gripper.joint), (*joints, 0))
         policy.add_picture("wrist", now, pictures(now))
         inferences.append(policy.step(now, delay))
-        joints = kinematics.inverse(inferences[-1].chunk.poses[1], joints) + (0 if follows else 0.1)
+        joints = kinematics.inverse(inferences[-1].chunk.poses[1], joints) + (0 if follows else 0.2)
     return inferences
 
 
@@ -183,10 +184,20 @@ def follow(network, robot, delay, follows=True):
 def test_the_prefix_is_the_last_chunk_as_far_as_the_arm_is_committed(network, robot, delay, committed):
     first, second = follow(network, robot, delay)
     prefix = second.observation.prefix
-    assert first.observation.prefix is None and prefix[:, -1].sum() == committed and not prefix[committed:].any()
+    assert prefix[:, -1].sum() == committed and not prefix[committed:].any()
     tcp, widths = from_actions(second.tcp, prefix[:committed, :-1])
     np.testing.assert_allclose(tcp, first.chunk.poses[2 : 2 + committed], atol=1e-5)
+    np.testing.assert_allclose(second.chunk.poses[1 : 1 + committed], tcp, atol=1e-5)
     np.testing.assert_allclose(widths, first.chunk.widths[2 : 2 + committed], atol=1e-6)
+
+
+def test_an_arm_at_rest_is_committed_to_staying_unless_it_may_be_gripping(network, robot):
+    prefix = follow(network, robot, 0.2)[0].observation.prefix
+    np.testing.assert_allclose(prefix[:3], [[*poses.encode(np.eye(4)), robot.gripper.stroke, 1]] * 3, atol=1e-6)
+    policy = Policy(network, robot)
+    policy.measured.add(5, (*robot.arm.joints, robot.gripper.joint), (*robot.arm.home, robot.gripper.to_joint(0.04)))
+    policy.add_picture("wrist", 5, noise(network)(5))
+    assert policy.step(5).observation.prefix is None
 
 
 def test_an_arm_that_did_not_follow_is_committed_to_nothing(network, robot):

@@ -201,7 +201,9 @@ def test_a_rehearsed_chunk_begins_with_its_prefix_and_returns_to_the_demonstrati
     counts, lengths = prefix[..., -1:], prefix[..., -1].sum(1)
     assert set(lengths.tolist()) == {0, 1, 2, 3, 4} and torch.equal(prefix[..., :-1], chunk[:, 1:5] * counts)
     assert torch.equal(chunk[lengths == 0], actions[lengths == 0]) and (chunk - actions)[:, 2].abs().max() > 0.5
-    torch.testing.assert_close(chunk[:, -3:], actions[:, -3:], atol=1e-3, rtol=0)
+    waits = (chunk == actions[:, :1]).all(2).sum(1) - 1
+    assert 0.1 < (waits > 0).float().mean() < 0.25 and (waits <= lengths).all()
+    torch.testing.assert_close(chunk[:, -1], actions[range(500), 15 - waits], atol=1e-3, rtol=0)
 
 
 def test_a_one_step_student_keeps_both_modes(spaces):

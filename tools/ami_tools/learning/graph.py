@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ami_tools.learning.network import PolicyNetwork, to_pictures
+from ami_tools.learning.prefix import joined
 
 
 class Frames(nn.Module):
@@ -33,7 +34,8 @@ class Chunks(nn.Module):
         network = self.network
         *features, state, noise = inputs[:-1] if network.settings.prefix_steps else inputs
         latent = network.encoder.fused(features, network.normalised(state))
-        return network.action_range.restore(network.sample(latent, noise, inputs[-1]))
+        chunk = network.action_range.restore(network.sample(latent, noise, inputs[-1]))
+        return joined(chunk, inputs[-1]) if network.settings.prefix_steps else chunk
 
 
 class Whole(Frames):

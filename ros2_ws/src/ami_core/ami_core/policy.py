@@ -8,13 +8,13 @@ import numpy as np
 
 from ami_core import poses
 from ami_core.chunks import Chunk
+from ami_core.commitment import Commitment
 from ami_core.depth.channel import BadDepth
 from ami_core.depth.pairing import Pairing
 from ami_core.errors import AmiError
 from ami_core.inference import Network, Observation
 from ami_core.joint_states import JointStates, StaleData
 from ami_core.kinematics import Kinematics
-from ami_core.motion.plan import GRID, commit_index
 from ami_core.robot import Robot
 from ami_core.scene.watch import Watch
 from ami_core.spaces import Motion, nearest
@@ -22,8 +22,6 @@ from ami_core.spaces import Motion, nearest
 BLACK_LEVEL = 4
 FROZEN_TRAVEL, FROZEN_TURN = 0.005, 0.02
 """A wrist camera that moves this far, in metres or radians, cannot give the very same picture."""
-FOLLOWING_TRAVEL, FOLLOWING_TURN = 0.015, 0.1
-"""An arm further than this from the last chunk is stopped, blocked or steered by hand, and committed to none of it."""
 
 
 class Frame(NamedTuple):
@@ -41,11 +39,6 @@ class Inference(NamedTuple):
     tcp: np.ndarray
 
 
-def takeover(arrival: float, robot: Robot) -> float:
-    """The first moment at which a chunk that reaches the executor at `arrival` can change where the arm is."""
-    return commit_index(arrival) * GRID + robot.arm.latency
-
-
 class Policy:
     """`speed` below 1 stretches time for the arm and the gripper together, and the history with them."""
 
@@ -61,7 +54,7 @@ class Policy:
         self._bad_depth: dict[str, BadDepth] = {}
         self._rng = np.random.default_rng(seed)
         self._answered = -np.inf
-        self._last: Chunk | None = None
+        self._commitment = Commitment(network, robot, self.measured, self._kinematics, speed)
         self.watch = Watch(list(self._frames))
         self._slowest_camera = max(robot.camera(name).latency for name in self._frames)
 
@@ -109,15 +102,15 @@ class Policy:
         self._answered = stamp
         past = Motion.measured(self.measured, self._kinematics, stamp + spaces.state_offsets / self._speed)
         pictures = {camera: self._history(camera, stamp) for camera in spaces.cameras}
-        prefix = None if delay is None else self._committed(stamp, past.tcp[-1], now + delay)
+        prefix = None if delay is None else self._commitment.prefix(stamp, now + delay)
         observation = Observation(pictures, spaces.state(past), prefix)
         noise = self._rng.standard_normal(self._network.noise_shape, np.float32)
         actions, novelty = self._network.respond(observation, noise)
         if novelty is not None:
             self.watch.add(novelty)
-        chunk, self._last = spaces.chunk(actions, stamp, past.tcp[-1], self._speed, self._kinematics), None
+        chunk = spaces.chunk(actions, stamp, past.tcp[-1], self._speed, self._kinematics)
         chunk.require_finite()
-        self._last = chunk
+        self._commitment.last = chunk
         provenance = self._network.bundle.contract.provenance
         if provenance.rig and provenance.rig.measured_widths:
             chunk = replace(chunk, widths=self._robot.gripper.squeezed(chunk.widths, provenance.start_width))
@@ -143,17 +136,6 @@ class Policy:
                 moved = poses.distance(before, after) > FROZEN_TRAVEL or poses.angle(before, after) > FROZEN_TURN
                 if moved and stamp - since > 0.08:  # A GoPro may repeat a single frame.
                     raise StaleData(f"camera '{camera}' is frozen: the arm moved and the picture did not. Restart it.")
-
-    def _committed(self, stamp: float, tcp: np.ndarray, arrival: float) -> np.ndarray | None:
-        last, shape = self._last, self._network.prefix_shape
-        if shape is None or last is None or not 0 < stamp - last.stamp < last.offsets[-1] / 2:
-            return None
-        (planned,), _ = last.at(np.array([stamp]))
-        if poses.distance(planned, tcp) > FOLLOWING_TRAVEL or poses.angle(planned, tcp) > FOLLOWING_TURN:
-            return None
-        times = stamp + self._spaces.action_offsets[1 : shape[0] + 1] / self._speed
-        counts = times <= takeover(arrival, self._robot) + 0.25 / (self._spaces.rate * self._speed)
-        return np.column_stack([self._spaces.prefix(last, times, tcp), counts]).astype(np.float32) * counts[:, None]
 
     def _require_depth(self, camera: str, now: float) -> None:
         if camera in self._bad_depth:

@@ -6,11 +6,12 @@ import numpy as np
 
 from ami_core import poses
 from ami_core.chunks import BadChunk, Chunk
+from ami_core.commitment import takeover
 from ami_core.depth.model import DepthModel
 from ami_core.inference import Network
 from ami_core.joint_states import StaleData
 from ami_core.motion.executor import State
-from ami_core.policy import Policy, takeover
+from ami_core.policy import Policy
 from ami_core.scene.reference import Realigner
 from ami_core.trials.log import CLIP_RATE
 from ami_core.trials.study import Ending
