@@ -31,11 +31,19 @@ def whole(command, tmp_path_factory):
     return out
 
 
-def test_the_shipped_policy_solves_its_own_scene_and_a_failure_leaves_a_clip(whole):
+def test_the_shipped_policy_solves_its_own_scene(whole):
     log = Log.open(whole)
     assert [result.succeeded for trial, result in log.results.items() if trial.condition == 0] == [True, True]
-    assert log.clip_path(next(result for result in log.results.values() if not result.succeeded)).is_file()
     assert (log.picture("condition", 0) != log.picture("condition", 1)).mean() > 0.5
+
+
+def test_a_failure_leaves_a_clip(ami, shipped, tmp_path):
+    (task := tmp_path / "task.yaml").write_text("name: rush\ncameras: [wrist]\nscene: unplug_charger\ntime_limit: 1\n")
+    once = ["--factors=none", "--episodes=1", "--workers=1", "--json"]
+    ami("trials", "run", shipped, "--task", task, *once, "--out", tmp_path / "out").json()
+    log = Log.open(tmp_path / "out")
+    (result,) = log.results.values()
+    assert result.ending == "missed" and log.clip_path(result).is_file()
 
 
 def test_a_killed_run_resumes_with_other_workers_to_the_same_results(ami, command, whole, tmp_path):
