@@ -1,17 +1,17 @@
 format_version: 1
-model_sha256: de95886d7d3b8a4472e2bfff6359596ca5ae8dc1612f8053788c325bc26f607f
-check_sha256: 9b24d18d40aaea38dde1b10e131e08e2d8d268735d846f2bac0c9e3bbc6bb273
+model_sha256: 665121c7e8285528fa9fa05311e859af7a1e17ad1a5815e9392d67ee66c880f4
+check_sha256: cc5aca768a488c73bc355f113dd25fb3c72b0a9871612cd582d331216959b408
 contract:
   spaces:
     cameras:
       wrist:
         lens:
-          width: 64
-          height: 64
-          fx: 34.0
-          fy: 34.0
-          cx: 31.833333333333332
-          cy: 31.833333333333332
+          width: 72
+          height: 72
+          fx: 38.25
+          fy: 38.25
+          cx: 35.8125
+          cy: 35.8125
           k: [0.0, 0.0, 0.0, 0.0]
           model: equidistant
         mask: []
@@ -20,7 +20,7 @@ contract:
     image_history: 1
     state_history: 2
     states: [gravity, gripper_width]
-    horizon: 16
+    horizon: 10
     action_space: relative_pose
     joints: []
     raw: null
@@ -33,7 +33,7 @@ contract:
     role: image
     camera: wrist
     dtype: uint8
-    shape: [1, 1, 64, 64, 4]
+    shape: [1, 1, 72, 72, 4]
   - name: state
     role: state
     camera: null
@@ -43,13 +43,23 @@ contract:
     role: noise
     camera: null
     dtype: float32
-    shape: [1, 16, 10]
+    shape: [1, 10, 10]
+  - name: prefix
+    role: prefix
+    camera: null
+    dtype: float32
+    shape: [1, 4, 11]
   outputs:
   - name: actions
     role: actions
     camera: null
     dtype: float32
-    shape: [1, 16, 10]
+    shape: [1, 10, 10]
+  - name: novelty
+    role: novelty
+    camera: null
+    dtype: float32
+    shape: [1, 1, 2]
   provenance:
     task: open_ricecooker
     rig:
@@ -127,49 +137,75 @@ contract:
     - [0.4626, 0.0987, 0.3195, 0.7115, -0.7019, 0.019, 0.0267]
     - [0.4933, 0.1586, 0.2679, -0.6732, 0.7382, 0.0048, 0.0434]
     start_width: 0.085
-    held_out: [84cfffd490, df92cd4741, 328af3343b, 3f17b15216, 1aa84729ba, 8b385fccc8, 59949ad51c, 49dc643ec9, 78a34498fa,
-      9dbf681844, d28c2eac0e, 6acea429c3, 4d0b8f0dc5, 20d026e274, fb22ac64d8]
+    held_out: [5c7024dda4, 7b29e2187a, afe605df4d, fcd19cde33, 2ad9dc239f, 4cd0766eea, 65efacbdc3, 4c442e51a3, aca09fa706,
+      cbd4f0aa62, db197b51e9, 85feb3720e, fbfa76d88e, da68af446e, 3ff5d8a07a]
     tuned_steps: null
   network:
+    shift: 0.0
+    jitter: 0.0
+    colour_jitter: 0.05
+    overlay: 0.05
+    relight: 0.4
+    repaint: 0.7
+    remount: 0.5
+    remount_turn: 11.0
+    remount_travel: 0.07
+    surface_loss: 0.1
+    channel_dropout: 0.0
+    patch_dropout: 0.0
+    pixel_dropout: 0.0
+    state_dropout: 0.0
+    three_axis: none
     seed: 0
-    learning_rate: 0.001
-    trunk_learning_rate: 0.001
+    learning_rate: 0.002
+    trunk_learning_rate: 0.003
     ema_decay: 0.995
     mixed_precision: true
-    method: ami-soft
+    method: invariant
     cameras: null
-    image_size: 64
+    image_size: 72
     rate: 10.0
     image_history: 1
     state_history: 2
     states: [gravity, gripper_width]
-    horizon: 16
+    horizon: 10
     action_space: relative_pose
     angles: []
     relative_to: []
     failures: false
-    trunk: cnn
+    prefix_steps: 4
+    trunk: resnet8
+    balance: true
     normalise: range
     state_octaves: 0
-    keypoints: 32
+    keypoints: 64
     latent: 128
     denoiser: mlp
-    denoiser_width: 256
+    denoiser_width: 384
     denoiser_depth: 3
     prediction: sample
-    denoising_steps: 4
-    warm_steps: 4000
-    branch_steps: 2000
-    mixing_steps: 5000
-    batch_size: 64
-    noise_draws: 2
+    denoising_steps: 1
+    warm_steps: 7000
+    branch_steps: 400
+    mixing_steps: 3000
+    batch_size: 32
+    noise_draws: 3
     validation_share: 0.05
-    shift: 0.02
-    jitter: 0.1
+    loss: absolute
+    noise_bias: 3.0
+    branch_rate_share: 0.3
     beta: 0.001
     alpha: 0.3
     mix_probability: 0.7
+    mix_across: samples
+    subtraction: weights
+    fade: false
+    inherit_denoiser: true
     freeze_encoders: true
+    cached_batch_size: 128
     cached_views: 4
     tune_steps: 800
     tune_snapshots: 4
+    distill_steps: 4000
+  encoder_sha256: null
+  rounded: false

@@ -1,33 +1,36 @@
 format_version: 1
-model_sha256: d078ed0af27d0048e1b64258d898027e9897dd3d77290a839e80cebede0b8ff6
-check_sha256: efa7ae71884c1045d3dba5e3329639eea674d40194854514913f24f1ad8d8ad1
+model_sha256: 4c79970d771e4d62769081dc12b836adab3519afb951ba585a4aa39c3292b893
+check_sha256: cec0b06bd3bf23eb8735d9c4e1cf6090adedd63dc564d2d54c4cdf8d8a766d04
 contract:
   spaces:
     cameras:
       wrist:
         lens:
-          width: 96
-          height: 96
-          fx: 51.0
-          fy: 51.0
-          cx: 47.75
-          cy: 47.75
+          width: 64
+          height: 64
+          fx: 34.0
+          fy: 34.0
+          cx: 31.833333333333332
+          cy: 31.833333333333332
           k: [0.0, 0.0, 0.0, 0.0]
           model: equidistant
         mask: []
+        calibrated: true
     rate: 10.0
     image_history: 1
     state_history: 2
     states: [gravity, gripper_width]
-    horizon: 16
+    horizon: 10
     action_space: relative_pose
     joints: []
+    raw: null
+    depth: null
   inputs:
   - name: image_wrist
     role: image
     camera: wrist
     dtype: uint8
-    shape: [1, 1, 96, 96, 3]
+    shape: [1, 1, 64, 64, 3]
   - name: state
     role: state
     camera: null
@@ -37,13 +40,23 @@ contract:
     role: noise
     camera: null
     dtype: float32
-    shape: [1, 16, 10]
+    shape: [1, 10, 10]
+  - name: prefix
+    role: prefix
+    camera: null
+    dtype: float32
+    shape: [1, 4, 11]
   outputs:
   - name: actions
     role: actions
     camera: null
     dtype: float32
-    shape: [1, 16, 10]
+    shape: [1, 10, 10]
+  - name: novelty
+    role: novelty
+    camera: null
+    dtype: float32
+    shape: [1, 1, 2]
   provenance:
     task: unplug_charger
     rig:
@@ -56,6 +69,8 @@ contract:
         wrist:
           position: [0.0, -0.075, 0.055]
           quaternion: [-0.130526, 0.0, 0.0, 0.991445]
+      handheld: false
+      measured_widths: false
     episodes: 400
     start_poses:
     - [0.5107, 0.1529, 0.2535, 0.779, -0.625, 0.0157, 0.0477]
@@ -117,38 +132,76 @@ contract:
     - [0.5122, 0.16, 0.2317, -0.6293, 0.7766, -0.0105, -0.026]
     - [0.4616, 0.1329, 0.2535, 0.7632, -0.6448, -0.0262, 0.0326]
     start_width: 0.085
+    held_out: [f9b59fc464, 2d2cb1d35b, 89f633575a, 7d3e859bfb, 582f65ce2a, 419b2ca153, 9ec691d4b8, d111de2e12, 07a3f7bd98,
+      cf052a1a6c, f4f82f730f, 6a2091bc3e, 1979265c9e, d70943d3fa, 231a42b691, d063b81d7c, 02b8d0f095, 8f5e8ae6f1, 7bcdea9b88,
+      d2804885a9]
+    tuned_steps: null
   network:
-    method: ami-soft
+    shift: 0.0
+    jitter: 0.0
+    colour_jitter: 0.05
+    overlay: 0.05
+    relight: 0.4
+    repaint: 0.7
+    remount: 0.5
+    remount_turn: 11.0
+    remount_travel: 0.07
+    surface_loss: 0.1
+    channel_dropout: 0.0
+    patch_dropout: 0.0
+    pixel_dropout: 0.0
+    state_dropout: 0.0
+    three_axis: none
     seed: 0
-    image_size: 96
+    learning_rate: 0.002
+    trunk_learning_rate: 0.003
+    ema_decay: 0.995
+    mixed_precision: true
+    method: invariant
+    cameras: null
+    image_size: 64
     rate: 10.0
     image_history: 1
     state_history: 2
     states: [gravity, gripper_width]
-    horizon: 16
+    horizon: 10
     action_space: relative_pose
-    trunk: cnn
-    keypoints: 32
+    angles: []
+    relative_to: []
+    failures: false
+    prefix_steps: 4
+    trunk: resnet8
+    balance: true
+    normalise: range
+    state_octaves: 0
+    keypoints: 64
     latent: 128
     denoiser: mlp
     denoiser_width: 384
     denoiser_depth: 3
     prediction: sample
-    denoising_steps: 4
-    warm_steps: 6000
-    branch_steps: 3000
-    mixing_steps: 8000
-    batch_size: 64
-    noise_draws: 2
-    learning_rate: 0.001
-    trunk_learning_rate: 0.001
-    ema_decay: 0.995
-    mixed_precision: true
+    denoising_steps: 1
+    warm_steps: 14000
+    branch_steps: 600
+    mixing_steps: 3000
+    batch_size: 32
+    noise_draws: 3
     validation_share: 0.05
-    shift: 0.02
-    jitter: 0.1
+    loss: absolute
+    noise_bias: 3.0
+    branch_rate_share: 0.3
     beta: 0.001
     alpha: 0.3
     mix_probability: 0.7
+    mix_across: samples
+    subtraction: weights
+    fade: false
+    inherit_denoiser: true
     freeze_encoders: true
+    cached_batch_size: 128
     cached_views: 4
+    tune_steps: 800
+    tune_snapshots: 4
+    distill_steps: 4000
+  encoder_sha256: null
+  rounded: false
