@@ -101,7 +101,7 @@ def test_bad_depth_withholds_chunks_until_it_is_good_again(network, robot, depth
 
 def test_the_shipped_policy_brings_the_shipped_student(with_depth, student):
     bundle = Bundle.open(with_depth)
-    assert bundle.contract.network["method"].startswith("ami") and bundle.spaces.depth.sha256
+    assert bundle.contract.network["denoising_steps"] == 1 and bundle.spaces.depth.sha256
     assert (with_depth / "depth" / "depth.onnx").read_bytes() == (student / "depth.onnx").read_bytes()
     assert sum(file.stat().st_size for file in with_depth.rglob("*")) <= 10e6
 

@@ -117,5 +117,7 @@ def test_errors_are_in_millimetres_degrees_and_seconds(episode, spaces):
     scores.add(predicted, samples.actions, samples.imitate)
     errors = scores.summary()
     assert errors["position_mm"]["policy"] == pytest.approx(3, abs=0.01) and errors["rotation_deg"]["policy"] < 1e-6
-    assert errors["grip_timing_s"]["policy"] == pytest.approx(0.2, abs=0.02)
-    assert errors["position_mm"]["still"] > 20 and errors["grip_timing_s"]["still"] > 0.5
+    late = [0, *[0.2] * (spaces.horizon - 3), 0.1]  # Step 1 was left alone, and the end cuts the last short.
+    assert errors["grip_timing_s"]["policy"] == pytest.approx(np.mean(late))
+    assert errors["position_mm"]["still"] > 20
+    assert errors["grip_timing_s"]["still"] == pytest.approx(spaces.horizon / 2 / spaces.rate)

@@ -72,6 +72,7 @@ def test_three_wild_chunks_are_named_in_the_diagnostics_and_end_the_episode(prob
     probe.start_node("executor")
     probe.start_node("simulator.node", autostart="false")
     probe.until(lambda: len(states) > 100 and chunks.get_subscription_count() and probe.call("start").success)
+    probe.spin(0.3)  # A chunk that is stamped before the start is only late.
     for count in range(1, 4):
         wild = line_chunk(np.eye(4), stamps.seconds(states[-1].header.stamp), velocity=(3, 0, 0))
         chunks.publish(messages.from_chunk(wild, robot.arm))
