@@ -1,5 +1,5 @@
 format_version: 1
-model_sha256: 4c79970d771e4d62769081dc12b836adab3519afb951ba585a4aa39c3292b893
+model_sha256: 888c3f7afb89e6400d587fa6247f97ff88b0630f8a15c9cca8c64847ea97e363
 check_sha256: cec0b06bd3bf23eb8735d9c4e1cf6090adedd63dc564d2d54c4cdf8d8a766d04
 contract:
   spaces:

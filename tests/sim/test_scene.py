@@ -10,6 +10,7 @@ from ami_core.scene.reference import Realigner
 from ami_core.scene.watch import Watch
 from ami_sim.cell import Cell
 from ami_sim.perturbations import Perturbation
+from ami_sim.trial import Handling, PolicyRun
 
 SEEDS = range(9000, 9006)
 
@@ -59,6 +60,14 @@ def test_realigning_puts_the_fingers_back_and_leaves_a_sound_mount_alone(network
         undone = Realigner(network.bundle, "wrist")(bumped)
         before, after = (((picture.max(2) < 45) != (sound.max(2) < 45))[:-8].mean() for picture in (bumped, undone))
         assert after < 0.5 * before
+
+
+@pytest.mark.parametrize("seed", [5004, 5040, 5055])
+def test_a_grasp_a_little_off_centre_raises_no_warning(robot, network, seed):
+    cell = Cell(robot, "unplug_charger")
+    played = PolicyRun(cell, seed, network, None, Handling()).play(20)
+    cell.close()
+    assert (played.ending, played.flagged_at) == ("success", None)
 
 
 def test_a_warning_takes_three_scores_to_raise_and_ten_to_clear():

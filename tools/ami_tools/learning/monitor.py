@@ -14,8 +14,9 @@ from ami_tools.learning.scenes.palette import LEVELS, bins_of
 
 SLACK = 8
 """Levels by which a pixel may pass its range in the demonstrations."""
-MARGIN, LEAST_SHARE = 1.25, 0.001
-"""The threshold lies this far above the worst held-out picture."""
+MARGIN, LEAST_SHARES = 1.25, (0.001, 0.01)
+"""The thresholds lie this far above the worst held-out picture. A policy grasps a few millimetres from where its
+demonstrator did, which takes up to 1% of the pixels out of their range."""
 MOST_STARTS = 200
 
 
@@ -34,7 +35,7 @@ class Monitor(nn.Module):
         self.register_buffer("strange", torch.ones(LEVELS**3))
         self.register_buffer("low", torch.full((*size, 3), 255.0))
         self.register_buffer("high", torch.zeros(*size, 3))
-        self.register_buffer("threshold", torch.full((2,), LEAST_SHARE))
+        self.register_buffer("threshold", torch.tensor(LEAST_SHARES))
         self.register_buffer("reference", torch.zeros(*size, 6))
 
     def forward(self, pictures: Tensor) -> Tensor:
@@ -58,7 +59,7 @@ class Monitor(nn.Module):
         held_out = np.setdiff1d(np.arange(len(batches.samples)), batches.training_rows)
         if len(held_out):
             worst = torch.cat([self(pictures(rows)) for rows in batches.pieces(held_out)]).amax(0) * self.threshold
-            self.threshold = MARGIN * worst + LEAST_SHARE
+            self.threshold = MARGIN * worst + torch.tensor(LEAST_SHARES)
         if not self.reference.any():
             starts = np.unique(batches.samples.episode, return_index=True)[1][:MOST_STARTS]
             self.reference = torch.from_numpy(summarise(pictures(starts).numpy()))
