@@ -27,6 +27,8 @@ CLOCK_STEP = 0.01
 
 
 class ExecutorNode(AmiNode):
+    reads_ahead = True
+
     def __init__(self) -> None:
         super().__init__("executor", "bundle", "rate", "allow", "dry_run", "speed")
         self.load_urdf()

@@ -109,13 +109,14 @@ def from_wrench(stamp: float, frame: str, wrench: np.ndarray) -> WrenchStamped:
 
 def from_trajectory(trajectory: Trajectory, frame: str = "") -> JointTrajectory:
     velocities = np.empty((len(trajectory.offsets), 0)) if trajectory.velocities is None else trajectory.velocities
+    rows = zip(trajectory.offsets.tolist(), trajectory.positions.tolist(), velocities.tolist(), strict=True)
     points = [
         JointTrajectoryPoint(
             positions=array.array("d", position),
             velocities=array.array("d", velocity),
             time_from_start=Duration(**stamps.split(offset)),
         )
-        for offset, position, velocity in zip(trajectory.offsets, trajectory.positions, velocities, strict=True)
+        for offset, position, velocity in rows
     ]
     return JointTrajectory(header=header(trajectory.stamp, frame), joint_names=list(trajectory.names), points=points)
 

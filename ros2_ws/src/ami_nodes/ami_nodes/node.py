@@ -40,6 +40,7 @@ from ami_nodes.inbox import Inbox
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 JOINT_STATE_BACKLOG = 300
+READ_AHEAD = 0.01
 DIAGNOSTICS_PERIOD = 0.5
 STARTUP_GRACE = 10
 """Diagnostics periods in which a missing input is not worth a line in the log: its node may still be starting."""
@@ -66,6 +67,9 @@ class Status(NamedTuple):
 
 class AmiNode(Node):
     """Takes the named launch arguments as read-only parameters, besides those that every node takes."""
+
+    reads_ahead = False
+    """Whether it empties its inbox while idle, so that little is left to read when it must answer at once."""
 
     def __init__(self, name: str, *arguments: str) -> None:
         super().__init__(name)
@@ -205,7 +209,9 @@ class AmiNode(Node):
 
     def work(self) -> None:
         """One turn of the main loop."""
-        self.spin_some(0.1)
+        self.spin_some(READ_AHEAD if self.reads_ahead else 0.1)
+        if self.reads_ahead:
+            self.inbox.drain()
 
     def wind_down(self) -> None:
         """Runs however the node ends, while it can still publish."""

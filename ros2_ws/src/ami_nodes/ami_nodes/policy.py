@@ -33,6 +33,8 @@ QUIET_SECONDS = 1.0
 
 
 class PolicyNode(AmiNode):
+    reads_ahead = True
+
     def __init__(self) -> None:
         super().__init__("policy", "bundle", "provider", "rate", "speed", "seed", "allow", "monitor")
         self.load_urdf()
