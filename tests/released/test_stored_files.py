@@ -43,7 +43,8 @@ def test_the_roll_out_replays(ami):
 
 def test_the_checkpoint_exports_the_same_policy(ami):
     pytest.importorskip("torch")
-    assert ami("export", "checkpoint", "--out=again", "--json").json()["max_error"] < 1e-4
+    exported = ami("export", "checkpoint", "--out=again", "--json").json()
+    assert exported["bundle"] == "again" and exported["max_error"] < 1e-4
     found = ami("replay", "again", "recordings", "--provider=cpu", "--json").json()
     assert found["held_out_episodes"] == 1
     for name, expected in ERRORS.items():
@@ -54,7 +55,8 @@ def test_the_checkpoint_resumes_with_its_own_command(ami):
     pytest.importorskip("torch")
     weights = Path("checkpoint/mixing.safetensors").read_bytes()
     found = ami(*TRAINING, "--out=checkpoint", "--resume", "--json").json()
-    assert found["final_loss"] == pytest.approx(0.07794, abs=1e-4)
+    assert (found["final_loss"], found["validation_loss"]) == pytest.approx((0.07794, 0.20121), abs=1e-4)
+    assert found["checkpoint"] == "checkpoint"
     assert Path("checkpoint/mixing.safetensors").read_bytes() == weights
 
 

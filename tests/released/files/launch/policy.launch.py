@@ -1,0 +1,9 @@
+"""Run a task of your own: task:=FILE. `--show-args` lists the arguments."""
+
+from launch import LaunchDescription
+
+from ami_bringup.launching import launch_description
+
+
+def generate_launch_description() -> LaunchDescription:
+    return launch_description("policy")

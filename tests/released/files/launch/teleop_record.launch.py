@@ -1,0 +1,9 @@
+"""Steer the arm and record demonstrations. `--show-args` lists the arguments."""
+
+from launch import LaunchDescription
+
+from ami_bringup.launching import launch_description
+
+
+def generate_launch_description() -> LaunchDescription:
+    return launch_description("teleop_record")

@@ -1,0 +1,1 @@
+gripper_command: /gripper/commands

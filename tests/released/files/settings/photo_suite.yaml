@@ -1,0 +1,3 @@
+textures: ../trials/pictures
+conditions:
+  workshop: {factors: [table_texture], level: mild, textures: ../trials/pictures}

@@ -1,0 +1,3 @@
+rate: 30
+state: [keypoint, state]
+action: action
