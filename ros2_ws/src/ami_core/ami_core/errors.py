@@ -1,7 +1,12 @@
 """Errors that a user can act on. Commands and nodes print them without a traceback."""
 
 import difflib
+import errno
+import sys
 from collections.abc import Iterable
+from functools import cache
+
+OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class AmiError(Exception):
@@ -25,4 +30,12 @@ def describe(error: AmiError | OSError) -> str:
     """The line that a user reads."""
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}. Check the path, its permissions and the free space."
+    if isinstance(error, OSError) and error.errno in OUT_OF_SPACE:
+        return f"a file could not be written: {error.strerror}. Make room on the disk, and run the command again."
     return str(error)
+
+
+@cache
+def warn(message: str) -> None:
+    """Print a warning, once in a process however often its cause is met."""
+    print(f"warning: {message}", file=sys.stderr, flush=True)

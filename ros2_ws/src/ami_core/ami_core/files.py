@@ -1,13 +1,12 @@
 """Typed YAML files as people really save them, and writes that a crash cannot tear."""
 
 import codecs
-import fcntl
 import json
 import os
 import re
 import reprlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_origin
 
@@ -23,8 +22,14 @@ from pydantic import (
     model_validator,
 )
 
+from ami_core.caches import cache_root as cache_root
 from ami_core.errors import AmiError, suggest
+from ami_core.outputs import claiming
+from ami_core.outputs import is_occupied as is_occupied
+from ami_core.outputs import replacing as replacing
 from ami_core.share import share
+
+locked = claiming
 
 MAX_TEXT_BYTES = 1 << 20
 SHIPPED = "package:/ami_bringup"
@@ -189,41 +194,6 @@ def write_mapping(path: Path, data: dict[str, Any]) -> None:
 
 def to_yaml(data: dict[str, Any]) -> str:
     return yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=120)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary name that becomes `path` once the block has succeeded."""
-    temporary = path.with_name(f".{os.getpid()}.{path.name}")
-    try:
-        yield temporary
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def is_occupied(folder: Path) -> bool:
-    """Whether anything but an empty folder is there."""
-    return folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """One writer at a time. The lock ends with the process, however that ends."""
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise AmiError(f"another run of ami is writing to {folder}. Stop it, or choose another folder.") from None
-        yield
-    finally:
-        os.close(handle)
-
-
-def cache_root() -> Path:
-    """Where things that can be made again are kept. It is always safe to delete."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ami"
 
 
 def _refuse_repeated_keys(path: Path, node: yaml.Node, visited: set[int]) -> None:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 
 from ami_core import poses
 from ami_core.files import Strict, Vector3
+from ami_core.names import Name as Name
 
 
 def _require_metres(values: Vector3, largest: float) -> Vector3:
@@ -42,7 +43,6 @@ def seconds(largest: float) -> AfterValidator:
 
 Latency = Annotated[float, Field(ge=0), seconds(1)]
 Topic = Annotated[str, Field(pattern=r"^/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*$")]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")]
 ToolLength = Annotated[float, Field(gt=0), metres(0.5)]
 Quaternion = Annotated[tuple[float, float, float, float], AfterValidator(_require_unit)]
 ToolPoint = Annotated[Vector3, AfterValidator(partial(_require_metres, largest=1))]

@@ -93,7 +93,11 @@ class Result(Strict):
 
 
 def cell_fingerprint(robot: Robot, task: Task, speed: float, realign: bool = False) -> str:
-    parts = (Rig.of(robot), robot.limits, robot.workspace, task.model_copy(update={"bundle": None}))
-    return hashlib.sha256(
-        f"{[part.model_dump_json() for part in parts]} {speed}{' realigned' * realign}".encode()
-    ).hexdigest()[:16]
+    """Stored studies resume only while this stays the same, so a key that cannot change an outcome is left out."""
+    parts = [
+        Rig.of(robot).model_dump_json(),
+        robot.limits.model_dump_json(exclude={"back_off"}),
+        robot.workspace.model_dump_json(),
+        task.model_copy(update={"bundle": None}).model_dump_json(),
+    ]
+    return hashlib.sha256(f"{parts} {speed}{' realigned' * realign}".encode()).hexdigest()[:16]
