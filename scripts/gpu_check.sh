@@ -25,7 +25,7 @@ done
 
 # Camera to trajectory in the live graph, with a full-size policy and full-size depth sharing the card.
 # DEPTH names another Depth Anything checkpoint, such as a folder on a machine that is offline.
-scripts/install_osmesa.sh
+scripts/install_packages.sh graphics
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 ami="$python -m ami_tools"

@@ -1,11 +1,13 @@
 """Against the real SDK, on a recording of its software device."""
 
+import sys
 import time
 from contextlib import closing
 
 import numpy as np
 import pytest
 
+from ami_core.errors import AmiError
 from ami_core.lens import load_lens
 from ami_core.pictures import View
 from ami_core.sources.realsense import RealSense
@@ -87,3 +89,18 @@ def test_its_factory_calibration_is_written(ami, recording, tmp_path):
 def test_a_mode_that_it_lacks_is_named(recording):
     with pytest.raises(SourceLost, match="gives no 640×480 frames at 30 Hz"):
         RealSense(recording, (640, 480), 30).read()
+
+
+@pytest.mark.parametrize(
+    ("cause", "advice"),
+    [
+        ("libusb-1.0.so.0: cannot open shared object file: No such file or directory", "apt-get install libusb-1.0-0"),
+        ("No module named 'pyrealsense2'", "pip install"),
+    ],
+)
+def test_what_the_sdk_lacks_is_named_with_its_package(cause, advice, tmp_path, monkeypatch):
+    (tmp_path / "pyrealsense2.py").write_text(f"raise ImportError({cause!r})")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "pyrealsense2")
+    with pytest.raises(AmiError, match=advice):
+        RealSense("any", (640, 480), 30)

@@ -15,13 +15,16 @@ TIMEOUT_MS = 1000
 MAX_AGE = 1.0
 """A frame that claims to be older is from a recording, or from before the camera's clock was matched to ours."""
 
+SYSTEM_PACKAGES = {"libusb-1.0.so": "libusb-1.0-0", "libudev.so": "libudev1"}
+"""The libraries that pyrealsense2's wheel links and does not bring, and the Debian or Ubuntu package of each."""
+
 
 class RealSense(Source):
     def __init__(self, device: str, size: tuple[int, int], rate: float) -> None:
         try:
             import pyrealsense2
         except ImportError as error:
-            raise AmiError(f"a RealSense needs pyrealsense2 ({error}). Run: pip install '.[realsense]'") from None
+            raise AmiError(f"a RealSense needs pyrealsense2 ({error}). Run: {_install_command(error)}") from None
         self._rs, self._device, self._mode = pyrealsense2, device, (size, round(rate))
         self._align = pyrealsense2.align(pyrealsense2.stream.color)
         self._pipeline: Any = None
@@ -74,3 +77,10 @@ class RealSense(Source):
         config.enable_stream(rs.stream.depth, rs.format.z16, rate)
         pipeline.start(config)
         return pipeline
+
+
+def _install_command(error: ImportError) -> str:
+    for library, package in SYSTEM_PACKAGES.items():
+        if library in str(error):
+            return f"sudo apt-get install {package}"
+    return "pip install '.[realsense]'"
