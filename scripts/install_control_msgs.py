@@ -1,7 +1,7 @@
-"""Builds control_msgs' two gripper actions for the tests, and installs them beside the ROS wheels.
+"""Builds the part of control_msgs that the tests use, and installs it beside the ROS wheels.
 
 The ROS wheels have no control_msgs, but they do have ROS's own interface generators. The folder beside this file
-states the fields of the two actions, so the generated types are the ones that a gripper's driver uses.
+states the fields of each interface as on Jazzy, so the generated types are the ones that the drivers use.
 """
 
 import logging
@@ -26,7 +26,16 @@ PACKAGE = "control_msgs"
 DEFINITIONS = Path(__file__).resolve().parent / PACKAGE
 SITE_PACKAGES = Path(rosidl_cli.__file__).parents[1]
 PREFIX = SITE_PACKAGES.parents[2]
-USES = ["action_msgs", "builtin_interfaces", "sensor_msgs", "service_msgs", "std_msgs", "unique_identifier_msgs"]
+USES = [
+    "action_msgs",
+    "geometry_msgs",
+    "trajectory_msgs",
+    "builtin_interfaces",
+    "sensor_msgs",
+    "service_msgs",
+    "std_msgs",
+    "unique_identifier_msgs",
+]
 TYPE_SUPPORTS = ["fastrtps_c", "introspection_c"]  # Fast DDS needs both.
 
 

@@ -6,6 +6,7 @@
   <maintainer email="ami@example.org">The ami project</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>action_msgs</exec_depend>
   <exec_depend>ami_core</exec_depend>
   <exec_depend>ami_sim</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
