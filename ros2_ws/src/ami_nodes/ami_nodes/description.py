@@ -9,18 +9,19 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 
+from ami_core.caches import reserve
 from ami_core.errors import AmiError
-from ami_core.files import cache_root, replacing
+from ami_core.outputs import replacing
 from ami_core.robot import Arm
 
 WAIT_SECONDS = 10.0
+DESCRIPTION_QOS = QoSProfile(depth=5, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def fetch_urdf(node: Node, spin: Callable[[float], None], arm: Arm, seconds: float = WAIT_SECONDS) -> Path:
     """Wait for it, and keep it in a file. A gripper's driver may publish one too, so it must name our joints."""
     heard: list[str] = []
-    qos = QoSProfile(depth=5, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    subscription = node.create_subscription(String, str(arm.urdf), lambda message: heard.append(message.data), qos)
+    subscription = node.create_subscription(String, str(arm.urdf), lambda m: heard.append(m.data), DESCRIPTION_QOS)
     deadline = time.monotonic() + seconds
     while not (ours := [text for text in heard if all(joint in text for joint in arm.joints)]):
         if time.monotonic() > deadline:
@@ -30,8 +31,7 @@ def fetch_urdf(node: Node, spin: Callable[[float], None], arm: Arm, seconds: flo
             raise AmiError(f"{cause}. Start the arm's driver first, and check the joint names and ROS_DOMAIN_ID.")
         spin(0.05)
     node.destroy_subscription(subscription)
-    path = cache_root() / "urdf" / hashlib.sha256(ours[0].encode()).hexdigest()[:16] / "robot_description.urdf"
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path = reserve("urdf", hashlib.sha256(ours[0].encode()).hexdigest()[:16]) / "robot_description.urdf"
     with replacing(path) as temporary:
         temporary.write_text(ours[0], encoding="utf-8")
     return path

@@ -13,6 +13,7 @@ from ami_core.captures import MAX_POSES, POSES
 from ami_core.files import write_mapping
 from ami_core.joint_states import JointStates, StaleData
 from ami_core.kinematics import Kinematics
+from ami_core.outputs import replacing
 from ami_core.pictures import to_png
 from ami_nodes.feed import Feed
 from ami_nodes.node import AmiNode, run
@@ -92,7 +93,8 @@ class Capture(AmiNode):
         self.spin_for(PATIENCE, until=lambda: self._frame is not None)
         if self._frame is None:
             raise StaleData(self._feed.failure or self._feed.silence or "the camera gave no picture.")
-        (self._folder / name).write_bytes(to_png(self._frame))
+        with replacing(self._folder / name) as new:
+            new.write_bytes(to_png(self._frame))
         return name
 
 
