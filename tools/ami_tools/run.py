@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ami_bringup.graph import Process, describe, describe_probe
+from ami_bringup.graph import Process, describe, describe_probe, failure
 from ami_bringup.supervisor import Supervisor
 from ami_core.errors import AmiError
 from ami_core.options import Options
@@ -76,10 +76,9 @@ def _status(ended: tuple[str, int] | None) -> int:
     if ended is None:
         return INTERRUPTED
     name, status = ended
-    if status == 2 or ended == ("simulator", 0):  # A node that refuses its input has said why.
+    if status == 2 or not (cause := failure(name, status)):  # A node that refuses its input has said why.
         return status
-    how = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"ended with status {status}"
-    say(f"error: the {name} node {how}, so the run was stopped.")
+    say(f"error: {cause}")
     return 1
 
 

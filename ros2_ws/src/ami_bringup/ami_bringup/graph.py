@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -103,6 +104,14 @@ def describe(name: str, arguments: Mapping[str, str]) -> Graph:
     if not spaces:
         processes = [replace(process, parameters=process.parameters | OPERATOR) for process in processes]
     return Graph(options, tuple(processes), environment_for(robot, spaces, options.domain, bool(groups["teleop"])))
+
+
+def failure(name: str, status: int) -> str | None:
+    """What to tell the user when an essential process has ended. Only the simulator ends a run as planned."""
+    if (name, status) == ("simulator", 0):
+        return None
+    how = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"ended with status {status}"
+    return f"the {name} node {how}, so the run was stopped."
 
 
 def _require_plan(name: str, options: Options, robot: Robot) -> None:

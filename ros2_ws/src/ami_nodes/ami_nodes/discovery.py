@@ -3,11 +3,21 @@
 import os
 
 
-def discovery_environment(reach: str) -> dict[str, str]:
-    """`reach` is localhost or subnet."""
+def is_humble() -> bool:
+    return os.environ.get("ROS_DISTRO") == "humble"
+
+
+def discovery_environment(reach: str, simulated: bool = True) -> dict[str, str]:
+    """`reach` is localhost or subnet.
+
+    On Humble, nodes that differ in ROS_LOCALHOST_ONLY cannot see each other. A real robot's driver was started with the
+    user's value, so that value is kept.
+    """
     local = reach == "localhost"
-    if os.environ.get("ROS_DISTRO") == "humble":
+    if not is_humble():
+        environment = {"ROS_AUTOMATIC_DISCOVERY_RANGE": reach.upper()}
+    elif simulated:
         environment = {"ROS_LOCALHOST_ONLY": str(int(local))}
     else:
-        environment = {"ROS_AUTOMATIC_DISCOVERY_RANGE": reach.upper()}
+        environment = {"ROS_LOCALHOST_ONLY": os.environ.get("ROS_LOCALHOST_ONLY") or "0"}
     return environment | ({"ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""} if local else {})
