@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from ami_core import caches
-from ami_core.errors import AmiError
+from ami_core.errors import WARNED, AmiError
 from ami_core.locks import LOCK_FILE, lock
 
 
@@ -16,6 +16,7 @@ from ami_core.locks import LOCK_FILE, lock
 def root(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("AMI_CACHE_GB", "3e-6")  # 3000 bytes.
+    monkeypatch.setenv(WARNED, "")
     return tmp_path / "ami"
 
 
@@ -57,7 +58,6 @@ def test_the_longest_unused_goes_first_but_not_one_in_use_nor_an_engine(root):
 def test_what_is_over_the_budget_by_itself_is_kept_with_a_warning(root, capsys):
     left_by_an_earlier_run(root, "samples/old", 1)
     left_by_an_earlier_run(root, "tensorrt/engine", 2)
-    caches.warn.cache_clear()
     assert (get("large", 5000), kept()) == (5000, {"large", "engine"})
     assert capsys.readouterr().err.count("budget of") == 1
 

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, get_args
 
-import yaml
-
-from ami_core.errors import AmiError, UnknownName
+from ami_core.errors import AmiError, UnknownName, warn
 from ami_core.files import validate
+from ami_core.yaml_text import parse
 from ami_tools.settings import Augmentation, Descent, Method, Settings
 
 TUNING = {
@@ -122,7 +121,13 @@ def resolve(preset: str, method: str, changes: Sequence[str] = (), recipe: str =
     if recipe.lower() not in RECIPES:
         raise UnknownName("recipe", recipe, RECIPES)
     chosen = PRESETS[preset.lower()] | RECIPES[recipe.lower()] | {"method": method.lower()}
-    return validate(Settings, chosen | _parse(changes), "--set")
+    changed = _parse(changes)
+    settings = validate(Settings, chosen | changed, "--set")
+    later = {"tune_steps": "--from", "tune_snapshots": "--from", "distill_steps": "'ami distill'"}
+    _warn_of_idle(
+        settings, changed, {name: f"it is for {use}, which takes it from this run" for name, use in later.items()}
+    )
+    return settings
 
 
 def resolve_tuning(trained: Settings, changes: Sequence[str] = ()) -> Settings:
@@ -151,15 +156,23 @@ def _changed(trained: Settings, defaults: dict[str, Any], changes: Sequence[str]
     return validate(Settings, trained.model_dump() | defaults | changed, "--set")
 
 
+def _warn_of_idle(settings: Settings, changed: dict[str, Any], more: dict[str, str]) -> None:
+    for name, reason in (settings.unused() | more).items():
+        if name in changed:
+            warn(f"--set {name} has no effect on this training, because {reason}.")
+
+
 def _parse(changes: Sequence[str]) -> dict[str, Any]:
     values = {}
     for change in changes:
         name, _, text = change.partition("=")
         try:
-            value = yaml.safe_load(text)
-        except yaml.YAMLError:
+            value = parse(text, "--set")[0]
+        except AmiError:
             value = None
         if value is None:
             raise AmiError(f"--set takes name=value, such as --set horizon=16; got '{change}'.")
-        values[name.strip()] = value
+        if values.get(name := name.strip(), value) != value:
+            warn(f"--set {name} is given twice, and the last one counts.")
+        values[name] = value
     return values

@@ -143,6 +143,17 @@ class Settings(Descent, Augmentation):
             raise ValueError("mix_across=scenes needs freeze_encoders=true and cached_views of 2 or more")
         return self
 
+    def unused(self) -> dict[str, str]:
+        """The settings that the others leave without effect, each with the reason."""
+        mixing = ("mixing_steps", "alpha", "mix_probability", "mix_across", "subtraction", "fade", "freeze_encoders")
+        groups = [
+            (not self.mixes, (*mixing, "inherit_denoiser"), f"method {self.method} has no mixing stage"),
+            (self.method == "dp", ("beta",), "method dp has no information bottleneck"),
+            (not self.remount, ("remount_turn", "remount_travel"), "remount is 0"),
+            (self.cameras == (), ("image_size", "image_history", "trunk", "keypoints"), "there are no cameras"),
+        ]
+        return {name: reason for applies, names, reason in groups if applies for name in names}
+
     def augmentation(self, stage: str) -> Augmentation:
         """AMI's Normal Net sees the recorded scene alone, so that what it adds to the Invariant Net is that scene's."""
         names = {"shift", "jitter"} if stage == "normal" and self.mixes else set(Augmentation.model_fields)

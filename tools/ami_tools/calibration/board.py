@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ami_core import poses
-from ami_core.errors import AmiError, UnknownName
+from ami_core.errors import AmiError, UnknownName, warn
 from ami_core.lens import Lens
 
 DICTIONARIES = {
@@ -42,6 +42,8 @@ class Board:
             raise AmiError(f"--square is {square:g}. Give a square's side in metres, not millimetres, such as 0.025.")
         if marker is not None and not 0.3 * square < marker < square:
             raise AmiError(f"--marker is {marker:g}. Give a marker's side in metres; it is smaller than a square.")
+        if marker is not None and charuco is None:
+            warn("--marker has no effect without --charuco: the board is taken for a plain chessboard.")
         if charuco is not None and (charuco := charuco.lower().removeprefix("dict_")) not in DICTIONARIES:
             raise UnknownName("ArUco dictionary", charuco, DICTIONARIES)
         return cls(int(match[1]), int(match[2]), square, charuco, marker / square if marker else cls.marker_share)

@@ -7,9 +7,10 @@ from typing import Any, Literal
 import numpy as np
 
 from ami_core.errors import AmiError
-from ami_core.files import Versioned, read_mapping, read_yaml, to_yaml
+from ami_core.files import Versioned, read_mapping, read_yaml
 from ami_core.lens import Lens, load_lens
 from ami_core.pictures import Mask, visible
+from ami_core.yaml_text import to_yaml
 
 
 class Measurement(Versioned):

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import Field, field_validator, model_validator
 
-from ami_core.files import Listed, LocalPath, Strict, Versioned, Words, require_known
+from ami_core.coercion import Listed
+from ami_core.files import LocalPath, Strict, Versioned, Words, require_known
 from ami_core.task import CONDITIONS, FIRST_REPORTING_SEED, Factors, Level
 from ami_core.trials.plan import Named
 from ami_core.trials.study import MAX_CONDITIONS, MAX_EPISODES, Condition, Label
@@ -12,12 +13,16 @@ from ami_sim import textures
 from ami_sim.perturbations import Perturbation
 
 TEXTURED = {"floor_texture", "table_texture"}
+UNTEXTURED = "neither floor_texture nor table_texture is among the factors"
 
 
 class Mixture(Strict):
     factors: Factors
     level: Level = "hard"
     textures: LocalPath | None = None
+
+    def idle_keys(self) -> dict[str, str]:
+        return {} if TEXTURED & set(self.factors) else {"textures": UNTEXTURED}
 
 
 class Suite(Versioned):
@@ -42,6 +47,11 @@ class Suite(Versioned):
         if not (self.factors or self.conditions):
             raise ValueError(f"there is nothing to run. Give some factors: {', '.join(CONDITIONS)}")
         return self
+
+    def idle_keys(self) -> dict[str, str]:
+        if not self.factors:
+            return dict.fromkeys(("level", "textures"), "it is for 'factors', and each of 'conditions' has its own")
+        return {} if {*TEXTURED, "all"} & set(self.factors) else {"textures": UNTEXTURED}
 
     def perturbations(self) -> dict[Condition, Perturbation]:
         """The unperturbed scene comes once, however many levels there are."""

@@ -2,11 +2,14 @@
 
 import difflib
 import errno
+import os
 import sys
+import zlib
 from collections.abc import Iterable
-from functools import cache
 
 OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+WARNED = "AMI_WARNED"
+"""An environment variable with a checksum of each warning given, so that the nodes of a run do not repeat it."""
 
 
 class AmiError(Exception):
@@ -23,7 +26,7 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     valid = sorted(choices)
     nearest = difflib.get_close_matches(name.lower(), valid, n=1)
     guess = f"Did you mean '{nearest[0]}'? " if nearest else ""
-    return f"{guess}Valid: {', '.join(valid)}."
+    return f"{guess}Valid: {', '.join(valid) or 'none'}."
 
 
 def describe(error: AmiError | OSError) -> str:
@@ -35,7 +38,9 @@ def describe(error: AmiError | OSError) -> str:
     return str(error)
 
 
-@cache
 def warn(message: str) -> None:
-    """Print a warning, once in a process however often its cause is met."""
-    print(f"warning: {message}", file=sys.stderr, flush=True)
+    """Print a warning once, however often this process and those that it then starts meet its cause."""
+    given, mark = os.environ.get(WARNED, "").split(), f"{zlib.crc32(ascii(message).encode()):x}"
+    if mark not in given:
+        os.environ[WARNED] = " ".join([*given[-999:], mark])
+        print(f"warning: {message}", file=sys.stderr, flush=True)

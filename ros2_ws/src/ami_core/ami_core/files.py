@@ -1,33 +1,34 @@
-"""Typed YAML files as people really save them, and writes that a crash cannot tear."""
+"""Settings files: typed records, read as people really save them, and refused in their own words."""
 
-import codecs
 import json
 import os
 import re
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_origin
+from typing import Annotated, Any, ClassVar, TypeVar
 
-import yaml
+from bs4 import UnicodeDammit
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
+from ruamel.yaml import Node
 
 from ami_core.caches import cache_root as cache_root
-from ami_core.errors import AmiError, suggest
+from ami_core.coercion import Listed, as_meant
+from ami_core.errors import AmiError, suggest, warn
 from ami_core.outputs import claiming
 from ami_core.outputs import is_occupied as is_occupied
 from ami_core.outputs import replacing as replacing
 from ami_core.share import share
+from ami_core.yaml_text import Spelled, line_of, parse, to_yaml
 
 locked = claiming
 
@@ -35,6 +36,18 @@ MAX_TEXT_BYTES = 1 << 20
 SHIPPED = "package:/ami_bringup"
 
 Vector3 = tuple[float, float, float]
+
+_WANTED = {
+    **dict.fromkeys(("model_type", "dict_type"), "a section of indented 'key: value' lines"),
+    **dict.fromkeys(("tuple_type", "list_type"), "a list in brackets"),
+    "int_": "a whole number",
+    "float_": "a number",
+    "bool_": "true or false",
+    "string_type": "text",
+    "string_pattern": "a ROS name: words of letters, digits and underscores, with / between them",
+    "path_type": "a path",
+}
+"""By the beginning of pydantic's name for the error."""
 
 
 class Strict(BaseModel):
@@ -47,14 +60,18 @@ class Strict(BaseModel):
     def _known_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, dict) else ():
             if key not in cls.model_fields:
-                raise _UnknownKey(str(key), list(cls.model_fields))
+                raise _UnknownKey(str(key), cls)
         return data
 
     @field_validator("*", mode="before")
     @classmethod
-    def _any_letter_case(cls, value: Any, info: ValidationInfo) -> Any:
-        is_choice = get_origin(cls.model_fields[info.field_name or ""].annotation) is Literal
-        return value.strip().lower() if is_choice and isinstance(value, str) else value
+    def _as_meant(cls, value: Any, info: ValidationInfo) -> Any:
+        name = info.field_name or ""
+        return as_meant(value, cls.model_fields[name].annotation, name)
+
+    def idle_keys(self) -> dict[str, str]:
+        """The keys that the others leave without effect, each with the reason. Setting one gets a warning."""
+        return {}
 
 
 class Versioned(Strict):
@@ -67,9 +84,9 @@ class Versioned(Strict):
     @classmethod
     def _known_version(cls, data: Any) -> Any:
         version = data.get("format_version", 1) if isinstance(data, dict) else 1
-        if not str(version).isdecimal():
+        if not re.fullmatch(r"[0-9]{1,9}(\.0)?", str(version)):
             raise ValueError(f"format_version is {reprlib.repr(version)}. Give a whole number, or leave it out")
-        if int(version) not in range(1, cls.newest_version + 1):
+        if float(version) not in range(1, cls.newest_version + 1):
             raise ValueError(
                 f"format_version is {reprlib.repr(version)}, and this release reads up to "
                 f"{cls.newest_version}. Upgrade ami to open a file from a newer release"
@@ -78,8 +95,19 @@ class Versioned(Strict):
 
 
 class _UnknownKey(ValueError):
-    def __init__(self, key: str, valid: list[str]) -> None:
-        super().__init__(f"unknown key. {suggest(key, valid)}")
+    def __init__(self, key: str, kind: type[BaseModel]) -> None:
+        homes = [
+            name for name, field in kind.model_fields.items() if key in getattr(field.annotation, "model_fields", ())
+        ]
+        if homes:
+            advice = f"Indent it under {' or '.join(map(repr, homes))}"
+        elif re.match(r"\w+:\S", key):
+            advice = "Put a space after the colon"
+        elif key.isdecimal():
+            advice = "Write decimals with a point, not a comma"
+        else:
+            advice = suggest(key, kind.model_fields)
+        super().__init__(f"unknown key. {advice}")
         self.key = key
 
 
@@ -87,22 +115,15 @@ def _beside_file(path: Path, info: ValidationInfo) -> Path:
     if path.is_relative_to(SHIPPED):
         return share() / path.relative_to(SHIPPED)
     folder = (info.context or {}).get("folder", Path.cwd())
-    return Path(os.path.normpath(folder / path.expanduser()))
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a null character")
+    return Path(os.path.normpath(folder / os.path.expanduser(path)))  # noqa: PTH111 (pathlib's raises for ~nobody_here)
 
 
 LocalPath = Annotated[Path, AfterValidator(_beside_file)]
 """A relative path starts at the folder of the file that names it; package://ami_bringup/ is what ami ships."""
 
 
-def _split(text: Any) -> Any:
-    if isinstance(text, str):
-        return text.lower().replace(",", " ").split()
-    return (
-        [word.strip().lower() if isinstance(word, str) else word for word in text] if isinstance(text, list) else text
-    )
-
-
-Listed = BeforeValidator(_split)
 Words = Annotated[tuple[str, ...], Listed]
 """A list, or text with commas or spaces, in any letter case."""
 
@@ -123,64 +144,66 @@ def read_text(path: Path) -> str:
         raise AmiError(f"{path} is not a file. Check the path.")
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise AmiError(f"{path} is over the limit of 1 MiB for a settings file. Is it the right file?")
-    raw = path.read_bytes()
-    try:
-        return raw.decode("utf-16" if raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
-def parse_yaml(path: Path) -> tuple[dict[str, Any], yaml.Node]:
+def parse_yaml(path: Path) -> tuple[dict[str, Any], Node]:
     """The file's top mapping, and its syntax tree for line numbers."""
-    text = read_text(path).replace("\u00a0", " ")
-    try:
-        tree = yaml.compose(text, yaml.SafeLoader)
-        if not isinstance(tree, yaml.MappingNode):
-            raise AmiError(f"{path} holds no 'key: value' lines. Is it empty, or the wrong file?")
-        _refuse_repeated_keys(path, tree, set())
-        return yaml.safe_load(text), tree
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+    data, tree = parse(read_text(path), str(path))
+    if not isinstance(data, dict) or tree is None:
         raise AmiError(
-            f"{path}, line {line}: not valid YAML ({error.problem}). Indent with spaces and close every bracket."
-        ) from None
-    except (yaml.YAMLError, ValueError, RecursionError):
-        raise AmiError(f"{path} is not YAML text. Is it damaged, or the wrong file?") from None
+            f"{path} holds no 'key: value' lines, with a space after the colon. Is it empty, or the wrong file?"
+        )
+    return data, tree
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
-    """JSON or YAML. JSON is tried first, because YAML refuses its tabs and misreads 1e-5."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(data := json.loads(read_text(path)), dict):
+    """JSON or YAML. JSON is tried first, because a large one reads much faster so."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in found and found[key] != value:
+                warn(f"{path}: {reprlib.repr(key)} is given twice, and the first has no effect.")
+            found[key] = value
+        return found
+
+    try:
+        if isinstance(data := json.loads(read_text(path), object_pairs_hook=unique), dict):
             return data
+    except json.JSONDecodeError as error:
+        if path.suffix.lower() == ".json" and error.doc.lstrip().startswith("{"):
+            with suppress(AmiError):
+                return parse_yaml(path)[0]
+            raise AmiError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Is it cut short?") from None
+    except (ValueError, RecursionError):
+        pass  # A huge number or deep nesting. The YAML reader names the limit.
     return parse_yaml(path)[0]
 
 
 def read_yaml(path: Path, kind: type[Record]) -> Record:
     data, tree = parse_yaml(path)
-    return validate(kind, data, str(path), tree, folder=path.absolute().parent)
+    record = validate(kind, data, str(path), tree, folder=path.absolute().parent)
+    for keys, reason in _idle_keys(record):
+        warn(f"{path.absolute()}, line {line_of(tree, keys)}: {'.'.join(keys)} has no effect, because {reason}.")
+    return record
 
 
 def validate(
-    kind: type[Record], data: Any, source: str, tree: yaml.Node | None = None, folder: Path | None = None
+    kind: type[Record], data: Any, source: str, tree: Node | None = None, folder: Path | None = None
 ) -> Record:
     """Build a record, or raise an error that names the source, the line and the key."""
     try:
         return kind.model_validate(data, context={"folder": folder or Path.cwd()})
     except ValidationError as errors:
         error = errors.errors()[0]
-    keys = list(error["loc"])
+    keys = [key for key in error["loc"] if key != "[key]"]
     cause = error.get("ctx", {}).get("error")
     if isinstance(cause, _UnknownKey):
         keys.append(cause.key)
-    message = str(cause or error["msg"]).rstrip(".")
-    if cause is None and error["type"] != "missing":
-        message += f"; got {reprlib.repr(error['input'])}"
-    if error["type"] == "too_long" or (isinstance(error["input"], str) and re.search(r"\d,\d", error["input"])):
-        message += ". Write decimals with a point, not a comma"
-    line = f", line {_line_of(tree, keys)}" if tree and keys else ""
-    name = ".".join(map(str, keys))
-    raise AmiError(f"{source}{line}: {name + ': ' if name else ''}{message}.")
+    line = f", line {line_of(tree, keys)}" if tree and keys else ""
+    name = ".".join(str(key)[:100] for key in keys)
+    raise AmiError(f"{source}{line}: {name + ': ' if name else ''}{str(cause or _in_plain_words(error)).rstrip('.')}.")
 
 
 def write_yaml(path: Path, record: BaseModel) -> None:
@@ -192,34 +215,39 @@ def write_mapping(path: Path, data: dict[str, Any]) -> None:
         temporary.write_text(to_yaml(data), encoding="utf-8")
 
 
-def to_yaml(data: dict[str, Any]) -> str:
-    return yaml.safe_dump(data, sort_keys=False, default_flow_style=None, width=120)
+def _idle_keys(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Those that are set to something other than their default, at any depth."""
+    if isinstance(value, Strict):
+        for name, reason in value.idle_keys().items():
+            if getattr(value, name) != type(value).model_fields[name].default:
+                yield (*keys, name), reason
+    if isinstance(value, Strict | dict):
+        for name, part in dict(value).items():
+            yield from _idle_keys(part, (*keys, str(name)))
 
 
-def _refuse_repeated_keys(path: Path, node: yaml.Node, visited: set[int]) -> None:
-    """YAML lets the last of two equal keys win in silence, which could undo a limit."""
-    if id(node) in visited or isinstance(node, yaml.ScalarNode):
-        return
-    visited.add(id(node))
-    children = node.value
-    if isinstance(node, yaml.MappingNode):
-        seen = set()
-        for key, _ in node.value:
-            name = key.value if isinstance(key, yaml.ScalarNode) else id(key)
-            if name in seen:
-                raise AmiError(f"{path}, line {key.start_mark.line + 1}: '{name}' is given twice. Keep one.")
-            seen.add(name)
-        children = [value for _, value in node.value]
-    for child in children:
-        _refuse_repeated_keys(path, child, visited)
-
-
-def _line_of(node: yaml.Node, keys: Sequence[int | str]) -> int:
-    line = node.start_mark.line
-    for wanted in keys:
-        pairs = node.value if isinstance(node, yaml.MappingNode) else []
-        match = next(((key, value) for key, value in pairs if key.value == wanted), None)
-        if match is None:
-            break
-        line, node = match[0].start_mark.line, match[1]
-    return line + 1
+def _in_plain_words(error: Mapping[str, Any]) -> str:
+    """Pydantic's error, without Python's names for things."""
+    kind, value, limits = error["type"], error["input"], error.get("ctx", {})
+    is_list = isinstance(value, list | tuple)
+    if kind == "missing":
+        return "the list is too short" if is_list else "it is missing. Add it"
+    if value is None:
+        return "it has no value. Give one or, for the default, delete the line"
+    if kind in ("too_short", "too_long"):
+        count = f"at least {limits['min_length']}" if kind == "too_short" else f"at most {limits['max_length']}"
+        advice = ". Write decimals with a point, not a comma" * (is_list and any(isinstance(v, int) for v in value))
+        return f"it takes {count}, and has {len(value)}{advice * (kind == 'too_long')}"
+    text = str(value) if isinstance(value, str) else ""
+    advice = ""
+    if re.search(r"\d,\d", text):
+        advice = ". Write decimals with a point, not a comma"
+    elif re.search("[\u2010-\u2015\u2212\u2018-\u201f]", text):
+        advice = ". Retype its minus sign or quotes, which a word processor has changed"
+    elif kind in ("int_parsing", "float_parsing") and re.fullmatch(r"[-+.\d]+ ?[^\d\s:]\S*", text):
+        advice = ". Leave the unit out: lengths are metres, angles radians and times seconds"
+    elif kind in ("string_type", "path_type") and isinstance(value, bool):
+        advice = ". Put yes, no, on, off, true and false in quotes to use them as text"
+    wanted = next((words for prefix, words in _WANTED.items() if kind.startswith(prefix)), None)
+    message = f"it should be {wanted}" if wanted else error["msg"].replace("Input should", "it should")
+    return f"{message}; got {value.text if isinstance(value, Spelled) else reprlib.repr(value)}{advice}"

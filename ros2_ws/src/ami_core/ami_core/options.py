@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator
 
 from ami_core.bundle import Bundle
-from ami_core.errors import AmiError, UnknownName
-from ami_core.files import Listed, LocalPath, Strict, Words, read_yaml, require_known, validate
+from ami_core.coercion import Listed
+from ami_core.errors import AmiError, UnknownName, warn
+from ami_core.files import LocalPath, Strict, Words, read_yaml, require_known, validate
 from ami_core.robot import Robot
 from ami_core.robot.fields import seconds
 from ami_core.share import config_file
@@ -118,6 +119,9 @@ class Options(Strict):
                     f"'{name}' is for simulation, and {self.robot} is a real robot, which moves only after its "
                     "start service is called. Leave the argument out."
                 )
+        for name in () if robot.simulated else ("compensate", "episodes", "level"):
+            if getattr(self, name) != type(self).model_fields[name].default:
+                warn(f"'{name}' has no effect, because it is for simulation, and {self.robot} is a real robot.")
         if (home := self.load_task().home) is not None:
             if len(home) != len(robot.arm.joints):
                 raise AmiError(f"{self.task}: home has {len(home)} angles, and the arm {len(robot.arm.joints)} joints.")

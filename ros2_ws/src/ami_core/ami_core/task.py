@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from ami_core.files import LocalPath, Versioned, Words, require_known
 from ami_core.robot import Name
-from ami_core.robot.fields import radians
+from ami_core.robot.fields import MinutesAndSeconds, radians
 
 FIRST_REPORTING_SEED = 10_000
 """Demonstrations and tuning use the seeds below this one; results are reported on the others."""
@@ -28,7 +28,7 @@ Factors = Annotated[Words, AfterValidator(_factors_in)]
 class Task(Versioned):
     name: Name
     cameras: Annotated[tuple[Name, ...], Field(min_length=1)]
-    time_limit: Annotated[float, Field(gt=0, le=3600)] = 20.0
+    time_limit: Annotated[float, Field(gt=0, le=3600), MinutesAndSeconds] = 20.0
     bundle: LocalPath | None = None
     home: tuple[Annotated[float, radians(6.3)], ...] | None = None
     """Where this task starts, in place of the robot file's `arm.home`."""

@@ -22,7 +22,7 @@ class Camera(Strict):
     topic: Topic | None = None
     """In place of `source`: a driver's Image topic, or its CompressedImage topic ending in /compressed."""
     realsense: str | None = None
-    """In place of `source`: a RealSense's serial number in quotes, `any`, or the absolute path of its recording."""
+    """In place of `source`: a RealSense's serial number, `any`, or the absolute path of its recording."""
     depth_topic: Topic | None = None
     """Beside `topic`: the driver's depth, aligned to those pictures and with their stamps."""
     size: tuple[Side, Side] | None = None
@@ -42,6 +42,10 @@ class Camera(Strict):
         if self.depth_topic and not self.topic:
             raise ValueError("'depth_topic' goes with 'topic'. A RealSense that ami opens gives its own depth")
         return self
+
+    def idle_keys(self) -> dict[str, str]:
+        idle = {} if self.mount else {"radius": "the camera has no mount, so the arm does not carry it"}
+        return idle | ({} if self.source else {"fourcc": "only a V4L2 'source' is asked for a format"})
 
     @property
     def measures_depth(self) -> bool:

@@ -1,10 +1,11 @@
 """The kinds of value that a robot file holds, each with the check that catches a wrong unit."""
 
+import re
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from ami_core import poses
 from ami_core.files import Strict, Vector3
@@ -41,6 +42,13 @@ def seconds(largest: float) -> AfterValidator:
     return AfterValidator(partial(_at_most, largest=largest, unit="s", advice="Give seconds, not milliseconds"))
 
 
+def _to_seconds(value: Any) -> Any:
+    found = re.fullmatch(r"(?:(\d{1,2}):)?(\d{1,2}):([0-5]?\d(?:\.\d*)?)", value) if isinstance(value, str) else None
+    return 3600 * int(found[1] or 0) + 60 * int(found[2]) + float(found[3]) if found else value
+
+
+MinutesAndSeconds = BeforeValidator(_to_seconds)
+"""For a time that may be long enough to be typed as 1:30."""
 Latency = Annotated[float, Field(ge=0), seconds(1)]
 Topic = Annotated[str, Field(pattern=r"^/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*$")]
 ToolLength = Annotated[float, Field(gt=0), metres(0.5)]

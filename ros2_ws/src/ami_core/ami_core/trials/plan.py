@@ -9,13 +9,17 @@ from pydantic import BeforeValidator, Field, model_validator
 from ami_core.files import LocalPath, Strict, Versioned
 from ami_core.task import FIRST_REPORTING_SEED, Factors, Level
 from ami_core.trials.study import MAX_CONDITIONS, MAX_POLICIES, Condition, Label
+from ami_core.yaml_text import Spelled, as_label
 
 
 def _names_as_text(mapping: Any) -> Any:
     """YAML reads the names on, off and 500 as a truth and a number."""
     if not isinstance(mapping, dict):
         return mapping
-    return {("on" if key else "off") if isinstance(key, bool) else str(key): value for key, value in mapping.items()}
+    named = {as_label(key): value for key, value in mapping.items()}
+    if len(named) < len(mapping):
+        raise ValueError("a name is given twice, in two spellings. Keep one")
+    return named
 
 
 Named = BeforeValidator(_names_as_text)
@@ -28,7 +32,9 @@ class Setting(Strict):
     """What the simulator does in the operator's place."""
 
 
-_Setting = Annotated[Setting, BeforeValidator(lambda text: {"setup": text} if isinstance(text, str) else text)]
+_Setting = Annotated[
+    Setting, BeforeValidator(lambda text: {"setup": text} if isinstance(text, str | Spelled) else text)
+]
 _Settings = Annotated[dict[Label, _Setting], Named, Field(min_length=1)]
 
 
