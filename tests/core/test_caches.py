@@ -64,7 +64,7 @@ def test_what_is_over_the_budget_by_itself_is_kept_with_a_warning(root, capsys):
 
 def test_a_disk_without_room_is_refused_before_building_or_deleting(root, monkeypatch):
     left_by_an_earlier_run(root, "samples/old", 1)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1 << 20))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1 << 20, total=1 << 40))
     builds = []
     with pytest.raises(AmiError, match="XDG_CACHE_HOME"):
         get("a", builds=builds)

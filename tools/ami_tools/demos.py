@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ami_core.depth.images import to_png
 from ami_core.errors import AmiError
-from ami_core.files import read_yaml, replacing
+from ami_core.files import read_yaml
+from ami_core.outputs import publishing_file, require_space
 from ami_core.pictures import to_jpeg
 from ami_core.recording.facts import Facts
 from ami_core.recording.writer import EpisodeWriter
@@ -19,6 +20,8 @@ from ami_sim.lockstep import Lockstep
 from ami_sim.perturbations import Perturbation
 from ami_sim.tasks import scene_for
 from ami_tools.workers import on_cores
+
+LEAST_EPISODE_BYTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ def record_demos(
             f"or add to this one with --seed {free}."
         )
     out.mkdir(parents=True, exist_ok=True)
+    require_space(out, len(seeds) * LEAST_EPISODE_BYTES)
     return on_cores(partial(_record, robot_file, task, out, perturbation, depth), seeds, workers)
 
 
@@ -65,8 +69,8 @@ def _record(
     run = Lockstep(cell, seed)
     facts = Facts.of(cell.robot, task.name, {name: cell.cameras[name].lens for name in task.cameras}, seed)
     frames = 0
-    with replacing(_path(out, seed)) as temporary:
-        writer = EpisodeWriter(temporary, facts)
+    with publishing_file(_path(out, seed), advice="Another program wrote it during this run, and it is kept.") as new:
+        writer = EpisodeWriter(new, facts)
         for messages, chunk, demonstrating in run.demonstrate(task.time_limit):
             now = cell.time
             for names, positions in messages:

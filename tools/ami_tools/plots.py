@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from ami_core import poses
 from ami_core.chunks import Chunk
 from ami_core.errors import AmiError
-from ami_core.files import replacing
+from ami_core.outputs import replacing
 from ami_tools.calibration.fisheye import Fit
 from ami_tools.data.rollout import RecordedRollout
 from ami_tools.scoring import Scores
@@ -21,7 +21,6 @@ MAX_NOTES = 12
 def save(figure: Figure, path: Path) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise AmiError(f"{path} must end in {', '.join(SUFFIXES)}.")
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as temporary:
         figure.savefig(temporary, dpi=110, format=path.suffix[1:].lower())
 

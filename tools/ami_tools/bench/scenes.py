@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from ami_core.options import Options
+from ami_core.outputs import replacing
 from ami_core.pictures import to_jpeg
 from ami_core.task import CONDITIONS, FIRST_REPORTING_SEED, Task
 from ami_sim import room
@@ -66,8 +67,8 @@ def contact_sheet(path: Path) -> None:
     for task, level in product(SCENES, ("mild", "hard")):
         cell, declared = _cell(task)
         rows.append([_tile(cell, declared, name, level, FIRST_REPORTING_SEED + len(rows)) for name in CONDITIONS])
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(to_jpeg(np.vstack([np.hstack(row) for row in rows])).tobytes())
+    with replacing(path) as new:
+        new.write_bytes(to_jpeg(np.vstack([np.hstack(row) for row in rows])).tobytes())
 
 
 def _tile(cell: Cell, task: Task, condition: str, level: str, seed: int) -> np.ndarray:

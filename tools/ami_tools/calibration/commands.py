@@ -8,9 +8,10 @@ import numpy as np
 from ami_bringup.graph import Process
 from ami_core.captures import POSES, Stops
 from ami_core.errors import AmiError
-from ami_core.files import read_yaml, replacing, write_yaml
+from ami_core.files import read_yaml, write_yaml
 from ami_core.lens import save_lens
 from ami_core.options import Options
+from ami_core.outputs import replacing
 from ami_core.pictures import to_png
 from ami_core.robot import Placement, Robot
 from ami_core.sources.playback import read_frames, read_picture
@@ -51,12 +52,13 @@ def camera_name(robot: Robot, name: str | None) -> str:
     return name
 
 
-def fisheye(photos: Path, board: Board, out: Path) -> Report:
+def fisheye(photos: Path, board: Board, out: Path, new: Path) -> Report:
+    """Write the lens to `new`, which is to become `out`."""
     say(f"Looking for the board in {photos}")
     fit = calibrate_fisheye(read_frames(photos, VIDEO_RATE), board)
     plot = out.with_name(f"{out.stem}_fit.png")
     plot_fisheye(fit, plot)
-    save_lens(out, fit.lens, fit.rms)
+    save_lens(new, fit.lens, fit.rms)
     result, text = describe_lens(fit.lens, fit.rms)
     reach = (
         f"{len(fit.sightings)} views reach {np.degrees(fit.widest_angle):.0f}° from the axis; beyond, it is a guess."
@@ -64,13 +66,14 @@ def fisheye(photos: Path, board: Board, out: Path) -> Report:
     return result | {"views": len(fit.sightings)}, f"{text}\n{reach}\nWrote {out} and {plot}."
 
 
-def mask(photos: Path, painted: bool, out: Path) -> Report:
+def mask(photos: Path, painted: bool, out: Path, new: Path) -> Report:
+    """Write the mask to `new`, which is to become `out`."""
     first = next(read_frames(photos, VIDEO_RATE))
     found = painted_mask(first) if painted else find_mask(read_frames(photos, VIDEO_RATE))
     shown = out.with_name(f"{out.stem}_preview.png")
     with replacing(shown) as temporary:
         temporary.write_bytes(to_png(preview(found, first)))
-    write_yaml(out, found)
+    write_yaml(new, found)
     result, text = describe_mask(found)
     return result, f"{text}\nWrote {out}. Look at {shown}, then list the mask under the camera's 'masks'."
 

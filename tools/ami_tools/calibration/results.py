@@ -1,5 +1,7 @@
 """Calibration files: a measurement as the lines to put in a robot file, and a description of any of them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -9,8 +11,12 @@ import numpy as np
 from ami_core.errors import AmiError
 from ami_core.files import Versioned, read_mapping, read_yaml
 from ami_core.lens import Lens, load_lens
+from ami_core.outputs import publishing_file
 from ami_core.pictures import Mask, visible
 from ami_core.yaml_text import to_yaml
+
+MARKS = {"lens": ("camera_matrix", "intrinsic_type"), "mask": ("polygons",), "measurement": ("robot_file",)}
+"""For each kind of calibration file, the keys that tell it."""
 
 
 class Measurement(Versioned):
@@ -49,19 +55,29 @@ def describe_file(path: Path) -> tuple[dict[str, Any], str]:
         return describe_mask(read_yaml(path, Mask))
     if "kind" in data:
         return read_yaml(path, Measurement).describe()
+    if "arm" in data:
+        raise AmiError(f"{path} is a robot file, not a calibration. Check it with: ami doctor robot:={path}")
     rms = data.get("rms_px", data.get("final_reproj_error"))
     return describe_lens(load_lens(path), rms if isinstance(rms, float) and np.isfinite(rms) else None)
 
 
-def require_new(out: Path | None, overwrite: bool) -> None:
-    """Before the work, so that none of it is wasted."""
-    if out is None:
-        return
+@contextmanager
+def publishing(out: Path, overwrite: bool, kind: str) -> Iterator[Path]:
+    """Claim --out before the work, so that none of it is wasted. Only a file of the same kind is ever replaced."""
     if out.suffix.lower() not in (".yaml", ".yml"):
         raise AmiError(f"--out is {out}. Give a file name that ends in .yaml")
-    if out.exists() and not (overwrite and out.is_file()):
-        raise AmiError(f"{out} exists. Choose another --out, or add --overwrite.")
-    out.parent.mkdir(parents=True, exist_ok=True)
+    if out.is_file() and out.stat().st_size and not _holds(out, kind):
+        advice = ", and copy the values into your robot file" * (kind == "measurement")
+        raise AmiError(f"{out} is not a {kind} file, and is never replaced by one. Choose another --out{advice}.")
+    with publishing_file(out, overwrite, "Choose another --out, or add --overwrite.") as new:
+        yield new
+
+
+def _holds(path: Path, kind: str) -> bool:
+    try:
+        return any(key in read_mapping(path) for key in MARKS[kind])
+    except AmiError:
+        return False
 
 
 def new_capture_folder(kind: str, out: Path | None) -> Path:

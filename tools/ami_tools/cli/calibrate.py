@@ -1,6 +1,8 @@
 """`ami calibrate`: the measured values of a robot file."""
 
 import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,7 +34,7 @@ Marker = Annotated[float | None, Option(help="A ChArUco marker's side. By defaul
 Seconds = Annotated[float, Option(min=1, max=300, help="How long to capture live for.")]
 Out = Annotated[Path, Option(help="The .yaml file to write.")]
 MaybeOut = Annotated[Path | None, Option("--out", help="Also keep the result in this .yaml file.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace --out.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result of this kind in --out.")]
 
 
 @app.command()
@@ -53,12 +55,14 @@ def fisheye(
 
     Example: ami calibrate fisheye photos/ --board 10x7 --square 0.025 --out gopro.yaml
     """
-    _prepare(out, overwrite)
+    require_runtime()
     from ami_tools.calibration import commands
     from ami_tools.calibration.board import Board
 
     target = Board.parse(board, square, charuco, marker)
-    report(*commands.fisheye(photos or _live_photos("fisheye", robot, camera, seconds, out), target, out), as_json)
+    with _publishing(out, overwrite, "lens") as new:
+        result = commands.fisheye(photos or _live_photos("fisheye", robot, camera, seconds, out), target, out, new)
+    report(*result, as_json)
 
 
 @app.command()
@@ -74,16 +78,16 @@ def realsense(
 
     Example: ami calibrate realsense --size 640 480 --out d435.yaml
     """
-    _prepare(out, overwrite)
+    require_runtime()
     from contextlib import closing
 
     from ami_core.lens import save_lens
     from ami_core.sources.realsense import RealSense
     from ami_tools.calibration.results import describe_lens
 
-    with closing(RealSense(device, size, rate)) as source:
+    with _publishing(out, overwrite, "lens") as new, closing(RealSense(device, size, rate)) as source:
         lens = source.lens()
-    save_lens(out, lens)
+        save_lens(new, lens)
     report(*describe_lens(lens, None), as_json)
 
 
@@ -102,10 +106,12 @@ def mask(
 
     Example: ami calibrate mask swinging.mp4 --out gripper_mask.yaml
     """
-    _prepare(out, overwrite)
+    require_runtime()
     from ami_tools.calibration import commands
 
-    report(*commands.mask(photos or _live_photos("mask", robot, camera, seconds, out), painted, out), as_json)
+    with _publishing(out, overwrite, "mask") as new:
+        result = commands.mask(photos or _live_photos("mask", robot, camera, seconds, out), painted, out, new)
+    report(*result, as_json)
 
 
 @app.command()
@@ -125,15 +131,18 @@ def hand_eye(
 
     Example: ami calibrate hand-eye --robot my_cell.yaml --board 10x7 --square 0.025
     """
-    _prepare(out, overwrite)
+    require_runtime()
     from ami_tools.calibration import commands
     from ami_tools.calibration.board import Board
 
     target, options = Board.parse(board, square, charuco, marker), _options(robot, live=not saved)
     cell = options.load_robot()
     name = commands.camera_name(cell, camera)
-    _finish(
-        commands.hand_eye(saved or commands.capture("hand_eye", options, out, name), cell, name, target), out, as_json
+    _measure(
+        lambda: commands.hand_eye(saved or commands.capture("hand_eye", options, out, name), cell, name, target),
+        out,
+        overwrite,
+        as_json,
     )
 
 
@@ -145,11 +154,16 @@ def tcp(
 
     Example: ami calibrate tcp --robot my_cell.yaml
     """
-    _prepare(out, overwrite)
+    require_runtime()
     from ami_tools.calibration import commands
 
     options = _options(robot, live=not saved)
-    _finish(commands.tcp(saved or commands.capture("tcp", options, out), options.load_robot()), out, as_json)
+    _measure(
+        lambda: commands.tcp(saved or commands.capture("tcp", options, out), options.load_robot()),
+        out,
+        overwrite,
+        as_json,
+    )
 
 
 @app.command()
@@ -160,11 +174,16 @@ def table(
 
     Example: ami calibrate table --robot my_cell.yaml
     """
-    _prepare(out, overwrite)
+    require_runtime()
     from ami_tools.calibration import commands
 
     options = _options(robot, live=not saved)
-    _finish(commands.table(saved or commands.capture("table", options, out), options.load_robot()), out, as_json)
+    _measure(
+        lambda: commands.table(saved or commands.capture("table", options, out), options.load_robot()),
+        out,
+        overwrite,
+        as_json,
+    )
 
 
 @app.command()
@@ -180,21 +199,17 @@ def latency(
 
     Example: ami calibrate latency --robot my_cell.yaml
     """
-    _prepare(out, overwrite)
+    require_runtime()
     from ami_tools.calibration import commands
 
     options = _options(robot, live=True, delays=delays, compensate="false")
-    if not yes:
-        print(
-            "The gripper will open, the last joint rock by 6° each way, and the fingers partly close, for 16 s.\n"
-            "Empty the gripper, clear the arm's surroundings and hold the e-stop. Move the robot? [y/N] ",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise AmiError("nothing was moved. Answer y, or add --yes.")
-    _finish(commands.latency(options), out, as_json)
+
+    def measure() -> "Measurement":
+        if not yes:
+            _ask_before_moving()
+        return commands.latency(options)
+
+    _measure(measure, out, overwrite, as_json)
 
 
 @app.command()
@@ -209,11 +224,22 @@ def show(file: Annotated[Path, Argument(help="A lens, a mask or a measurement.")
     report(*describe_file(file), as_json)
 
 
-def _prepare(out: Path | None, overwrite: bool) -> None:
-    require_runtime()
-    from ami_tools.calibration.results import require_new
+def _publishing(out: Path, overwrite: bool, kind: str) -> AbstractContextManager[Path]:
+    from ami_tools.calibration.results import publishing
 
-    require_new(out, overwrite)
+    return publishing(out, overwrite, kind)
+
+
+def _ask_before_moving() -> None:
+    print(
+        "The gripper will open, the last joint rock by 6° each way, and the fingers partly close, for 16 s.\n"
+        "Empty the gripper, clear the arm's surroundings and hold the e-stop. Move the robot? [y/N] ",
+        end="",
+        file=sys.stderr,
+        flush=True,
+    )
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise AmiError("nothing was moved. Answer y, or add --yes.")
 
 
 def _options(robot: str, live: bool, **more: str) -> "Options":
@@ -235,9 +261,11 @@ def _live_photos(kind: str, robot: str | None, camera: str | None, seconds: floa
     return commands.capture(kind, options, out, commands.camera_name(options.load_robot(), camera), seconds)
 
 
-def _finish(measurement: "Measurement", out: Path | None, as_json: bool) -> None:
+def _measure(measure: Callable[[], "Measurement"], out: Path | None, overwrite: bool, as_json: bool) -> None:
     from ami_core.files import write_yaml
 
-    if out is not None:
-        write_yaml(out, measurement)
+    with _publishing(out, overwrite, "measurement") if out else nullcontext() as new:
+        measurement = measure()
+        if new:
+            write_yaml(new, measurement)
     report(*measurement.describe(), as_json)

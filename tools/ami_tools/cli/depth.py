@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from ami_core.errors import AmiError
 from ami_tools.cli.common import AsJson, Provider, report, require_learning, require_runtime
 
 DEFAULT_MODEL = "depth-anything/Depth-Anything-V2-Small-hf"
@@ -28,11 +29,13 @@ def export(
     Example: ami depth export depth-anything/Depth-Anything-V2-Small-hf --size 224 --out runs/depth
     """
     require_learning()
+    from ami_core.outputs import claiming, is_occupied
     from ami_tools.learning.depth.export import export_checkpoint
-    from ami_tools.learning.tracing import require_free
 
-    require_free(out, overwrite)
-    error = export_checkpoint(model, size, out)
+    with claiming(out):
+        if not overwrite and is_occupied(out):
+            raise AmiError(f"{out} exists. Choose another --out, or add --overwrite to replace the bundle in it.")
+        error = export_checkpoint(model, size, out)
     report({"bundle": str(out), "max_error": error}, f"Wrote {out}, within {error:.1e} of transformers.", as_json)
 
 

@@ -1,12 +1,14 @@
 """The commands from demonstrations to a bundle."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from ami_core.errors import AmiError
+from ami_core.outputs import claiming
 from ami_tools.cli.common import (
     AsJson,
     Changes,
@@ -169,11 +171,12 @@ def export(
         if snapshots and (warm or optimise or not opened.run.snapshots):
             raise AmiError("--snapshots needs a checkpoint that 'ami train --from' wrote, and no --warm or --optimise.")
         folders: dict[int | None, Path] = {step: out / f"step_{step:05d}" for step in opened.run.snapshots if snapshots}
-        errors = [run_export(opened, folder, overwrite, step) for step, folder in (folders or {None: out}).items()]
-        result["max_error"] = max(errors)
-        lines.append(f"Wrote {out}, within {result['max_error']:.1e} of torch.")
-        if optimise:
-            result["forms"] = _optimise(opened, Bundle.open(out), lines)
+        with claiming(out) if snapshots or optimise else nullcontext():  # These write to it more than once.
+            errors = [run_export(opened, folder, overwrite, step) for step, folder in (folders or {None: out}).items()]
+            result["max_error"] = max(errors)
+            lines.append(f"Wrote {out}, within {result['max_error']:.1e} of torch.")
+            if optimise:
+                result["forms"] = _optimise(opened, Bundle.open(out), lines)
     elif optimise or not (warm and (checkpoint / MANIFEST).is_file()):
         raise AmiError("give --out, the folder for the bundle. Only --warm on a bundle needs none.")
     if warm:

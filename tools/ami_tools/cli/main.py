@@ -1,12 +1,14 @@
 """The entry point: bad input ends in a plain message and exit status 2."""
 
 import io
+import re
 import sys
+from pathlib import Path
 
 import typer
 
 from ami_core.errors import AmiError, describe
-from ami_tools.cli import bench, calibrate, data, deploy, depth, learn, trials
+from ami_tools.cli import bench, cache, calibrate, data, deploy, depth, learn, trials
 
 app = typer.Typer(
     help="Put a diffusion policy on a robot arm.\n\nExample: ami run unplug_charger",
@@ -22,14 +24,20 @@ app.add_typer(data.app, name="data")
 app.add_typer(depth.app, name="depth")
 app.add_typer(trials.app, name="trials")
 app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(cache.app, name="cache")
 app.add_typer(bench.app, name="bench")
+
+
+def _with_home(word: str) -> str:
+    """A shell leaves the ~ in --out=~/runs as it is, and a folder named ~ is nobody's wish."""
+    return re.sub(r"^(--[\w-]+=)?~(?=/|$)", lambda found: f"{found[1] or ''}{Path.home()}", word)
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For a locale that has no × or °.
     try:
-        app(prog_name="ami")
+        app([_with_home(word) for word in sys.argv[1:]], prog_name="ami")
     except (AmiError, OSError) as error:
         print(f"error: {describe(error)}", file=sys.stderr)
         sys.exit(2)

@@ -2,8 +2,6 @@
 
 import hashlib
 import math
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,9 +9,10 @@ import numpy as np
 
 from ami_core import poses
 from ami_core.bundle import PoseRow, Provenance
+from ami_core.caches import cache_root, cached, content_digest, make_room, require_room
 from ami_core.depth.model import DepthBundle, DepthModel
 from ami_core.errors import AmiError
-from ami_core.files import Strict, cache_root
+from ami_core.files import Strict
 from ami_core.spaces import Spaces
 from ami_core.task import FIRST_REPORTING_SEED
 from ami_tools.data.dataset import Dataset, fingerprint
@@ -22,9 +21,11 @@ from ami_tools.data.samples import pictures_of, sample_episode
 from ami_tools.data.table import Table
 from ami_tools.progress import say, track
 
-LAYOUT = 3
+LAYOUT = 4
 """Part of the cache's key: raise it when the same recordings would give other samples."""
 MAX_START_POSES = 64
+EPISODES_TO_ESTIMATE = 3
+"""The smallest of these first ones tells, long before the end, that the disk is too small."""
 INDEX = "index.json"
 WORTH_LEARNING = ("success", "corrected")
 
@@ -53,21 +54,21 @@ class SampleCache:
 
     @classmethod
     def of(
-        cls, datasets: Sequence[Dataset], spaces: Spaces, failures: bool, depth: DepthBundle | None = None
+        cls,
+        datasets: Sequence[Dataset],
+        spaces: Spaces,
+        failures: bool,
+        depth: DepthBundle | None = None,
+        content: str | None = None,
     ) -> "SampleCache":
-        key = hashlib.sha256(f"{LAYOUT} {failures} {fingerprint(datasets)} {spaces.model_dump_json()}".encode())
-        folder = cache_root() / "samples" / key.hexdigest()[:24]
-        try:
-            return cls(folder, spaces)
-        except (OSError, ValueError):
-            shutil.rmtree(folder, ignore_errors=True)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            (Path(scratch) / "cache").mkdir()
-            _build(datasets, spaces, failures, DepthModel(depth) if depth else None, Path(scratch) / "cache")
-            if not folder.exists():  # Another run may have built the same cache meanwhile.
-                (Path(scratch) / "cache").rename(folder)
-        return cls(folder, spaces)
+        """`content` is the datasets' `content_of`, if the caller has it already."""
+        key = f"{LAYOUT} {failures} {content or content_of(datasets)} {spaces.model_dump_json()}"
+        return cached(
+            "samples",
+            hashlib.sha256(key.encode()).hexdigest()[:24],
+            lambda folder: _build(datasets, spaces, failures, DepthModel(depth) if depth else None, folder),
+            lambda folder: cls(folder, spaces),
+        )
 
     def __len__(self) -> int:
         return len(self.episode)
@@ -82,6 +83,17 @@ class SampleCache:
         for camera in self.spaces.cameras if pictures else ():
             batch[f"image_{camera}"] = self._tables[f"pictures_{camera}"][self._tables[f"frames_{camera}"][rows]]
         return batch
+
+
+def content_of(datasets: Sequence[Dataset]) -> str:
+    """A hash of the maps, and of every byte of the files that samples are made from, wherever those are kept."""
+    digests = [fingerprint(datasets)]
+    for dataset in datasets:
+        named = list(dataset.mapping.calibration.values())
+        if robot := dataset.mapping.load_robot():
+            named += [robot.arm.urdf, *(path for each in robot.cameras.values() for path in each.masks)]
+        digests.append(content_digest([*dataset.files(), *filter(Path.is_file, named)]))
+    return hashlib.sha256(" ".join(digests).encode()).hexdigest()
 
 
 def usable_episodes(datasets: Sequence[Dataset], skipped: list[str], failures: bool = False) -> Iterator[Episode]:
@@ -115,12 +127,13 @@ def _build(datasets: Sequence[Dataset], spaces: Spaces, failures: bool, depth: D
     shapes: dict[str, tuple[str, tuple[int, ...]]] = {}
     skipped: list[str] = []
     starts: list[PoseRow] = []
-    widths, episodes = [], []
+    widths, episodes, sizes = [], [], []
+    claimed = sum(map(len, datasets))
 
     def count(name: str) -> int:
         return shapes[name][1][0] if name in shapes else 0
 
-    for episode in track(usable_episodes(datasets, skipped, failures), "Reading episodes", sum(map(len, datasets))):
+    for episode in track(usable_episodes(datasets, skipped, failures), "Reading episodes", claimed):
         try:
             if episode.rig != first.rig:
                 raise AmiError(f"{episode.name} comes from another gripper, TCP or camera mount than the first.")
@@ -132,6 +145,10 @@ def _build(datasets: Sequence[Dataset], spaces: Spaces, failures: bool, depth: D
         except AmiError as error:
             skipped.append(str(error))
             continue
+        sizes.append(sum(rows.nbytes for rows in arrays.values()))
+        if len(sizes) == EPISODES_TO_ESTIMATE:
+            require_room(min(sizes) * max(claimed - len(skipped) - len(episodes), 1))
+        make_room(sizes[-1], written=sum(sizes[:-1]))
         for name, rows in arrays.items():
             with (folder / name).open("ab") as file:
                 file.write(np.ascontiguousarray(rows).data)
@@ -152,4 +169,4 @@ def _build(datasets: Sequence[Dataset], spaces: Spaces, failures: bool, depth: D
     )
     index = Index(arrays=shapes, episodes=tuple(episodes), provenance=provenance, skipped=tuple(skipped))
     (folder / INDEX).write_text(index.model_dump_json())
-    say(f"Cached {count('state')} samples in {folder.parent.parent}")
+    say(f"Cached {count('state')} samples in {cache_root()}")

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from ami_core.bundle import Provenance
 from ami_core.depth.model import DepthBundle
 from ami_core.errors import AmiError
-from ami_core.files import Versioned, read_yaml, replacing
+from ami_core.files import Versioned, read_yaml
+from ami_core.outputs import replacing
 from ami_core.spaces import Spaces
 from ami_tools.learning.monitor import Monitor
 from ami_tools.learning.network import PolicyNetwork
@@ -30,6 +31,8 @@ class Run(Versioned):
     provenance: Provenance
     dataset: str
     """The recordings' fingerprint."""
+    content: str | None = None
+    """A hash of their every byte, which the fingerprint is not. Runs of version 0.1 have none."""
     parent: str | None = None
     """The SHA-256 of the weights that it learnt on from."""
     distilled: bool = False

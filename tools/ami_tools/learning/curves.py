@@ -7,7 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from torch.utils.tensorboard import SummaryWriter
 
-from ami_core.files import replacing
+from ami_core.outputs import replacing
 
 COLUMNS = ("stage", "step", "loss", "validation_loss", "information", "surfaces")
 
@@ -52,7 +52,8 @@ class Curves:
             axes.set(title=stage, xlabel="step")
         panels[0].set_ylabel("loss")
         panels[0].legend()
-        figure.savefig(self._folder / "losses.png", dpi=110)
+        with replacing(self._folder / "losses.png") as temporary:
+            figure.savefig(temporary, dpi=110)
 
     def close(self) -> None:
         if self._writing:

@@ -1,13 +1,15 @@
 """What frozen encoders make of every sample, in several scenes. It is cached, for Stage 2 and for distilling."""
 
 import hashlib
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 from safetensors.torch import save
 
-from ami_core.files import cache_root, replacing
+from ami_core.caches import cached
 from ami_tools.data.table import Table
 from ami_tools.learning.augment import Augmenter
 from ami_tools.learning.batches import Batches
@@ -25,18 +27,26 @@ def encode_all(network: PolicyNetwork, batches: Batches, views: int, accelerator
     facts = settings.model_dump_json(
         include={*Augmentation.model_fields, "seed", "subtraction", "balance", "batch_size"}
     )
+    arithmetic = f"{accelerator.device.type} {accelerator.mixed_precision}"
     key = hashlib.sha256(
-        save(weights | network.state_range.state_dict()) + f"{batches.samples.key} {views} {facts}".encode()
+        save(weights | network.state_range.state_dict())
+        + f"{batches.samples.key} {views} {facts} {arithmetic}".encode()
     )
-    path = cache_root() / "latents" / key.hexdigest()[:24]
+    count = views * len(batches.samples)
+
+    def table(folder: Path, mode: Literal["rb", "wb"]) -> Table:
+        return Table((folder / "latents").open(mode), "float32", (network.latent_size,))
+
+    def read(folder: Path) -> Table:
+        if len(latents := table(folder, "rb")) != count:
+            raise ValueError("the cached latents are cut short")
+        return latents
+
+    def build(folder: Path) -> None:
+        _encode(network, batches, views, accelerator, table(folder, "wb"))
+
     with accelerator.main_process_first():
-        if not path.is_file() or path.stat().st_size != 4 * network.latent_size * views * len(batches.samples):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as temporary:
-                _encode(
-                    network, batches, views, accelerator, Table(temporary.open("wb"), "float32", (network.latent_size,))
-                )
-    return Table(path.open("rb"), "float32", (network.latent_size,))
+        return cached("latents", key.hexdigest()[:24], build, read, 4 * network.latent_size * count)
 
 
 @torch.no_grad()

@@ -13,9 +13,10 @@ from ami_core.bundle import sha256
 from ami_core.depth.channel import SENSOR, Depth
 from ami_core.depth.model import FOLDER, DepthBundle
 from ami_core.errors import AmiError
-from ami_core.files import is_occupied, locked, write_yaml
+from ami_core.files import write_yaml
+from ami_core.outputs import claiming, is_occupied
 from ami_core.spaces import Spaces
-from ami_tools.data.cache import SampleCache, first_episode
+from ami_tools.data.cache import SampleCache, content_of, first_episode
 from ami_tools.data.dataset import Dataset, fingerprint
 from ami_tools.learning.batches import Batches
 from ami_tools.learning.checkpoint import EXAMPLES, RUN, STAGE_ONE, TUNE, Checkpoint, Run, Tensors
@@ -44,44 +45,52 @@ def train(
     distil: bool = False,
 ) -> Point:
     """Train every stage of the method, or tune or distil a `parent`, and return the last point of the loss curve."""
-    accelerator, dataset = accelerator_for(settings), fingerprint(datasets)
+    accelerator = accelerator_for(settings)
     main = accelerator.is_main_process
-    if main:
-        _require_usable_folder(out, resume)
-    began = Checkpoint.open(out) if (out / RUN).exists() else None
-    if began:
-        _require_same(began, {"settings": settings, "dataset": dataset}, "Resume with the same")
-    with accelerator.main_process_first():
-        spaces, depth_model = _spaces(datasets, settings, depth, parent)
-        samples = SampleCache.of(datasets, spaces, settings.failures, depth_model)
-    batches = Batches(samples, settings)
-    _describe(samples, batches, accelerator)
-    provenance = samples.provenance.model_copy(update={"held_out": tuple(batches.held_out[:MAX_HELD_OUT_KEYS])})
-    if distil and parent:  # The student has learnt what its teacher did.
-        steps = parent.run.settings.tune_steps if TUNE in parent.run.stages else parent.run.provenance.tuned_steps
-        provenance = parent.run.provenance.model_copy(update={"tuned_steps": steps})
-    weights = parent and parent.policy() and sha256(parent.path(parent.run.stages[-1]))
-    run = Run(
-        settings=settings, spaces=spaces, provenance=provenance, dataset=dataset, parent=weights, distilled=distil
-    )
-    checkpoint = Checkpoint(out, run)
-    if began:
-        _require_same(began, dict(run), "Resume with the same")
-    elif not parent:
-        Encoder(settings, spaces).load_pretrained(settings.pretrained)  # It may fail, so nothing is written yet.
-    reused = _reusable(reuse, run) if reuse else {}
-    out.mkdir(parents=True, exist_ok=True)
-    with locked(out) if main else nullcontext(), closing(Curves(out, main)) as curves:
+    with claiming(out) if main else nullcontext():
         if main:
-            write_yaml(out / RUN, run)
+            _require_usable_folder(out, resume)
+        with accelerator.main_process_first():
+            dataset, content = fingerprint(datasets), content_of(datasets)
+        began = Checkpoint.open(out) if (out / RUN).exists() else None
+        if began:
+            _require_same(began, {"settings": settings, "dataset": dataset, "content": content}, "Resume with the same")
+        with accelerator.main_process_first():
+            spaces, depth_model = _spaces(datasets, settings, depth, parent)
+            samples = SampleCache.of(datasets, spaces, settings.failures, depth_model, content)
+        batches = Batches(samples, settings)
+        _describe(samples, batches, accelerator)
+        provenance = samples.provenance.model_copy(update={"held_out": tuple(batches.held_out[:MAX_HELD_OUT_KEYS])})
+        if distil and parent:  # The student has learnt what its teacher did.
+            steps = parent.run.settings.tune_steps if TUNE in parent.run.stages else parent.run.provenance.tuned_steps
+            provenance = parent.run.provenance.model_copy(update={"tuned_steps": steps})
+        weights = parent and parent.policy() and sha256(parent.path(parent.run.stages[-1]))
+        run = Run(
+            settings=settings,
+            spaces=spaces,
+            provenance=provenance,
+            dataset=dataset,
+            content=content,
+            parent=weights,
+            distilled=distil,
+        )
+        checkpoint = Checkpoint(out, run)
+        if began:
+            _require_same(began, dict(run), "Resume with the same")
+        elif not parent:
+            Encoder(settings, spaces).load_pretrained(settings.pretrained)  # It may fail, so nothing is written yet.
+        reused = _reusable(reuse, run) if reuse else {}
+        if main:
+            write_yaml(out / RUN, run)  # First of all, because --resume knows a run's folder by it.
             examples = samples.batch(np.linspace(0, len(samples) - 1, EXAMPLE_COUNT).astype(int))
             checkpoint.write(EXAMPLES, {name: torch.from_numpy(array) for name, array in examples.items()})
             if depth_model:
                 depth_model.copy_to(out / FOLDER)
             for stage, contents in reused.items():
                 checkpoint.write(stage, *contents)
-        accelerator.wait_for_everyone()
-        Method(checkpoint, batches, accelerator, curves, parent).train()
+        with closing(Curves(out, main)) as curves:
+            accelerator.wait_for_everyone()
+            Method(checkpoint, batches, accelerator, curves, parent).train()
     return curves.stages[run.stages[-1]][-1]
 
 
@@ -121,7 +130,8 @@ def _require_same(other: Checkpoint, run: dict[str, Any], advice: str, but: Cont
     changed = [f"{n} was {before[n]} and is now {now[n]}" for n in now if before[n] != now[n] and n not in but]
     if changed:
         raise AmiError(f"{other.folder} began with other settings: {'; '.join(changed)}. {advice} options.")
-    for name, what in {"dataset": "recordings", "spaces": "cameras or depth", "parent": "weights"}.items():
+    parts = {"dataset": "recordings", "spaces": "cameras or depth", "parent": "weights"}
+    for name, what in (parts | ({"content": "recordings"} if other.run.content else {})).items():
         if name in run and run[name] != getattr(other.run, name):
             raise AmiError(f"{other.folder} began on other {what}. {advice} ones, or choose another folder.")
 

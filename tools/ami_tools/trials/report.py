@@ -2,13 +2,14 @@
 
 import base64
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from ami_core.errors import AmiError
-from ami_core.files import replacing
+from ami_core.outputs import replacing
 from ami_core.trials.log import Log
 from ami_tools.trials import charts, text
 from ami_tools.trials.findings import Comparison, Table, compare, tabulate
@@ -38,10 +39,11 @@ def write_report(logs: Sequence[Log], page: Path) -> dict[str, Any]:
         page.with_suffix(".csv"): text.to_csv(text.cells(tables)),
         page.with_name(f"{page.stem}_episodes.csv"): text.to_csv(text.episodes(tables)),
     }
-    page.parent.mkdir(parents=True, exist_ok=True)
-    for path, document in documents.items():
-        with replacing(path) as temporary:
-            temporary.write_bytes(document.encode("utf-8", "replace"))
+    for path in documents:
+        _require_replaceable(path, documents[path])
+    with ExitStack() as stack:  # None is replaced until all are written.
+        for path, document in documents.items():
+            stack.enter_context(replacing(path)).write_bytes(document.encode("utf-8", "replace"))
     return {
         "report": str(page),
         "cells": [row for table in tables for row in table.rows()],
@@ -63,6 +65,16 @@ def _markdown(table: Table, comparisons: list[Comparison]) -> Iterator[str]:
     yield text.to_markdown(text.endings(table))
     if warnings := text.warnings(table):
         yield text.to_markdown(warnings)
+
+
+def _require_replaceable(path: Path, document: str) -> None:
+    """An earlier report is replaced, and nothing else: `--out README.html` must not cost a README.md."""
+    if not path.is_file():
+        return
+    mark = ",".join(document.split(",")[:3]) if path.suffix == ".csv" else METHOD.partition("'")[0]
+    with path.open("rb") as file:
+        if (start := file.read(1 << 16)) and mark.encode() not in start:
+            raise AmiError(f"{path} exists and is not part of a report of trials. Choose another --out.")
 
 
 def _page(table: Table, comparisons: list[Comparison]) -> Iterator[str]:

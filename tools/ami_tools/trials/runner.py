@@ -12,10 +12,10 @@ from pathlib import Path
 from ami_core.bundle import Bundle
 from ami_core.depth.model import DepthModel
 from ami_core.errors import AmiError
-from ami_core.files import locked
 from ami_core.fitness import require_fit
 from ami_core.inference import Network
 from ami_core.options import Options
+from ami_core.outputs import claiming
 from ami_core.providers import require_available
 from ami_core.trials.log import Log
 from ami_core.trials.study import MAX_POLICIES, Entrant, Result, Study, Trial, cell_fingerprint
@@ -77,9 +77,9 @@ def prepare(folders: Sequence[Path], suite: Suite, options: Options) -> tuple[St
 
 def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str | None) -> tuple[Log, float | None]:
     """The log, and how many times faster than real time one worker ran. Each seed is finished before the next."""
-    Log.for_study(out, study).create()
-    with locked(out):
-        log = Log.open(out)
+    with claiming(out):
+        log = Log.for_study(out, study)
+        log.create()
         trials = [
             trial
             for seed in study.seeds

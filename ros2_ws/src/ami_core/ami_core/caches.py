@@ -29,7 +29,7 @@ KINDS = {
 }
 BUDGET_VARIABLE, DEFAULT_BUDGET_GB = "AMI_CACHE_GB", 20
 SPARE_BYTES = 200 << 20
-"""Left free on the disk, so that a cache never takes the room that a checkpoint or a recording needs."""
+"""Left free, or a twentieth of a small disk, so that a cache leaves room for a checkpoint or a recording."""
 
 _EVICTED_LAST = ("depth", "tensorrt", "urdf")
 """These are small, and a robot waits minutes for an engine."""
@@ -111,13 +111,9 @@ def make_room(size: int, written: int = 0) -> None:
 
     `written` is what the entry being built holds already. What one run needs is kept even if it is over the budget.
     """
-    root = cache_root()
-    root.mkdir(parents=True, exist_ok=True)
-    found = entries()
-    total, free = sum(entry.size for entry in found), shutil.disk_usage(root).free
-    needed = size + SPARE_BYTES if size else 0
-    if needed > free + total:  # Deleting everything would not help.
-        require_space(root, needed, _ADVICE)
+    found, root = entries(), cache_root()
+    require_room(size, found)
+    total, free, needed = sum(entry.size for entry in found), shutil.disk_usage(root).free, _with_spare(size)
     for entry in sorted(found, key=lambda entry: (entry.kind in _EVICTED_LAST, entry.used_at)):
         over_budget = total + size + written > budget()
         if entry.kind in _EVICTED_LAST:  # They do not make way for a dataset that is over the budget by itself.
@@ -130,6 +126,14 @@ def make_room(size: int, written: int = 0) -> None:
             f"what is in use now takes more than the cache's budget of {format_size(budget())}. It is kept until "
             f"something else is cached. {BUDGET_VARIABLE} sets the budget."
         )
+
+
+def require_room(size: int, found: Sequence[Entry] | None = None) -> None:
+    """Refuse if `size` more bytes would not fit on the disk even with every entry deleted."""
+    cache_root().mkdir(parents=True, exist_ok=True)
+    deletable = sum(entry.size for entry in (entries() if found is None else found) if entry.path not in _held)
+    if _with_spare(size) > shutil.disk_usage(cache_root()).free + deletable:
+        require_space(cache_root(), _with_spare(size), _ADVICE)
 
 
 def entries() -> list[Entry]:
@@ -194,6 +198,10 @@ def _hold(folder: Path) -> None:
         os.close(_held[folder])
     _held[folder] = handle
     os.utime(folder)
+
+
+def _with_spare(size: int) -> int:
+    return size and size + min(SPARE_BYTES, shutil.disk_usage(cache_root()).total // 20)
 
 
 def _size_of(path: Path) -> int:

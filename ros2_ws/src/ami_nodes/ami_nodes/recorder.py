@@ -1,12 +1,14 @@
 """The recorder node: one file for each roll-out, with all that it takes to compute its chunks again."""
 
+import json
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import WrenchStamped
 from sensor_msgs.msg import Image, JointState
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectory
 
 from ami_core import topics
@@ -14,7 +16,7 @@ from ami_core.bundle import Bundle
 from ami_core.errors import AmiError
 from ami_core.files import read_text
 from ami_core.motion.executor import TICK, is_started
-from ami_core.recording.facts import Facts, Rollout
+from ami_core.recording.facts import Facts, Outcome, Rollout
 from ami_core.recording.rollouts import Rollouts
 from ami_nodes.episodes import EpisodeList
 from ami_nodes.node import OK, AmiNode, Status, run, sensor_qos
@@ -48,6 +50,8 @@ class RecorderNode(AmiNode):
             self._record(JointState, topic, topics.JOINT_STATES, sensor_qos(BACKLOG))
         if robot.signals.wrench:
             self._record(WrenchStamped, robot.signals.wrench, topics.WRENCH, sensor_qos(BACKLOG))
+        if robot.simulated:
+            self.inbox.subscribe(String, topics.EPISODES, self._on_episodes, BACKLOG)
         self.steady_timer(TICK, self.inbox.drain)
         self._statuses = self.follow_diagnostics(self._on_news)
 
@@ -78,9 +82,20 @@ class RecorderNode(AmiNode):
         for data in batch:
             self._rollouts.add(topic, kind, now, data)
 
+    def _on_episodes(self, batch: list[String]) -> None:
+        """The simulator lists each episode as it judges it. One that an operator stopped has no verdict."""
+        for message in batch:
+            with suppress(ValueError, LookupError, TypeError, AttributeError):  # Such as another node's list.
+                row = json.loads(message.data)["simulator"][-1]
+                if row["outcome"] != "stopped":
+                    outcome: Outcome = "success" if row["outcome"] == "success" else "failure"
+                    self._rollouts.judge(int(row["name"].removeprefix("seed ")), outcome)
+
     def _on_news(self) -> None:
         before = self._rollouts.path
-        self._rollouts.set_running(is_started(self._statuses.get("executor", {}).get("state")), self.now())
+        seed = self._statuses.get("simulator", {}).get("seed", "") if self.robot.simulated else ""
+        running = is_started(self._statuses.get("executor", {}).get("state"))
+        self._rollouts.set_running(running, self.now(), int(seed) if seed.isdecimal() else None)
         if self._rollouts.path != before:
             assert self._rollouts.path is not None
             self.get_logger().info(f"recording to {self._rollouts.path}")

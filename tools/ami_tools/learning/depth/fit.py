@@ -1,5 +1,6 @@
 """`ami depth fit`: Depth Anything's architecture on measured depth, or a student on another model's estimates."""
 
+import hashlib
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -10,9 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ami_core.caches import cache_root, make_room
 from ami_core.depth.model import DepthModel
 from ami_core.errors import AmiError
-from ami_core.files import Versioned, cache_root, is_occupied, locked, read_yaml, write_yaml
+from ami_core.files import Versioned, read_yaml, write_yaml
+from ami_core.outputs import claiming, is_occupied, publishing_folder
 from ami_tools.data.rgbd import no_frames, read_groups
 from ami_tools.data.table import Table
 from ami_tools.learning.batches import Source, split_by_episode
@@ -30,6 +33,7 @@ BATCH_SIZE = {"teacher": 8, "student": 16}
 LEARNING_RATE = {"teacher": 1e-3, "student": 2e-3}
 HELD_OUT_SHARE, MAX_HELD_OUT = 0.05, 16
 LEAST_KNOWN = 0.05
+PAIRS_PER_CHECK = 64
 
 
 class Fit(Versioned):
@@ -40,6 +44,8 @@ class Fit(Versioned):
     frames: int
     teacher: str | None
     backbone: str
+    pictures: str | None = None
+    """A hash of the pictures that it learns from. Fits of version 0.1 have none."""
 
 
 class Pairs(Source):
@@ -53,11 +59,15 @@ class Pairs(Source):
             Table(tempfile.TemporaryFile(dir=cache_root()), kind, shape)  # noqa: SIM115
             for kind, shape in (("uint8", (size, size, 3)), ("float32", (size, size)))
         )
-        self._batch_size, groups = batch_size, []
+        self._batch_size, groups, digest = batch_size, [], hashlib.sha256()
+        pair_bytes = (3 + 4) * size * size
         for index, group in enumerate(read_groups(paths, size, most, with_depth=not teacher, training=True)):
             for picture, metres, valid in group:
                 inverse = teacher.estimate(picture) if teacher else 1 / np.asarray(metres)
                 if (known := valid & np.isfinite(inverse)).mean() > LEAST_KNOWN:
+                    if len(groups) % PAIRS_PER_CHECK == 0:
+                        make_room(PAIRS_PER_CHECK * pair_bytes, written=len(groups) * pair_bytes)
+                    digest.update(picture.tobytes())
                     self._pictures.append(picture)
                     self._targets.append(np.where(known, inverse, np.nan))
                     groups.append(index)
@@ -65,6 +75,7 @@ class Pairs(Source):
             raise no_frames(paths)
         self._training, held_out = split_by_episode(np.unique(groups, return_inverse=True)[1], HELD_OUT_SHARE, 0)
         self._held_out = np.random.default_rng(0).permutation(held_out)[:MAX_HELD_OUT]
+        self.digest = digest.hexdigest()
         self.count, self.examples = len(groups), self._pictures[self._training[: export.EXAMPLES]]
 
     def __getitem__(self, seed: int) -> Batch:
@@ -93,24 +104,31 @@ class Matching(Objective):
 
 
 def fit(paths: Sequence[Path], out: Path, plan: Fit, resume: bool) -> dict[str, Any]:
+    with claiming(out):
+        return _fit(paths, out, plan, resume)
+
+
+def _fit(paths: Sequence[Path], out: Path, plan: Fit, resume: bool) -> dict[str, Any]:
     role = "student" if plan.teacher else "teacher"
     export.require_size(plan.size, STUDENT_STRIDE if plan.teacher else DINOV2_PATCH)
-    if is_occupied(out):
-        if not (resume and (out / WORK / RECORD).is_file()):
-            raise AmiError(f"{out} exists. Choose another --out, or add --resume to continue a fit in it.")
-        if read_yaml(out / WORK / RECORD, Fit) != plan:
-            raise AmiError(f"{out} began with other options: see {WORK}/{RECORD} in it. Resume with the same ones.")
+    began = read_yaml(out / WORK / RECORD, Fit) if resume and (out / WORK / RECORD).is_file() else None
+    if began and began.model_copy(update={"pictures": None}) != plan:
+        raise AmiError(f"{out} began with other options: see {WORK}/{RECORD} in it. Resume with the same ones.")
+    only_begun = (out / WORK).is_dir() and not is_occupied(out / WORK) and len(list(out.iterdir())) == 1
+    if not (began or only_begun) and is_occupied(out):
+        raise AmiError(f"{out} exists. Choose another --out, or add --resume to continue a fit in it.")
     settings = Descent(learning_rate=LEARNING_RATE[role], ema_decay=0.98)
     accelerator = accelerator_for(settings)
     torch.manual_seed(settings.seed)
     teacher = DepthModel(export.find_depth_model(plan.teacher, plan.size)) if plan.teacher else None
     network: nn.Module = Student() if teacher else _frozen_backbone(plan)
     pairs = Pairs(paths, plan.size, plan.frames, teacher, BATCH_SIZE[role])
+    if began and began.pictures not in (None, pairs.digest):
+        raise AmiError(f"{out} began on other pictures. Resume with the same ones, or choose another --out.")
     say(f"Fitting a {role} to {pairs.count} pictures, on {accelerator.device}.")
     store = Store(out / WORK)
-    store.folder.mkdir(parents=True, exist_ok=True)
-    with locked(out), closing(Curves(store.folder, writing=True)) as curves:
-        write_yaml(store.folder / RECORD, plan)
+    write_yaml(store.folder / RECORD, plan.model_copy(update={"pictures": pairs.digest}))
+    with closing(Curves(store.folder, writing=True)) as curves:
         if not store.path(role).exists():
             Stage(role, Matching(network), pairs, plan.steps, settings, store, accelerator, curves).fit()
             curves.draw()
@@ -143,9 +161,10 @@ def _keep_teacher(network: Any, plan: Fit, out: Path) -> float:
     """As a transformers checkpoint for any size, and then as a bundle by the way that any checkpoint takes."""
     model = pretrained.untrained(plan.backbone)
     model.neck, model.head = network.model.neck, network.model.head
-    model.save_pretrained(out / CHECKPOINT)
     licence = pretrained.licence_of(pretrained.fetch(plan.backbone, "dinov2"))
-    (out / CHECKPOINT / pretrained.CARD).write_text(f"---\nlicense: {licence}\n---\nWritten by `ami depth fit`.\n")
+    with publishing_folder(out / CHECKPOINT, pretrained.CONFIG) as new:
+        model.save_pretrained(new)
+        (new / pretrained.CARD).write_text(f"---\nlicense: {licence}\n---\nWritten by `ami depth fit`.\n")
     return export.export_checkpoint(str(out / CHECKPOINT), plan.size, out, "DINOv2 with a fitted depth head")
 
 

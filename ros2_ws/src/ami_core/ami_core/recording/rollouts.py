@@ -1,12 +1,12 @@
 """A folder of roll-outs that stays within its budget."""
 
-import shutil
 from collections import deque
+from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
-from ami_core.errors import AmiError
-from ami_core.recording.facts import Facts
+from ami_core import outputs
+from ami_core.recording.facts import Facts, Outcome
 from ami_core.recording.writer import EpisodeWriter
 
 PATTERN = "rollout_????????T??????_??????Z.mcap"
@@ -14,7 +14,7 @@ MARGIN_SECONDS = 1.0
 """Kept before the start and after the end, so that a fault's cause and the braking are both there."""
 MAX_MARGIN_MESSAGES = 5000
 MAX_FILE_BYTES = 1 << 30
-MIN_FREE_BYTES = 200 << 20
+MIN_FREE_BYTES = 200_000_000
 
 
 class Rollouts:
@@ -28,11 +28,22 @@ class Rollouts:
         self._ended_at: float | None = None
         self.path: Path | None = None
         self.files = 0
+        self._own: set[Path] = set()
+        self._seed: int | None = None
+        self._outcome: Outcome = "unjudged"
         folder.mkdir(parents=True, exist_ok=True)
         require_space(self._folder)
 
-    def set_running(self, running: bool, now: float) -> None:
+    def judge(self, seed: int, outcome: Outcome) -> None:
+        """How the simulated episode of this seed ended. It counts if that episode's file is still open."""
+        if seed == self._seed:
+            self._outcome = outcome
+
+    def set_running(self, running: bool, now: float, seed: int | None = None) -> None:
+        """`seed` is that of the simulator's scene."""
         if running and (self._writer is None or self._ended_at is not None):
+            self.close()
+            self._seed, self._outcome = seed, "unjudged"
             self._open()
         elif not running and self._writer is not None and self._ended_at is None:
             self._ended_at = now
@@ -52,7 +63,7 @@ class Rollouts:
     def close(self) -> None:
         writer, self._writer, self._ended_at = self._writer, None, None
         if writer is not None:
-            writer.close("unjudged")
+            writer.close(self._outcome)
             self._prune(self._budget)
 
     def _open(self) -> None:
@@ -60,18 +71,21 @@ class Rollouts:
         self._prune(self._budget - self._file_limit)
         require_space(self._folder)
         self.path = self._folder / f"rollout_{datetime.now(timezone.utc):%Y%m%dT%H%M%S_%f}Z.mcap"
-        self._writer, self.files = EpisodeWriter(self.path, self.facts), self.files + 1
+        facts = self.facts.model_copy(update={"seed": self._seed})
+        self._writer, self.files = EpisodeWriter(self.path, facts), self.files + 1
+        self._own.add(self.path)
         while self._margin:
             self._writer.serialised(*self._margin.popleft())
 
     def _prune(self, allowed: int) -> None:
+        """This run's files count as the newest, because a robot's clock may have started in 1970."""
         total = 0
-        for path in sorted(self._folder.glob(PATTERN), reverse=True):
-            total += path.stat().st_size
-            if total > allowed:
-                path.unlink()
+        for path in sorted(self._folder.glob(PATTERN), key=lambda path: (path in self._own, path), reverse=True):
+            with suppress(FileNotFoundError):  # Someone has just renamed it, to keep it.
+                total += path.stat().st_size
+                if total > allowed:
+                    path.unlink()
 
 
 def require_space(folder: Path) -> None:
-    if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
-        raise AmiError(f"{folder} has under 200 MB free. Make room, or record to another folder.")
+    outputs.require_space(folder, MIN_FREE_BYTES, "Make room, or record to another folder.")

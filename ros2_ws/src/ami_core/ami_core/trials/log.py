@@ -10,7 +10,8 @@ from PIL import Image
 from pydantic import ValidationError
 
 from ami_core.errors import AmiError
-from ami_core.files import is_occupied, read_yaml, replacing, write_yaml
+from ami_core.files import read_yaml, write_yaml
+from ami_core.outputs import is_occupied, replacing
 from ami_core.pictures import decompress, to_jpeg
 from ami_core.trials.study import Result, Study, Trial
 
@@ -53,7 +54,6 @@ class Log:
         return log
 
     def create(self) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
         if not (self.folder / STUDY).exists():
             write_yaml(self.folder / STUDY, self.study)
 
@@ -78,7 +78,6 @@ class Log:
     def keep_picture(self, kind: str, number: int, picture: np.ndarray) -> None:
         """Only the first of each is kept."""
         if not (path := self.picture_path(kind, number)).exists():
-            path.parent.mkdir(exist_ok=True)
             with replacing(path) as temporary:
                 temporary.write_bytes(to_jpeg(picture).tobytes())
 
@@ -93,7 +92,6 @@ class Log:
         pictures = [Image.fromarray(frame) for frame in frames[:MAX_CLIP_FRAMES]]
         for picture in pictures:
             picture.thumbnail((4 * CLIP_HEIGHT, CLIP_HEIGHT))
-        self.clip_path(result).parent.mkdir(exist_ok=True)
         with replacing(self.clip_path(result)) as temporary:
             timing = {"duration": 500 // CLIP_RATE, "loop": 0}
             pictures[0].save(temporary, "webp", save_all=True, append_images=pictures[1:], quality=55, **timing)

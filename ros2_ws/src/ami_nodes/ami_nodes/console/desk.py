@@ -9,11 +9,11 @@ from std_msgs.msg import String
 
 from ami_core import topics
 from ami_core.errors import AmiError, UnknownName
-from ami_core.files import locked
 from ami_core.motion.executor import is_started
+from ami_core.outputs import claiming
 from ami_core.pictures import to_base64
 from ami_core.trials.live import Turn, light_differs, measure_light, next_trial, open_log
-from ami_core.trials.log import CLIP_RATE, MAX_CLIP_FRAMES, Log
+from ami_core.trials.log import CLIP_RATE, MAX_CLIP_FRAMES
 from ami_core.trials.study import Ending, Light, Result
 from ami_nodes.node import LATCHED, AmiNode
 from ami_nodes.verbs import Verbs
@@ -35,9 +35,9 @@ class Desk:
 
     def __init__(self, node: AmiNode, verbs: Verbs) -> None:
         self._node, self._verbs, self._held = node, verbs, ExitStack()
-        open_log(node.options, node.robot).create()
-        self._held.enter_context(locked(node.options.out_folder()))
-        self.log = Log.open(node.options.out_folder())
+        self._held.enter_context(claiming(node.options.out_folder()))
+        self.log = open_log(node.options, node.robot)
+        self.log.create()
         self.camera = node.options.open_bundles()[0].spaces.lead_camera
         self._time_limit = node.options.load_task().time_limit / node.options.speed_on(node.robot)
         self._turns = node.create_publisher(String, topics.TURN, LATCHED)

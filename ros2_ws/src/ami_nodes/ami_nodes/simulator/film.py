@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from contextlib import ExitStack
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from ami_core.depth.channel import in_colour, newest_depth
 from ami_core.depth.model import resized
 from ami_core.errors import AmiError
 from ami_core.options import VIDEO_CODECS
+from ami_core.outputs import publishing_file
 from ami_nodes.node import run
 from ami_nodes.simulator.viewer import Viewer
 from ami_sim import room
@@ -27,9 +29,10 @@ class Film(Viewer):
         super().__init__("video", BACKLOG)
         path = self.options.video
         assert path is not None
-        path.parent.mkdir(parents=True, exist_ok=True)
+        self._output = ExitStack()
+        self._unfinished = self._output.enter_context(publishing_file(path, overwrite=True))
         codec = cv2.VideoWriter.fourcc(*VIDEO_CODECS[path.suffix.lower()])
-        self._writer = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, codec, FRAME_RATE, VIDEO_SIZE)
+        self._writer = cv2.VideoWriter(str(self._unfinished), cv2.CAP_FFMPEG, codec, FRAME_RATE, VIDEO_SIZE)
         if not self._writer.isOpened():
             raise AmiError(f"{path} cannot be written. Choose another file for 'video'.")
         self._canvas = Canvas(self.cell.model, *VIDEO_SIZE)
@@ -65,6 +68,10 @@ class Film(Viewer):
             self.spin_some(0.01)
             idle_turns = idle_turns + 1 if self.shown == before else 0
         self._writer.release()
+        with self._output:  # OpenCV reports no failed write, so the file is read back before it replaces any other.
+            written = cv2.VideoCapture(str(self._unfinished), cv2.CAP_FFMPEG)
+            if self.shown and written.get(cv2.CAP_PROP_FRAME_COUNT) < 1:
+                raise AmiError(f"{self.options.video} could not be written. Check the free space.")
         self.get_logger().info(f"wrote {self.shown / FRAME_RATE:.0f} s of video to {self.options.video}")
 
 
