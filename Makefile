@@ -9,7 +9,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 demo: $(VENV)/.runtime graphics
 	$(BIN)/ami run unplug_charger episodes:=3 video:=runs/demo.mp4
 
-test: lint test-packages $(VENV)/.control_msgs
+test: lint test-packages $(VENV)/.interfaces
 	@$(MAKE) --no-print-directory --jobs 2 --keep-going --output-sync test-live test-learning test-offline
 
 test-live:
@@ -23,7 +23,7 @@ test-offline:
 	nice $(BIN)/pytest -q --ignore tests/graph --ignore tests/data --ignore tests/learning
 
 # What runs on a robot, with no torch.
-test-robot: $(VENV)/.test test-packages $(VENV)/.control_msgs
+test-robot: $(VENV)/.test test-packages $(VENV)/.interfaces
 	$(BIN)/python -m pytest -q --without=torch tests/core tests/sim tests/calibration tests/graph
 
 lint: $(VENV)/.dev
@@ -67,12 +67,12 @@ $(VENV)/.test: $(VENV)/.runtime
 	$(PIP) --editable '.[test]'
 	touch $@
 
-.venv/.control_msgs: $(wildcard scripts/control_msgs/*/*) scripts/install_control_msgs.py .venv/.test | test-packages
-	$(BIN)/python scripts/install_control_msgs.py >/dev/null
+.venv/.interfaces: $(wildcard scripts/interfaces/*/*/*) scripts/install_interfaces.py .venv/.test | test-packages
+	$(BIN)/python scripts/install_interfaces.py >/dev/null
 	touch $@
 
 # The distribution has its own.
-.venv-ros/.control_msgs: ;
+.venv-ros/.interfaces: ;
 
 $(VENV)/.dev: $(VENV)/.test
 	$(PIP) --editable '.[dev]'

@@ -16,5 +16,6 @@ fi
 
 # A compiler is for ruckig, where it has no wheel.
 apt-get install -y -qq --no-install-recommends g++ libosmesa6 libusb-1.0-0 make python3-dev python3-venv v4l-utils \
-    "ros-$ROS_DISTRO-ros-base" "ros-$ROS_DISTRO-control-msgs" "ros-$ROS_DISTRO-ur-dashboard-msgs"
+    "ros-$ROS_DISTRO-ros-base" "ros-$ROS_DISTRO-control-msgs" "ros-$ROS_DISTRO-controller-manager-msgs" \
+    "ros-$ROS_DISTRO-ur-dashboard-msgs"
 rm -rf /var/lib/apt/lists/*

@@ -1,7 +1,7 @@
-"""Builds the part of control_msgs that the tests use, and installs it beside the ROS wheels.
+"""Builds the ros2_control interfaces that the tests use, and installs them beside the ROS wheels.
 
-The ROS wheels have no control_msgs, but they do have ROS's own interface generators. The folder beside this file
-states the fields of each interface as on Jazzy, so the generated types are the ones that the drivers use.
+The wheels have none of them, but they do have ROS's own generators. The folder `interfaces` states the fields of each
+as on Jazzy, so the generated types are the ones that the drivers use.
 """
 
 import logging
@@ -22,8 +22,7 @@ from rosidl_typesupport_c.cli import GenerateCTypesupport
 from rosidl_typesupport_fastrtps_c.cli import GenerateFastRTPSCTypesupport
 from rosidl_typesupport_introspection_c.cli import GenerateIntrospectionCTypesupport
 
-PACKAGE = "control_msgs"
-DEFINITIONS = Path(__file__).resolve().parent / PACKAGE
+DEFINITIONS = Path(__file__).resolve().parent / "interfaces"
 SITE_PACKAGES = Path(rosidl_cli.__file__).parents[1]
 PREFIX = SITE_PACKAGES.parents[2]
 USES = [
@@ -39,17 +38,18 @@ USES = [
 TYPE_SUPPORTS = ["fastrtps_c", "introspection_c"]  # Fast DDS needs both.
 
 
-def generate_sources(build: Path) -> None:
-    """Run each generator into a folder of its own under `build`. The Python package is `build/py/control_msgs`."""
-    files = [f"{DEFINITIONS}:{path.relative_to(DEFINITIONS)}" for path in sorted(DEFINITIONS.glob("*/*"))]
+def generate_sources(package: str, build: Path) -> None:
+    """Run each generator into a folder of its own under `build`. The Python package is in `build/py`."""
+    folder = DEFINITIONS / package
+    files = [f"{folder}:{path.relative_to(folder)}" for path in sorted(folder.glob("*/*"))]
     includes = [str(PREFIX / "share" / name) for name in USES]
     idl = translate(
-        package_name=PACKAGE, interface_files=files, output_format="idl", output_path=build / "idl" / PACKAGE
+        package_name=package, interface_files=files, output_format="idl", output_path=build / "idl" / package
     )
-    HashTypeDescription("hash").generate_type_hashes(PACKAGE, idl, includes, build / "hash")
+    HashTypeDescription("hash").generate_type_hashes(package, idl, includes, build / "hash")
     for file in idl:  # One at a time, or the generator confuses the message with the action of the same name.
         description = build / "hash" / Path(file.rpartition(":")[2]).with_suffix(".json")
-        GenerateC("c").generate(PACKAGE, [file], includes, build / "c" / PACKAGE, [str(description)])
+        GenerateC("c").generate(package, [file], includes, build / "c" / package, [str(description)])
     supports = [f"rosidl_typesupport_{name}" for name in TYPE_SUPPORTS]
     for generator in (
         GenerateCTypesupport("dispatch", typesupport_implementations=supports),
@@ -57,7 +57,7 @@ def generate_sources(build: Path) -> None:
         GenerateIntrospectionCTypesupport("introspection"),
         GeneratePython("py", typesupport_implementations=["rosidl_typesupport_c"]),
     ):
-        generator.generate(PACKAGE, idl, includes, build / generator.name / PACKAGE)
+        generator.generate(package, idl, includes, build / generator.name / package)
 
 
 def compile_library(build: Path, library: Path) -> None:
@@ -73,22 +73,26 @@ def compile_library(build: Path, library: Path) -> None:
     subprocess.run(["gcc", "-shared", "-fPIC", "-w", "-o", library, *sources, *flags], check=True)
 
 
+def install(package: str) -> None:
+    installed, library = SITE_PACKAGES / package, f"{package}_s__rosidl_typesupport_c.so"
+    with tempfile.TemporaryDirectory() as scratch:
+        build = Path(scratch)
+        generate_sources(package, build)
+        compile_library(build, build / "py" / package / library)
+        (build / "py" / package / "__init__.py").touch()
+        shutil.rmtree(installed, ignore_errors=True)
+        shutil.copytree(build / "py" / package, installed, ignore=shutil.ignore_patterns("*.c"))
+    for support in TYPE_SUPPORTS:  # ROS opens each type support by this name.
+        link = PREFIX / "lib" / f"lib{package}__rosidl_typesupport_{support}.so"
+        link.unlink(missing_ok=True)
+        link.symlink_to(os.path.relpath(installed / library, link.parent))
+
+
 def main() -> None:
     os.environ["AMENT_PREFIX_PATH"] = str(PREFIX)
     logging.getLogger("rosidl_cli").setLevel(logging.ERROR)  # The wheels list each generator twice, and it warns.
-    installed = SITE_PACKAGES / PACKAGE
-    with tempfile.TemporaryDirectory() as scratch:
-        build = Path(scratch)
-        generate_sources(build)
-        library = f"{PACKAGE}_s__rosidl_typesupport_c.so"
-        compile_library(build, build / "py" / PACKAGE / library)
-        (build / "py" / PACKAGE / "__init__.py").touch()
-        shutil.rmtree(installed, ignore_errors=True)
-        shutil.copytree(build / "py" / PACKAGE, installed, ignore=shutil.ignore_patterns("*.c"))
-    for support in TYPE_SUPPORTS:  # ROS opens each type support by this name.
-        link = PREFIX / "lib" / f"lib{PACKAGE}__rosidl_typesupport_{support}.so"
-        link.unlink(missing_ok=True)
-        link.symlink_to(os.path.relpath(installed / library, link.parent))
+    for folder in sorted(DEFINITIONS.iterdir()):
+        install(folder.name)
 
 
 if __name__ == "__main__":
