@@ -51,3 +51,4 @@ limits:
   velocity: 1.0
   acceleration: 5.0
   jerk: 100.0
+  back_off: 0.02  # It acts once signals.wrench names a sensor.

@@ -50,6 +50,7 @@ workspace:
 signals:
   speed_scaling: /speed_scaling_state_broadcaster/speed_scaling
   wrench: /force_torque_sensor_broadcaster/wrench
+  wrench_payload: {mass: 1.05, centre_of_mass: [0.0, -0.0114, 0.0594]}  # The simulated sensor reads the weight of the tool too.
 
 limits:
   velocity: 1.5
@@ -58,3 +59,4 @@ limits:
   force: 120.0  # The socket is rigid, so a grasp that is off centre pushes sideways with both fingers' force.
   pull: 35.0
   torque: 20.0
+  back_off: 0.02

@@ -63,3 +63,4 @@ limits:
   force: 80.0
   pull: 40.0  # Under what your fingers can hold by friction, or a jam only makes them slip.
   torque: 15.0
+  back_off: 0.02

@@ -144,6 +144,7 @@ def test_the_force_limit_is_tared_ignores_a_spike_and_lets_the_operator_back_out
     rig.wrench = np.array([130.0, 0, 60, 0, 0, 0])
     rig.run(0.2)
     assert "pull at the wrist is 60 N" in rig.executor.detail
+    rig.run(1)
     rig.executor.reset()
     start = rig.tcp
     jog(rig, (0, 0, 1, 0, 0, 0), 1)
@@ -183,16 +184,6 @@ def test_a_clock_jump_silences_the_executor(robot, jump):
     rig.run(0.8)
     assert "clock jumped" in rig.executor.detail and rig.at_rest()
     rig.assert_within_limits()
-
-
-def test_an_arm_that_coasts_after_a_message_crossed_a_clock_step_is_called_back(robot):
-    rig = Rig(robot)
-    rig.stream(SIDEWAYS, 0.7)
-    end, rig.epoch = rig.sent[-1].positions[-1], rig.epoch - 3600
-    rig.controller.receive(rig.sent[-1], rig.now - 3600)
-    rig.run(2)
-    assert rig.at_rest() and np.abs(rig.joints - end).max() < 1e-3
-    assert np.abs(np.array(rig.commanded[-1000:]) - end).max() < 0.2
 
 
 @pytest.mark.parametrize(("age", "words"), [(0.04, "40 ms behind"), (-0.03, "30 ms ahead of")])

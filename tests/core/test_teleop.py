@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from ami_core import poses
 from ami_core.errors import AmiError
 from ami_core.files import validate
-from ami_core.motion.executor import REST_VELOCITY, State
+from ami_core.motion.executor import State
+from ami_core.motion.tracking import REST_VELOCITY
 from ami_core.options import Options
 from ami_core.recording.gaps import Gaps
 from ami_core.teleop.controls import SILENCE, Controls, Pad

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from ami_core.robot import Robot
 
 KEEP_SECONDS = 5.0
 MAX_SAMPLES = 5000
+CONFIRMING_SAMPLES = 3
+"""This many in a row with earlier stamps mean that the sender's clock stepped back. Fewer are strays."""
 SENSORS = ("wrench", "imu")
 
 
@@ -31,21 +34,41 @@ def pick(wanted: Sequence[str], names: Sequence[str], values: Sequence[float]) -
     return np.array([by_name[name] for name in wanted], float)
 
 
+class ClockStep(NamedTuple):
+    """A step back in a sender's stamps."""
+
+    last_stamp: float
+    """The last one before the step."""
+    seconds: float
+    """Its size, which is negative."""
+
+
 class Series:
     def __init__(self, label: str) -> None:
         self._label = label
         self._samples: deque[tuple[float, np.ndarray]] = deque(maxlen=MAX_SAMPLES)
+        self._earlier: list[tuple[float, np.ndarray]] = []
         self._broken = False
+        self.clock_step: ClockStep | None = None
+        """The latest."""
 
     def __len__(self) -> int:
         return len(self._samples)
+
+    @property
+    def last_stamp(self) -> float:
+        return self._samples[-1][0]
 
     def add(self, stamp: float, values: np.ndarray) -> None:
         self._broken = not all(map(math.isfinite, values.tolist()))
         if self._broken:
             return
-        if self._samples and stamp < self._samples[-1][0]:  # The clock jumped back.
-            self._samples.clear()
+        if self._samples and stamp < self._samples[-1][0]:
+            self._add_earlier(stamp, values)
+            return
+        if len(self._earlier) > 1:  # After a small step, the stamps soon pass the old ones.
+            self._step_back()
+        self._earlier.clear()
         self._samples.append((stamp, values))
         while stamp - self._samples[0][0] > KEEP_SECONDS:
             self._samples.popleft()
@@ -62,13 +85,29 @@ class Series:
         return self._samples[-1]
 
     def at(self, times: np.ndarray) -> np.ndarray:
-        needed, earliest = [], times.min()
+        return interpolate(times, *self.since(times.min()))
+
+    def since(self, earliest: float) -> tuple[np.ndarray, np.ndarray]:
+        """Stamps (N,) and values (N, D), from the last sample that is no later than `earliest`."""
+        needed = []
         for sample in reversed(self._samples):
             needed.append(sample)
             if sample[0] <= earliest:
                 break
         stamps, rows = zip(*reversed(needed), strict=True)
-        return interpolate(times, np.array(stamps), np.array(rows))
+        return np.array(stamps), np.array(rows)
+
+    def _add_earlier(self, stamp: float, values: np.ndarray) -> None:
+        self._earlier = [sample for sample in self._earlier if sample[0] <= stamp] + [(stamp, values)]
+        if len(self._earlier) == CONFIRMING_SAMPLES:
+            self._step_back()
+
+    def _step_back(self) -> None:
+        """Move the older samples onto the new clock."""
+        (first, _), (second, _), last = *self._earlier[:2], self._samples[-1][0]
+        self.clock_step = step = ClockStep(last, first - last - (second - first))
+        moved = [(stamp + step.seconds, values) for stamp, values in self._samples]
+        self._samples, self._earlier = deque(moved + self._earlier, maxlen=MAX_SAMPLES), []
 
 
 class JointStates:

@@ -111,6 +111,14 @@ class Kinematics:
         in_world = poses.compose(positions, rotations.reshape(-1, 3, 3))
         return (self._world_in_base @ in_world).reshape(*np.shape(joints)[:-1], 4, 4)
 
+    def jacobian(self, joints: np.ndarray) -> np.ndarray:
+        """(6, J): the TCP's linear and then angular velocity in the base frame, for each joint's velocity."""
+        jacobian = np.empty((2, 3, self._model.nv))
+        self._place(joints)
+        mujoco.mj_comPos(self._model, self._data)
+        mujoco.mj_jacSite(self._model, self._data, *jacobian, self._tcp.id)
+        return (self._world_in_base[:3, :3] @ jacobian.take(self._columns, axis=2)).reshape(6, -1)
+
     def inverse(self, pose: np.ndarray, near: np.ndarray) -> np.ndarray:
         """The solution next to `near`."""
         return next(self.follow(pose[None], near))

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,13 +16,17 @@ from ami_core import topics
 from ami_core.chunks import WIDTH, BadChunk, Chunk
 from ami_core.errors import AmiError
 from ami_core.fitness import require_familiar_start, require_fit
+from ami_core.joint_states import StaleData
 from ami_core.motion.executor import STARTED, TICK, Command, Executor, State
+from ami_core.motion.fingers import MOVED, FingerWatch
 from ami_nodes import messages
 from ami_nodes.grippers import open_gripper
 from ami_nodes.node import ERROR, OK, WARN, AmiNode, Status, run, sensor_qos
-from ami_nodes.signals import follow_signals
+from ami_nodes.ownership import rivals
+from ami_nodes.signals import follow_controller, follow_signals
 
 CLOCK_TIMEOUT = 2.0
+OPENING_TIMEOUT = 2.0
 CLOCK_STEP = 0.01
 """The wall clock has been set if it gains or loses this much on the steady one within a tick."""
 
@@ -41,12 +46,13 @@ class ExecutorNode(AmiNode):
         self._time_limit = self.options.load_task().time_limit / self.options.speed_on(self.robot)
         self._deadline = math.inf
         self._arm = self.create_publisher(JointTrajectory, self.robot.arm.trajectory_topic, 1)
-        self._gripper = open_gripper(self, self.robot.gripper)
+        self._gripper, self._fingers = open_gripper(self, self.robot.gripper), FingerWatch(self.robot.gripper)
         self._plan = self.create_publisher(JointTrajectory, topics.PLAN, 10)
         self._followed = self.create_publisher(Header, topics.FOLLOWED, 10)
         self._widths = self.create_publisher(JointState, topics.GRIPPER_COMMAND, 10)
         self.follow_joint_states(core.measured)
         follow_signals(self, core.interlocks)
+        self._controller_topic = None if self.robot.simulated else follow_controller(self, core.tracking)
         self.create_subscription(JointTrajectory, topics.CHUNK, partial(self._on_chunk, False), 1)
         self.create_subscription(JointTrajectory, topics.OPERATOR_CHUNK, self._on_operator, 10)
         self.create_subscription(Twist, topics.JOG, self._on_jog, sensor_qos())
@@ -55,9 +61,10 @@ class ExecutorNode(AmiNode):
         services: dict[str, Callable[[], None]] = {
             "start": self._start,
             "stop": self._stop,
-            "home": lambda: core.home(self.now()),
+            "home": lambda: core.home(self._refresh()),
             "reset": core.reset,
             "release": self._release,
+            "zero": lambda: core.zero(self._refresh()),
         }
         for verb, action in services.items():
             self.serve(verb, partial(self._act, action))
@@ -86,7 +93,7 @@ class ExecutorNode(AmiNode):
         self._tick()
 
     def _start(self) -> None:
-        joints = self._core.require_idle(self.now())
+        joints = self._core.require_idle(self._refresh())
         self._gripper.connect()
         if self._bundles and not self.robot.simulated:
             for bundle in () if "far_start" in self.options.allow else self._bundles:
@@ -94,7 +101,9 @@ class ExecutorNode(AmiNode):
             recorder = ("recorder", self.get_namespace())
             if "unrecorded" not in self.options.allow and recorder not in self.get_node_names_and_namespaces():
                 raise AmiError("no recorder is running. Start it, or launch with allow:=unrecorded.")
-        self._core.start(self.now())
+        if self.robot.gripper.action and self._fingers.is_open(self._core.measured.newest(self._refresh())[2]):
+            self._open_gripper()  # It moves nothing, and shows an inactive controller before the arm moves.
+        self._core.start(self._refresh())
         self._deadline = self.now() + self._time_limit
 
     def _stop(self) -> None:
@@ -102,9 +111,41 @@ class ExecutorNode(AmiNode):
         self._tick()
 
     def _release(self) -> None:
-        self._core.require_idle(self.now())
+        self._core.require_idle(self._refresh())
         self._gripper.connect()
-        self._send(self._core.release(self.now()))
+        self._open_gripper()
+
+    def _open_gripper(self) -> None:
+        """Wait until the fingers move, or are open and the gripper's driver says so."""
+        core, now = self._core, self._refresh()
+        before, deadline = core.measured.newest(now)[2], time.monotonic() + self.robot.gripper.latency + OPENING_TIMEOUT
+        self._send(core.release(now))
+        while time.monotonic() < deadline:
+            if problem := self._gripper.problem():
+                raise AmiError(problem)
+            width = core.measured.newest(self._refresh())[2]
+            if width > before + MOVED or (self._gripper.has_finished and self._fingers.is_near_open(width)):
+                return
+            time.sleep(0.005)
+        raise AmiError(
+            "the gripper does not act on a command to open, so its controller may be inactive. "
+            "See: ros2 control list_controllers"
+        )
+
+    def _refresh(self) -> float:
+        """Take in what has arrived, and give the time. Whatever waits or works for long is followed by this."""
+        core = self._core
+        core.interlocks.rival = rivals(self)
+        core.tracking.expects_controller = bool(
+            self._controller_topic and self.count_publishers(self._controller_topic)
+        )
+        self.inbox.drain()
+        return self.now()
+
+    def _gripper_problem(self, now: float) -> str | None:
+        with suppress(StaleData):
+            return self._gripper.problem() or self._fingers.problem(now, self._core.measured.newest(now)[2])
+        return None
 
     def _act(self, action: Callable[[], None]) -> str:
         action()
@@ -136,7 +177,7 @@ class ExecutorNode(AmiNode):
 
     def _on_jog(self, message: Twist) -> None:
         try:
-            self._core.jog(messages.to_vector(message.linear, message.angular), self.now())
+            self._core.jog(messages.to_vector(message.linear, message.angular), self._refresh())
         except AmiError as error:
             self.get_logger().warning(f"no jog: {error}", throttle_duration_sec=1)
 
@@ -147,19 +188,22 @@ class ExecutorNode(AmiNode):
             self._tick()
 
     def _tick(self) -> None:
-        self.inbox.drain()
-        now = self.now()
+        now = self._refresh()
         self._watch_clock(now)
+        if self._core.state not in STARTED:
+            self._fingers.command(None)
         on_its_own = self._bundles and not self.robot.simulated  # In simulation the referee keeps the time.
         if on_its_own and self._core.state in STARTED and now > self._deadline:
             self._core.stop("the task's time limit is up")
         self._send(self._core.tick(now))
+        if problem := self._gripper_problem(now):
+            self._core.fault(problem)
         self._show_changes()
 
     def _watch_clock(self, now: float) -> None:
         epoch = _wall_clock_epoch()
         if abs(epoch - self._epoch) > CLOCK_STEP and not self.robot.simulated:
-            self._core.clock_jumped(now, epoch - self._epoch)
+            self._core.clock_jumped(epoch - self._epoch)
         if now != self._last_time:
             self._advanced_at = time.monotonic()
         elif self._core.state is not State.IDLE and time.monotonic() - self._advanced_at > CLOCK_TIMEOUT:
@@ -169,11 +213,13 @@ class ExecutorNode(AmiNode):
     def _send(self, command: Command) -> None:
         if command.trajectory is not None:
             message = messages.from_trajectory(command.trajectory)
-            self._arm.publish(message)
-            if self._plan.get_subscription_count():
-                self._plan.publish(message)
+            if self._core.may_publish(self.now()):
+                self._arm.publish(message)
+                if self._plan.get_subscription_count():
+                    self._plan.publish(message)
         if command.width is not None:
-            self._gripper.send(command.width)
+            if (sent := self._gripper.send(command.width)) is not None:
+                self._fingers.command(sent)
             if self._widths.get_subscription_count():
                 self._widths.publish(
                     JointState(header=messages.header(self.now()), name=[WIDTH], position=[command.width])
@@ -187,6 +233,7 @@ class ExecutorNode(AmiNode):
             counts["rejected"],
             counts["confined"],
             self._core.operator_has_control,
+            self._core.state is State.FAULTED and self._core.is_moving(self.now()),
         )
         if news != self._shown:
             self._shown = news

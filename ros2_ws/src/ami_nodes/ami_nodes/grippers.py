@@ -1,9 +1,13 @@
 """Widths to a gripper's driver, on a plain topic or through one of control_msgs' actions."""
 
 import importlib
+import time
+from functools import partial
 from typing import Any
 
+from action_msgs.msg import GoalStatus
 from rclpy.action import ActionClient, get_action_names_and_types
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from std_msgs.msg import Float64MultiArray
 
@@ -12,9 +16,16 @@ from ami_core.motion.goals import GripperGoals
 from ami_core.robot import Gripper
 
 ACTIONS = ("control_msgs/action/GripperCommand", "control_msgs/action/ParallelGripperCommand")
+MATCHING_SECONDS = 2.0
+"""For a new client to find a server that the graph lists already."""
+ANSWER_SECONDS = 1.0
+TURNS = 5
+"""Of the client's executor in one reading: an acceptance, a result and the callback of each take one."""
 
 
 class TopicGripper:
+    has_finished = True
+
     def __init__(self, node: Node, gripper: Gripper) -> None:
         self._gripper = gripper
         self._publisher = node.create_publisher(Float64MultiArray, str(gripper.command_topic), 1)
@@ -23,31 +34,91 @@ class TopicGripper:
         if not self._publisher.get_subscription_count():
             raise AmiError(f"nothing listens on {self._gripper.command_topic}. Start the gripper's controller.")
 
-    def send(self, width: float) -> None:
+    def send(self, width: float) -> float | None:
+        """The width that went out, if any did."""
         self._publisher.publish(Float64MultiArray(data=[self._gripper.to_joint(width)]))
+        return width
+
+    def problem(self) -> str | None:
+        """A topic gives no answers."""
+        return None
 
 
 class ActionGripper:
-    """It takes the action's type from the server. Results are not read: a good grasp ends as a stalled goal."""
+    """It takes the action's type from the server, and reads each goal's acceptance and result in `problem`.
+
+    Its client has a node of its own, so that a service of the executor can wait for an answer.
+    """
 
     def __init__(self, node: Node, gripper: Gripper) -> None:
-        self._node, self._gripper = node, gripper
+        self._gripper, self._name = gripper, node.resolve_topic_name(str(gripper.action))
+        self._node = Node(
+            f"{node.get_name()}_gripper",
+            context=node.context,
+            namespace=node.get_namespace(),
+            use_global_arguments=False,
+            enable_rosout=False,
+            start_parameter_services=False,
+        )
+        self._spinner = SingleThreadedExecutor(context=node.context)
+        self._spinner.add_node(self._node)
         self._goals = GripperGoals(gripper)
         self._client: ActionClient | None = None
         self._action: Any = None
+        self._sent = 0
+        self.has_finished = True
+        """Whether the last goal has a result. An inactive controller accepts goals, and finishes none."""
+        self._unanswered_since: float | None = None
+        self._failure: str | None = None
 
     def connect(self) -> None:
-        name = self._node.resolve_topic_name(str(self._gripper.action))
-        if self._client is None and (kinds := dict(get_action_names_and_types(self._node)).get(name)):
-            self._action = _action_type(name, kinds[0])
-            self._client = ActionClient(self._node, self._action, name)
-        if self._client is None or not self._client.wait_for_server(timeout_sec=0.2):
-            raise AmiError(f"the action {name} has no server. Start the gripper's driver, or correct gripper.action.")
+        if kinds := dict(get_action_names_and_types(self._node)).get(self._name):
+            if self._client is None:
+                self._action = _action_type(self._name, kinds[0])
+                self._client = ActionClient(self._node, self._action, self._name)
+            deadline = time.monotonic() + MATCHING_SECONDS
+            while not self._client.server_is_ready() and time.monotonic() < deadline:
+                time.sleep(0.01)
+        if self._client is None or not self._client.server_is_ready():
+            raise AmiError(
+                f"the action {self._name} has no server. Start the gripper's driver, or correct gripper.action."
+            )
         self._goals.forget()
+        self._failure = self._unanswered_since = None
 
-    def send(self, width: float) -> None:
-        if self._client is not None and (thinned := self._goals.next(width)) is not None:
-            self._client.send_goal_async(goal_for(self._action, self._gripper, thinned))
+    def send(self, width: float) -> float | None:
+        """The width that went out, if any did."""
+        if self._client is None or (thinned := self._goals.next(width)) is None:
+            return None
+        self._sent, self.has_finished = self._sent + 1, False
+        self._unanswered_since = self._unanswered_since or time.monotonic()
+        answer = self._client.send_goal_async(goal_for(self._action, self._gripper, thinned))
+        answer.add_done_callback(partial(self._on_answer, self._sent))
+        return thinned
+
+    def problem(self) -> str | None:
+        """Read what the server has said since the last call. A failure is given once."""
+        for _ in range(0 if self.has_finished else TURNS):
+            self._spinner.spin_once(timeout_sec=0)
+        if self._unanswered_since and time.monotonic() - self._unanswered_since > ANSWER_SECONDS:
+            self._unanswered_since, self._failure = None, "does not answer. Check the gripper's driver."
+        failure, self._failure = self._failure, None
+        return failure and f"the gripper's action {self._name} {failure}"
+
+    def _on_answer(self, number: int, answer: Any) -> None:
+        self._unanswered_since = None if number == self._sent else time.monotonic()
+        if answer.result().accepted:
+            answer.result().get_result_async().add_done_callback(partial(self._on_result, number))
+        else:
+            self._failure = "rejected a goal. See its driver's log."
+            self.has_finished |= number == self._sent
+
+    def _on_result(self, number: int, answer: Any) -> None:
+        """A goal ends badly too if the next pre-empts it, or if the fingers stall on an object."""
+        self.has_finished |= number == self._sent
+        status, result = answer.result().status, answer.result().result
+        if number == self._sent and status != GoalStatus.STATUS_SUCCEEDED and not result.stalled:
+            self._failure = "gave up on a goal. Check the gripper and its driver's log."
 
 
 def open_gripper(node: Node, gripper: Gripper) -> TopicGripper | ActionGripper:

@@ -10,7 +10,9 @@ from sensor_msgs.msg import Imu
 from std_msgs.msg import Bool, Float64
 
 from ami_core import stamps
+from ami_core.joint_states import CONFIRMING_SAMPLES, pick
 from ami_core.motion.interlocks import Interlocks
+from ami_core.motion.tracking import Tracking
 from ami_core.sensors import reading
 from ami_nodes.node import LATCHED, AmiNode, sensor_qos
 
@@ -25,6 +27,30 @@ def follow_sensor(node: AmiNode, name: str, add: Callable[[float, np.ndarray], N
 
     if topic := getattr(node.robot.signals, name):
         node.inbox.subscribe({"wrench": WrenchStamped, "imu": Imu}[name], topic, on_batch, sensor_qos(backlog))
+
+
+def follow_controller(node: AmiNode, into: Tracking) -> str | None:
+    """Read the trajectory controller's own command. It returns the topic, or None without control_msgs."""
+    try:
+        from control_msgs.msg import JointTrajectoryControllerState
+    except ImportError:
+        return None
+
+    def on_batch(batch: list[Any]) -> None:
+        for message in batch:
+            names, reference = message.joint_names, message.reference
+            positions = pick(node.robot.arm.joints, names, reference.positions)
+            velocities = pick(node.robot.arm.joints, names, reference.velocities or [0.0] * len(names))
+            if positions is not None and velocities is not None:
+                into.controller.add(stamps.seconds(message.header.stamp), np.concatenate([positions, velocities]))
+
+    topic = controller_state_topic(node)
+    node.inbox.subscribe(JointTrajectoryControllerState, topic, on_batch, sensor_qos(CONFIRMING_SAMPLES))
+    return topic
+
+
+def controller_state_topic(node: AmiNode) -> str:
+    return node.resolve_topic_name(node.robot.arm.trajectory_topic).rpartition("/")[0] + "/controller_state"
 
 
 def follow_signals(node: AmiNode, into: Interlocks) -> None:

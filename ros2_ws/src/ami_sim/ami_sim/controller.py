@@ -26,8 +26,17 @@ class TrajectoryController:
 
     def hold(self, position: np.ndarray) -> None:
         self.position = position.copy()
+        self._segment: tuple[float, np.ndarray] | None = None
         self._pending: Trajectory | None = None
         self._times: list[float] | None = None
+
+    @property
+    def velocity(self) -> np.ndarray:
+        """Of the command, as the real controller's state gives it."""
+        if self._segment is None:
+            return 0 * self.position
+        t, cubic = self._segment
+        return np.dot((0, 1, 2 * t, 3 * t * t), cubic)
 
     def receive(self, message: Trajectory, now: float) -> str | None:
         """Take a message, or return why it is dropped. The real controller only logs that."""
@@ -62,6 +71,7 @@ class TrajectoryController:
             self.hold(self._end)
         else:
             t = self._elapsed - self._times[segment]
+            self._segment = t, self._cubics[segment]
             self.position = np.dot((1, t, t * t, t * t * t), self._cubics[segment])
         if max(map(abs, (self.position - measured).tolist())) > PATH_TOLERANCE:
             self.hold(measured)

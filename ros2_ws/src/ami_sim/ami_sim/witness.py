@@ -3,7 +3,7 @@
 import numpy as np
 
 from ami_core.kinematics import Kinematics
-from ami_core.motion.executor import REST_VELOCITY
+from ami_core.motion.tracking import REST_VELOCITY
 from ami_sim import arm
 from ami_sim.cell import Cell
 from ami_sim.controller import PERIOD

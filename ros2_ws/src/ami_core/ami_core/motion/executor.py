@@ -6,30 +6,33 @@ from enum import Enum
 
 import numpy as np
 
-from ami_core import poses
 from ami_core.chunks import BadChunk, Chunk
 from ami_core.errors import AmiError
 from ami_core.joint_states import JointStates, StaleData
 from ami_core.kinematics import Kinematics
+from ami_core.motion import slow_moves
 from ami_core.motion.admission import Admission
+from ami_core.motion.back_off import BackOff, Trail
 from ami_core.motion.guard import Guard
 from ami_core.motion.interlocks import Interlocks
-from ami_core.motion.plan import OVERLAP, Trajectory
+from ami_core.motion.link import Link
+from ami_core.motion.load import WristLoad
+from ami_core.motion.plan import OVERLAP, SpeedLimit, Trajectory
 from ami_core.motion.reference import Reference
-from ami_core.motion.stream import SETTLE, Stream
+from ami_core.motion.stream import Stream
 from ami_core.robot import Robot
 
 TICK = 0.05
 """Seconds between calls of `Executor.tick`."""
 MAX_TICK_GAP = 0.5
-REST_VELOCITY = 0.02
+PUBLISH_DEADLINE = 0.03
+"""A trajectory that is older than this might arrive after the controller has passed its committed part."""
 MAX_REJECTIONS = 3
 MAX_STAMP_LEAD = 0.1
 GRIP_SQUEEZE = 0.003
 """Fingers that stay this much wider than commanded are holding something."""
-JOG_SECONDS = 0.2
-"""How long one jog command lasts."""
-JOG_TURN_PER_METRE = 5.0
+CAUSE_SECONDS = 1.0
+"""A robot's speed scaling drops before it says why. For this long, a better cause replaces a fault's text."""
 
 
 class State(Enum):
@@ -40,7 +43,7 @@ class State(Enum):
     HOMING = "homing"
     JOGGING = "jogging"
     FAULTED = "faulted"
-    """Braking or at rest, with the grip kept, until `reset`."""
+    """Braking, backing off or at rest, with the grip kept, until `reset`."""
 
 
 STARTED = (State.RUNNING, State.HOLDING)
@@ -59,8 +62,8 @@ class Command:
 
 class Executor:
     JUST_STARTED, FOLLOWING = "waiting for the first chunk", "following chunks"
-
     LET_GO = "the operator has let go"
+    AFTER_FORCE_STOP = "See what it met, call 'reset', and jog the arm clear if it still presses."
 
     def __init__(self, robot: Robot, has_policy: bool = True) -> None:
         """Without a policy, it is no fault that chunks cease."""
@@ -73,12 +76,15 @@ class Executor:
         self.guard = Guard(robot, self.kinematics)
         self._admission = Admission(robot, self.kinematics, self.guard)
         self._counts: Counter[str] = Counter()
-        self._stream: Stream | None = None
-        self._abandoned: tuple[float, Stream] | None = None
+        self.load = WristLoad(robot, self.kinematics, self.measured, self.interlocks.wrench)
+        self._link = Link(robot, self.kinematics, self.guard, self.interlocks, self.measured)
+        self.tracking, self._trail = self._link.tracking, Trail()
+        self._back_off: BackOff | None = None
+        self._overload = ""
         self._reference: Reference | None = None
         self._chunk: Chunk | None = None
         self._width: float | None = None
-        self._fed_at = self._last_tick = -np.inf
+        self._fed_at = self._last_tick = self._taken_over_at = -np.inf
         self._rejections = 0
 
     @property
@@ -88,29 +94,35 @@ class Executor:
 
     def start(self, now: float) -> None:
         """Begin to follow chunks, from rest."""
-        self._arm(now, self.require_idle(now))
+        self.require_idle(now)
+        self._arm(now, escaping=not self._has_policy)
         self._enter(State.HOLDING, self.JUST_STARTED)
 
     def stop(self, why: str = "stopped") -> None:
         """Brake and keep the grip."""
         if self.state is not State.FAULTED:
             self._enter(State.IDLE, why)
+        self._end_back_off("The back-off was stopped.")
 
     def fault(self, cause: str) -> None:
         if self.state is not State.FAULTED:
             self._enter(State.FAULTED, cause)
+        self._end_back_off(f"The back-off was stopped: {cause.rstrip('.')}.")
 
     def emergency_stop(self, pressed: bool) -> None:
         self.interlocks.emergency_stop = pressed
         if pressed:
             self.fault("the e-stop topic was set")
 
-    def clock_jumped(self, now: float, seconds: float) -> None:
-        """The plan's times mean nothing now, so send no more. The controller finishes the last message."""
-        if self._stream is not None:
-            remaining = max(self._stream.end - self._last_tick, 0) + self.robot.arm.latency + SETTLE
-            self._abandoned, self._stream = (now + remaining, self._stream), None
-            self.fault(f"the clock jumped, or this process stalled, by {seconds:+.2f} s. Let chrony slew, not step.")
+    def clock_jumped(self, seconds: float) -> None:
+        """The plan's times mean nothing now, so send no more."""
+        if self._link.stream:
+            self._abandon(f"the clock jumped, or this process stalled, by {seconds:+.2f} s. Let chrony slew, not step.")
+
+    def zero(self, now: float) -> None:
+        """Take the force sensor's present reading as that of an unloaded tool."""
+        self.require_idle(now)
+        self.load.zero(now)
 
     def reset(self) -> None:
         if self.interlocks.emergency_stop:
@@ -129,29 +141,21 @@ class Executor:
             raise AmiError("the gripper is holding something, or may be. Call 'release' first.")
         if boundary := self.guard.crossed(np.linspace(joints, home, 500), joint_space=True):
             raise AmiError(f"the way home meets {boundary}. Jog or guide the arm clear first.")
-        self._arm(now, joints, keep_tare=True)
+        self._arm(now, escaping=True)
         self._enter(State.HOMING, "on the way home")
-        self._reference = Reference.straight(now + 3 * SETTLE, joints, home, self.robot.limits.homing_velocity)
 
     def jog(self, twist: np.ndarray, now: float) -> None:
         """Move the TCP of an idle arm slowly, for a moment. `twist` is in the base frame: m/s, then rad/s."""
         if not np.isfinite(twist).all():
             raise AmiError("a jog command holds NaN or infinity.")
-        if self.state is not State.JOGGING or self._stream is None:
+        if self.state is not State.JOGGING or (stream := self._link.stream) is None:
             if not twist.any():
                 return
-            self._arm(now, self.require_idle(now), keep_tare=True)
+            self.require_idle(now)
+            stream = self._arm(now, escaping=True)
             self._enter(State.JOGGING, "jogging")
-        assert self._stream is not None
-        speeds = np.linalg.norm(twist.reshape(2, 3), axis=1) / (1, JOG_TURN_PER_METRE)
-        step = twist * JOG_SECONDS / max(1, speeds.max() / self.robot.limits.jog_speed)
-        time, joints = self._stream.committed(max(now, self._stream.began + SETTLE + OVERLAP))
-        here = self.kinematics.forward(joints)
-        target = poses.from_rotation_vector(here[:3, 3] + step[:3], step[3:])
-        target[:3, :3] = target[:3, :3] @ here[:3, :3]
-        travel = self.kinematics.inverse(target, joints) - joints
-        travel /= max(1, np.abs(travel).max() / JOG_SECONDS / self.robot.limits.homing_velocity)
-        self._reference = Reference(time + np.array([0, JOG_SECONDS]), np.array([joints, joints + travel]))
+        time, joints = stream.committed(stream.ready_at(now))
+        self._reference = slow_moves.jog_step(time, joints, twist, self.kinematics, self.robot.limits)
 
     def release(self, now: float) -> Command:
         """Open the gripper of an idle arm."""
@@ -168,14 +172,14 @@ class Executor:
 
     def submit(self, chunk: Chunk, now: float, by_operator: bool = False) -> bool:
         """Offer a chunk, and learn whether the arm will follow it. An operator's shuts the policy's out."""
-        if not self._listens(by_operator) or self._stream is None:
+        if not self._listens(by_operator) or (stream := self._link.stream) is None:
             return False
         self.operator_has_control = by_operator
         try:
             if chunk.stamp > now + MAX_STAMP_LEAD:
                 raise BadChunk(f"it is stamped {chunk.stamp - now:.2f} s in the future. Check the clocks")
             outdated = chunk.stamp < self._oldest_usable
-            reference = None if outdated else self._admission.admit(chunk, *self._stream.committed(now))
+            reference = None if outdated else self._admission.admit(chunk, *stream.committed(now))
         except BadChunk as error:
             self.reject(error, by_operator)
             return False
@@ -210,29 +214,38 @@ class Executor:
         return times[:allowed], path[:allowed], boundary
 
     def tick(self, now: float) -> Command:
-        """What to send now."""
-        if not 0 <= now - self._last_tick <= MAX_TICK_GAP:
-            self.clock_jumped(now, now - self._last_tick)
-        self._last_tick = now
-        if self._stream is not None and (cause := self.interlocks.taken_over(now)):
-            self._stream = None
-            self.fault(cause)
-        if (stream := self._stream) is None:
-            return Command(self._recall(now))
-        if self.state not in (State.IDLE, State.FAULTED):
-            self._watch(now, stream)
-        elif now > stream.end:
-            self._stream = None
+        """What to send now. Ask `may_publish` just before its trajectory leaves."""
+        elapsed, self._last_tick = now - self._last_tick, now
+        if self._link.stream:
+            self._watch_link(now, elapsed, self._link.stream)
+        if (stream := self._link.stream) is None:
+            if abs(now - self._taken_over_at) < CAUSE_SECONDS:
+                self.detail = self.interlocks.taken_over(now) or self.detail
+            return Command(self._link.idle(now, elapsed if 0 <= elapsed <= MAX_TICK_GAP else TICK))
+        if self._is_driving:
+            self._watch_arm(now, stream)
+        if not self._is_driving and now > stream.end:
+            self._link.finish()
             return Command()
-        trajectory = stream.next(now, self._reference)
+        if not self.tracking.is_current(now):
+            return Command(width=self._gripper_width(now))
+        trajectory = stream.next(now, self._reference, self._speed_limit())
+        self._trail.extend(stream.plan, now)
         self._counts["guarded"] += stream.held_by is not None
         if self.state in (State.RUNNING, State.JOGGING):
             free = "jogging" if self.state is State.JOGGING else self.FOLLOWING
             self.detail = f"held back by {stream.held_by}" if stream.held_by else free
         return Command(trajectory, self._gripper_width(now))
 
+    def may_publish(self, now: float) -> bool:
+        """False if this process has stalled since `tick`. The trajectory is then taken back, and must not be sent."""
+        if self._link.stream and not 0 <= now - self._last_tick <= PUBLISH_DEADLINE:
+            self._link.stream.withdraw()
+            return False
+        return True
+
     def is_moving(self, now: float) -> bool:
-        return self._stream is not None and now <= self._stream.end
+        return self._link.stream is not None and (now <= self._link.stream.end or self._back_off is not None)
 
     def require_idle(self, now: float) -> np.ndarray:
         """The joints of an arm that is idle and at rest."""
@@ -240,51 +253,100 @@ class Executor:
             raise AmiError(f"the executor is faulted ({self.detail.rstrip('.')}). Call 'reset' first.")
         if self.state is not State.IDLE:
             raise AmiError(f"the executor is {self.state.value}. Call 'stop' first.")
-        if not self._at_rest(now):
+        joints = self.measured.newest(now)[1]
+        if self.is_moving(now) or not self.tracking.at_rest():
             raise AmiError("the arm is still moving. Try again once it is at rest.")
         if now < 2 * OVERLAP:  # A controller reads a stamp of zero as "now".
             raise AmiError("the clock has not started. Try again in a moment.")
-        return self.measured.newest(now)[1]
+        return joints
+
+    @property
+    def _is_driving(self) -> bool:
+        return self.state not in (State.IDLE, State.FAULTED) or self._back_off is not None
 
     def _listens(self, to_operator: bool) -> bool:
         return self.state in STARTED and (to_operator or not self.operator_has_control)
 
-    def _watch(self, now: float, stream: Stream) -> None:
-        limits = self.robot.limits
+    def _speed_limit(self) -> SpeedLimit:
+        if self.state in STARTED:
+            return slow_moves.full_speed(self.robot.limits)
+        return (slow_moves.homing_speed if self.state is State.HOMING else slow_moves.jog_speed)(self.robot.limits)
+
+    def _watch_link(self, now: float, elapsed: float, stream: Stream) -> None:
+        """Give the stream up if one more message might make the controller's command jump."""
         try:
-            stamp, joints, _ = self.measured.newest(now)
+            if elapsed > MAX_TICK_GAP and stream.sent_at is None and self.state is State.HOMING:
+                self._link.begin(now)  # Checking the way home took long, and nothing has been sent yet.
+            elif not 0 <= elapsed <= MAX_TICK_GAP:
+                self.clock_jumped(elapsed)
+            elif step := self._link.clock_step:
+                self.clock_jumped(step.seconds)
+            elif cause := self.interlocks.taken_over(now):
+                self._taken_over_at = -np.inf if self.state is State.FAULTED else now
+                self._abandon(cause)
+            elif stream.ready_at(now) == now and (
+                cause := self.tracking.controller_has_left(stream.plan, now, in_contact=self.load.in_contact(now))
+            ):
+                self._abandon(cause)
+        except AmiError as error:
+            self._abandon(str(error))
+
+    def _abandon(self, cause: str) -> None:
+        self._link.abandon()
+        self.fault(cause)
+
+    def _watch_arm(self, now: float, stream: Stream) -> None:
+        """Brake if the arm must not go on, and otherwise move its present task along."""
+        try:
+            self.measured.newest(now)
+            if cause := self.interlocks.must_stop(now):
+                self.fault(cause)
+            elif not self._back_off and (overload := self.load.overload(now)):
+                self._force_stop(overload)
+            elif cause := self.tracking.arm_has_left(stream.plan):
+                self.fault(cause)
+            elif self._back_off:
+                self._reference = self._back_off.next(now, stream)
+                if self._back_off.ending:
+                    self._end_back_off(self._back_off.ending)
+            elif self.state is State.HOMING:
+                self._watch_homing(now, stream)
+            else:
+                self._watch_input(now)
         except StaleData as error:
             self.fault(str(error))
-            return
-        errors = np.abs(joints - stream.plan.position_at(stamp - self.robot.arm.latency))
-        overdue, silence = now - self._reference.end if self._reference else 0, now - self._fed_at
-        if cause := self.interlocks.must_stop(now):
-            self.fault(cause)
-        elif errors.max() > limits.tracking_error:
-            self.fault(
-                f"{self.robot.arm.joints[errors.argmax()]} is {errors.max():.2f} rad from its plan. "
-                "Is the arm blocked, speed-scaled, or its controller inactive?"
-            )
-        elif self.state is State.JOGGING and (self._reference is None or overdue > 0):
-            self._enter(State.IDLE, "jogged")
-        elif self.state is State.HOMING and overdue > 0 and np.abs(joints - self.robot.arm.home).max() < 0.005:
+
+    def _watch_homing(self, now: float, stream: Stream) -> None:
+        home, limits = np.array(self.robot.arm.home), self.robot.limits
+        if self._reference is None:  # Timed here, since `home` may have taken long.
+            time, joints = stream.committed(stream.ready_at(now))
+            self._reference = slow_moves.way_home(time, joints, home, self.kinematics, limits)
+        elif now > self._reference.end and np.abs(self.tracking.position() - home).max() < 0.005:
             self._enter(State.IDLE, "at home")
-        elif self.state is State.HOMING and overdue > limits.hold_timeout:
+        elif now > self._reference.end + limits.hold_timeout:
             self.fault("the arm did not reach home in time. Is it blocked?")
+
+    def _watch_input(self, now: float) -> None:
+        limits, silence = self.robot.limits, now - self._fed_at
+        if self.state is State.JOGGING and (self._reference is None or now > self._reference.end):
+            self._enter(State.IDLE, "jogged")
         elif self.state is State.RUNNING and silence > limits.chunk_timeout:
             self._enter(State.HOLDING, f"no usable chunk for {limits.chunk_timeout:g} s")
         elif self._has_policy and self.state is State.HOLDING and silence > limits.chunk_timeout + limits.hold_timeout:
             self.fault(f"no usable chunk for {silence:.1f} s. See the policy's diagnostics.")
 
-    def _recall(self, now: float) -> Trajectory | None:
-        """A message in flight while the clock steps back lies in the future, and the arm coasts towards it."""
-        if self._abandoned is None or now < self._abandoned[0]:
-            return None
-        (_, stream), self._abandoned = self._abandoned, None
-        try:
-            return None if self._at_rest(now) else stream.recall(self.measured.newest(now)[1])
-        except StaleData:
-            return None
+    def _force_stop(self, overload: str) -> None:
+        limits, self._overload = self.robot.limits, overload
+        if limits.back_off:
+            self.fault(f"{overload} The arm backs off by up to {1000 * limits.back_off:g} mm. {self.AFTER_FORCE_STOP}")
+            limit = slow_moves.jog_speed(limits)
+            self._back_off = BackOff(self.robot, self.kinematics, self.load, self._trail, limit)
+        else:
+            self.fault(f"{overload} {self.AFTER_FORCE_STOP}")
+
+    def _end_back_off(self, ending: str) -> None:
+        if self._back_off:
+            self._enter(State.FAULTED, f"{self._overload} {ending} {self.AFTER_FORCE_STOP}")
 
     def _gripper_width(self, now: float) -> float | None:
         if self._chunk is None:
@@ -295,19 +357,22 @@ class Executor:
         self._width = float(np.clip(width, gripper.width_map[0][0], gripper.stroke))
         return self._width
 
-    def _at_rest(self, now: float) -> bool:
-        stamp, joints, _ = self.measured.newest(now)
-        earlier = self.measured.arm.at(np.array([stamp - SETTLE]))[0]
-        return not self.is_moving(now) and np.abs(joints - earlier).max() <= REST_VELOCITY * SETTLE
-
-    def _arm(self, now: float, joints: np.ndarray, keep_tare: bool = False) -> None:
+    def _arm(self, now: float, escaping: bool) -> Stream:
+        """`escaping` says that an operator steers, who may have to lead the arm out of a contact."""
         self.measured.require_one_clock()
-        self.interlocks.arm(now, keep_tare)
-        self._stream, self._abandoned = Stream(self.robot, self.guard, now, joints), None
+        if problems := self.interlocks.problems(now):
+            raise AmiError(problems[0])
+        self._link.finish()
+        self.load.arm(now, escaping)
+        stream = self._link.begin(now)
+        self._trail.begin(stream.committed(now)[1], now)
         self._fed_at = self._last_tick = self._oldest_usable = now
         self._rejections, self.operator_has_control = 0, False
+        return stream
 
     def _enter(self, state: State, detail: str) -> None:
         """Every change of state drops what was being followed."""
         self.state, self.detail = state, detail
-        self._reference = self._chunk = None
+        self._reference = self._chunk = self._back_off = None
+        if state is not State.FAULTED:
+            self._taken_over_at = -np.inf

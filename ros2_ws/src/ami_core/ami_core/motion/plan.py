@@ -9,13 +9,14 @@ it exactly. Sending Ruckig's states themselves would let the controller's spline
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import ruckig
 
 from ami_core import stamps
-from ami_core.motion.reference import Reference
+from ami_core.kinematics import Kinematics
+from ami_core.motion.reference import Reference, cubics
 from ami_core.robot import Limits
 
 GRID = 0.02
@@ -25,6 +26,16 @@ COMMIT = 0.06
 """The motion is fixed this far ahead: longer than one tick plus delivery, so one lost message is free."""
 FOLLOW_STEPS = 7
 """Grid steps spent following the reference before each plan brakes."""
+TCP_SPEED_SHARE = 0.9
+"""Of a limit on the TCP, the share that the planner aims for: the joints do not reach their speeds together."""
+
+
+class SpeedLimit(NamedTuple):
+    """For each joint (rad/s), and for the TCP (m/s and rad/s)."""
+
+    joint: float
+    travel: float
+    turn: float
 
 
 @dataclass(frozen=True)
@@ -63,10 +74,13 @@ class Plan:
         before, here, after = points[:-2], points[1:-1], points[2:]
         return here + (before - 2 * here + after) / 6, (after - before) / (2 * GRID)
 
-    def position_at(self, time: float) -> np.ndarray:
-        index, fraction = divmod(time / GRID, 1)
-        before, after = self.knots(int(index), int(index) + 1)[0]
-        return before + fraction * (after - before)
+    def sample(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The spline's positions and velocities (N, J) at rising times."""
+        indices, fractions = np.divmod(times / GRID, 1)
+        start, t = int(indices[0]), GRID * fractions[:, None]
+        pieces = cubics(np.array([[GRID]]), *self.knots(start, int(indices[-1]) + 1))
+        a, b, c, d = pieces[indices.astype(int) - start].swapaxes(0, 1)
+        return a + t * (b + t * (c + t * d)), b + t * (2 * c + 3 * t * d)
 
     def message(self, now: float, names: tuple[str, ...]) -> Trajectory:
         start = math.floor((now - OVERLAP) / GRID)
@@ -95,8 +109,8 @@ class Planner:
     HISTORY = 1.5
     """Seconds of past plan to keep: more than the longest arm latency, for the tracking check."""
 
-    def __init__(self, limits: Limits, joints: int) -> None:
-        self._velocity = limits.velocity
+    def __init__(self, limits: Limits, kinematics: Kinematics) -> None:
+        self._kinematics, joints = kinematics, len(kinematics.joints)
         # The catch-up loop is slower than the time to reach full acceleration, or it would ring.
         self._gain = min(8.0, 0.64 * limits.jerk / limits.acceleration)
         self._catch_up = limits.acceleration / (2 * self._gain)
@@ -108,7 +122,7 @@ class Planner:
         self._request.max_acceleration = [limits.acceleration] * joints
         self._request.max_jerk = [limits.jerk] * joints
 
-    def replan(self, plan: Plan, now: float, reference: Reference | None) -> Plan:
+    def replan(self, plan: Plan, now: float, reference: Reference | None, limit: SpeedLimit) -> Plan:
         """Follow the reference for a moment, if there is one, then brake."""
         commit = commit_index(now)
         if reference is None and plan.end <= commit + 1:
@@ -121,9 +135,10 @@ class Planner:
                 times = GRID * (commit + np.arange(FOLLOW_STEPS))
                 # The velocity is read ahead by the time that the jerk limit takes to deliver it.
                 targets = zip(reference.positions(times), reference.velocities(times + 1.5 * GRID), strict=True)
+                jacobian = self._kinematics.jacobian(states[-1][0])
                 for position, velocity in targets:
                     catch_up = _shortened(self._gain * (position - states[-1][0]), self._catch_up)
-                    self._aim(states[-1], _shortened(velocity + catch_up, self._velocity))
+                    self._aim(states[-1], _slowed(velocity + catch_up, jacobian, limit))
                     states.append(np.array(self._curve.at_time(GRID)))
             self._aim(states[-1], np.zeros_like(states[-1][1]))
         except ruckig.RuckigError:
@@ -141,6 +156,12 @@ class Planner:
         result = self._ruckig.calculate(request, self._curve)
         if result not in (ruckig.Result.Working, ruckig.Result.Finished):
             raise ruckig.RuckigError(str(result))
+
+
+def _slowed(velocity: np.ndarray, jacobian: np.ndarray, limit: SpeedLimit) -> np.ndarray:
+    twist = jacobian.dot(velocity).tolist()
+    excess = max(math.hypot(*twist[:3]) / limit.travel, math.hypot(*twist[3:]) / limit.turn) / TCP_SPEED_SHARE
+    return _shortened(velocity / max(1.0, excess), limit.joint)
 
 
 def _shortened(vector: np.ndarray, limit: float) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ami_core.joint_states import interpolate
+
 
 class Reference:
     """A smooth curve through timed joint positions that never overshoots them, and holds its ends.
@@ -17,12 +19,11 @@ class Reference:
         self._cubics = cubics(spans, joints, _monotone_velocities(spans, slopes))
 
     @classmethod
-    def straight(cls, time: float, start: np.ndarray, goal: np.ndarray, velocity: float) -> "Reference":
-        """A line in joint space that eases in and out, and peaks at `velocity`."""
-        duration = max(1.0, np.pi / 2 * float(np.abs(goal - start).max()) / velocity)
-        phase = np.linspace(0, 1, 33)
-        share = (1 - np.cos(np.pi * phase[:, None])) / 2
-        return cls(time + duration * phase, start + share * (goal - start), joint_space=True)
+    def eased(cls, start: float, path: np.ndarray, seconds: np.ndarray, shortest: float) -> "Reference":
+        """Along a joint path (N, J), easing in and out. At its fastest it would pass the points at `seconds` (N,)."""
+        duration, phase = max(shortest, np.pi / 2 * seconds[-1]), np.linspace(0, 1, 33)
+        joints = interpolate(seconds[-1] * (1 - np.cos(np.pi * phase)) / 2, seconds, path)
+        return cls(start + duration * phase, joints, joint_space=True)
 
     def positions(self, times: np.ndarray) -> np.ndarray:
         t, (a, b, c, d) = self._pieces(times)

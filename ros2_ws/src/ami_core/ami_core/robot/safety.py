@@ -5,8 +5,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
+from ami_core import poses
 from ami_core.files import Strict
-from ami_core.robot.fields import CellPoint, Name, Topic, metres, radians, seconds
+from ami_core.robot.fields import CellPoint, Name, ToolPoint, Topic, metres, radians, seconds
+
+GRAVITY = 9.81
 
 
 class Limits(Strict):
@@ -26,6 +29,8 @@ class Limits(Strict):
     pull: Annotated[float, Field(gt=0, le=1000)] = 1000.0
     """Along the sensor's z axis, away from the flange. A jam shows here long before it does in `force`."""
     torque: Annotated[float, Field(gt=0, le=200)] = 15.0
+    back_off: Annotated[float, Field(ge=0), metres(0.1)] = 0.0
+    """How far the TCP may retrace its path after a force stop."""
     speed_scaling: Annotated[float, Field(ge=50, le=100)] = 99.5
     """In percent. Below it, a stream of trajectories would defeat the pendant's slider."""
     clock_skew: Annotated[PositiveFloat, seconds(0.05)] = 0.02
@@ -67,6 +72,18 @@ class Workspace(Box):
         return points[..., 2] - self.table_height - points[..., :2] @ self.table_slope
 
 
+class Payload(Strict):
+    """A mass on the flange, in kilograms, and its centre in the flange's frame."""
+
+    mass: Annotated[float, Field(ge=0, le=50)]
+    centre_of_mass: ToolPoint = (0, 0, 0)
+
+    def wrench(self, flange_rotation: np.ndarray) -> np.ndarray:
+        """Its weight as a force and a torque in the flange's frame, whose rotation in the base frame is given."""
+        force = -GRAVITY * self.mass * flange_rotation[2]
+        return np.concatenate([force, poses.cross(np.array(self.centre_of_mass), force)])
+
+
 class Signals(Strict):
     """Topics of the driver. One that is named must be heard before the arm starts."""
 
@@ -74,5 +91,7 @@ class Signals(Strict):
     program_running: Topic | None = None
     safety_mode: Topic | None = None
     wrench: Topic | None = None
+    wrench_payload: Payload | None = None
+    """The tool, for a sensor whose readings still hold its weight. A UR takes that out itself."""
     imu: Topic | None = None
     """Only a policy that takes it waits for it."""

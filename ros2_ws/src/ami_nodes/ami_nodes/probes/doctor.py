@@ -174,7 +174,8 @@ class Doctor(AmiNode):
         return f"{self.robot.gripper.action or self.robot.gripper.command_topic} takes commands"
 
     def _check_signals(self) -> str:
-        self._interlocks.arm(self.now())
+        if problems := self._interlocks.problems(self.now()):
+            raise AmiError(" Also, ".join(problems))
         named = [name for name, topic in self.robot.signals if topic and name != "imu"]
         return f"all clear: {', '.join(named)}" if named else "none is named, so there is no force limit"
 

@@ -1,0 +1,21 @@
+"""The arm has one owner, and the executor one source of chunks."""
+
+from ami_core import topics
+from ami_nodes.node import AmiNode
+
+
+def rivals(node: AmiNode) -> str | None:
+    """Names the nodes that share a topic which only one may publish."""
+    for topic, what in (
+        (node.robot.arm.trajectory_topic, "only one executor may command the arm"),
+        (topics.CHUNK, "the executor follows only one source of chunks"),
+        (topics.OPERATOR_CHUNK, "the executor follows only one operator"),
+    ):
+        if node.count_publishers(topic) > 1:
+            ends = node.get_publishers_info_by_topic(topic)
+            names = sorted(f"{end.node_namespace.rstrip('/')}/{end.node_name}" for end in ends)
+            return (
+                f"{' and '.join(names)} publish on {node.resolve_topic_name(topic)}, and {what}. End the other node or "
+                "launch. One that was killed stays listed for up to 20 s."
+            )
+    return None
