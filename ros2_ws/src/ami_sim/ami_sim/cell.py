@@ -12,6 +12,7 @@ from ami_core.kinematics import Kinematics
 from ami_core.lens import load_lens
 from ami_core.robot import Robot
 from ami_sim import arm, room
+from ami_sim.admittance import AdmittanceController
 from ami_sim.camera import SimulatedCamera, body_name, looking_at
 from ami_sim.controller import PERIOD, TrajectoryController
 from ami_sim.delay import DelayLine, Delays
@@ -52,6 +53,11 @@ class Cell:
             raise AmiError("the simulator needs arm.joints in order, from the base to the flange.")
         self._finger = self.model.joint(arm.FINGERS[0]).qposadr[0]
         self.controller = TrajectoryController(robot.arm.joints, np.array(robot.arm.home))
+        self.admittance: AdmittanceController | None = None
+        if robot.compliance:
+            parameters = robot.compliance.parameters(robot.arm, robot.signals.wrench_payload)
+            self.admittance = AdmittanceController(robot.arm, parameters)
+            self.controller.interpolate_from_desired_state = True
         self.rewind()
         self.reset(0)
 
@@ -102,9 +108,11 @@ class Cell:
         joints = self._kinematics.inverse(self.start_pose, np.array(self.robot.arm.home))
         self.data.qpos[self._joints] = joints
         self.controller.hold(joints)
+        if self.admittance:
+            self.admittance.reset()
         self.data.ctrl[:-1] = joints
         self.commanded = [joints]
-        """The controller's commands in the last step."""
+        """The trajectory controller's commands in the last step. A compliant arm's deflection is not in them."""
         self._to_arm: DelayLine[np.ndarray] = DelayLine(self._delays.arm)
         self._to_gripper: DelayLine[float] = DelayLine(self._delays.gripper)
         self._from_cameras: DelayLine[Shot] = DelayLine(self._delays.camera)
@@ -125,8 +133,9 @@ class Cell:
         for _ in range(CYCLES_PER_STEP):
             self._cycles += 1
             age = self.age
-            self.commanded.append(self.controller.update(age + self.clock_offset, joints, velocities))
-            self._to_arm.put(age, self.commanded[-1])
+            target = self.controller.update(age + self.clock_offset, joints, velocities)
+            self.commanded.append(target)
+            self._to_arm.put(age, self.admittance.update(target, joints, self.wrench) if self.admittance else target)
             for command in self._to_arm.take(age):
                 controls[:-1] = command
             for width in self._to_gripper.take(age):

@@ -22,6 +22,8 @@ class TrajectoryController:
         self._joints = joints
         self.scaling = 1.0
         """The pendant's slider. It slows the trajectory's own clock, which each message sets to the present."""
+        self.interpolate_from_desired_state = False
+        """Whether it bridges from its last command instead."""
         self.hold(position)
 
     def hold(self, position: np.ndarray) -> None:
@@ -59,7 +61,9 @@ class TrajectoryController:
     def update(self, now: float, measured: np.ndarray, measured_velocity: np.ndarray) -> np.ndarray:
         """One control cycle: the position to command."""
         if self._pending is not None:
-            self._begin(self._pending, now, measured, measured_velocity)
+            desired = self.interpolate_from_desired_state
+            start = (self.position, self.velocity) if desired else (measured, measured_velocity)
+            self._begin(self._pending, now, *start)
             self._elapsed = 0.0
         elif self._times is None:
             return self.position

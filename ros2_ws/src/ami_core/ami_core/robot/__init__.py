@@ -1,17 +1,34 @@
 """The robot file: one cell's arm, gripper, cameras, limits and workspace. Metres, radians, seconds."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
+
+from pydantic import model_validator
 
 from ami_core.errors import AmiError
 from ami_core.files import Versioned
 from ami_core.robot.arm import Arm, Capsule
 from ami_core.robot.camera import Camera
+from ami_core.robot.compliance import Compliance
 from ami_core.robot.fields import Name, Placement
 from ami_core.robot.gripper import Gripper
 from ami_core.robot.safety import Box, Limits, Signals, Workspace
 
-__all__ = ["Arm", "Box", "Camera", "Capsule", "Gripper", "Limits", "Name", "Placement", "Robot", "Signals", "Workspace"]
+__all__ = [
+    "Arm",
+    "Box",
+    "Camera",
+    "Capsule",
+    "Compliance",
+    "Gripper",
+    "Limits",
+    "Name",
+    "Placement",
+    "Robot",
+    "Signals",
+    "Workspace",
+]
 
 
 class Robot(Versioned):
@@ -23,10 +40,29 @@ class Robot(Versioned):
     workspace: Workspace
     limits: Limits = Limits()
     signals: Signals = Signals()
+    compliance: Compliance | None = None
+
+    @model_validator(mode="after")
+    def _compliance_is_watched(self) -> "Robot":
+        if self.compliance and not self.signals.wrench:
+            raise ValueError("compliance needs signals.wrench, the topic of the sensor that the controller reads")
+        return self
 
     @property
     def joint_states_topics(self) -> set[str]:
         return {self.arm.joint_states_topic, self.gripper.joint_states_topic or self.arm.joint_states_topic}
+
+    def chained_controllers(self, resolve: Callable[[str], str] = str) -> dict[str, dict[str, Any]]:
+        """The parameters that `compliance` needs of the two controllers, by their nodes' names after `resolve`."""
+        if self.compliance is None:
+            return {}
+        below = resolve(self.compliance.controller)
+        commanded = [f"{below.rpartition('/')[2]}/{joint}" for joint in self.arm.joints]
+        above = {"command_joints": commanded, "interpolate_from_desired_state": True}
+        return {
+            below: self.compliance.parameters(self.arm, self.signals.wrench_payload),
+            resolve(self.arm.trajectory_topic).rpartition("/")[0]: above,
+        }
 
     def with_delays(self, camera: float, arm: float, gripper: float) -> "Robot":
         """The same robot with longer latencies."""

@@ -100,4 +100,6 @@ def cell_fingerprint(robot: Robot, task: Task, speed: float, realign: bool = Fal
         robot.workspace.model_dump_json(),
         task.model_copy(update={"bundle": None}).model_dump_json(),
     ]
+    if robot.compliance:
+        parts.append(robot.compliance.model_dump_json(exclude={"controller"}))
     return hashlib.sha256(f"{parts} {speed}{' realigned' * realign}".encode()).hexdigest()[:16]

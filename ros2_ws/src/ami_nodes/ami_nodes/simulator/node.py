@@ -13,6 +13,7 @@ from ami_core import topics
 from ami_core.errors import AmiError
 from ami_nodes import messages
 from ami_nodes.node import OK, AmiNode, Status, run, sensor_qos
+from ami_nodes.simulator.parameters import serve_parameters
 from ami_nodes.simulator.referee import Referee
 from ami_nodes.simulator.stagehand import Dresser, Stagehand
 from ami_sim.cell import STEP, Cell, JointMessage, Shot
@@ -55,6 +56,7 @@ class SimulatorNode(AmiNode):
             self.cell.render(name)  # The first picture takes far longer than a step.
         self.inbox.subscribe(JointTrajectory, robot.arm.trajectory_topic, self._on_trajectory, sensor_qos())
         self.inbox.subscribe(Float64MultiArray, robot.gripper.command_topic, self._on_gripper, sensor_qos())
+        serve_parameters(self, robot.chained_controllers(self.resolve_topic_name))
         self._referee = self.referee(task.time_limit / options.speed_on(robot))
         self._due = time.monotonic()
 
