@@ -16,6 +16,7 @@ from ami_core.teleop.controls import SILENCE, Button, Pad
 from ami_core.teleop.steering import Steering
 from ami_nodes import messages
 from ami_nodes.node import OK, AmiNode, Status, run, sensor_qos
+from ami_nodes.signals import follow_sensor
 from ami_nodes.verbs import Verbs
 
 PERIOD = 0.025
@@ -39,6 +40,8 @@ class TeleopNode(AmiNode):
         self._jogs = self.create_publisher(Twist, topics.JOG, 1)
         self._verbs, self._statuses = Verbs(self), self.follow_diagnostics()
         self.follow_joint_states(self._measured)
+        if self.robot.compliance:
+            follow_sensor(self, "wrench", self._measured.sensors["wrench"].add, backlog=1)
         self.inbox.subscribe(JointState, topics.GRIPPER_COMMAND, self._on_width, 1)
         for pad in self._pads:
             self.inbox.subscribe(Joy, pad.controls.topic, partial(self._on_joy, pad), sensor_qos(50))

@@ -5,6 +5,7 @@ import numpy as np
 from ami_core import poses
 from ami_core.chunks import BadChunk, Chunk
 from ami_core.kinematics import Kinematics, Unreachable
+from ami_core.motion.deflection import Deflection
 from ami_core.motion.guard import Guard
 from ami_core.motion.plan import GRID
 from ami_core.motion.reference import Reference
@@ -20,7 +21,9 @@ class Admission:
         self.confined = 0
         """How many chunks had a step moved into the workspace."""
 
-    def admit(self, chunk: Chunk, time: float, joints: np.ndarray) -> Reference | None:
+    def admit(
+        self, chunk: Chunk, time: float, joints: np.ndarray, deflection: Deflection | None = None
+    ) -> Reference | None:
         """The reference for an arm that is committed to be at `joints` at `time`; None if every step is past.
 
         Its times are command times: earlier than the chunk's by the arm's latency.
@@ -37,6 +40,8 @@ class Admission:
         if fastest > WILD_SPEED_FACTOR * max(limits.velocity, limits.tcp_turn_rate / 2):
             cause = ", so it passes near a singularity" if chunk.joints is None else ""
             raise BadChunk(f"it needs a joint to turn at {fastest:.1f} rad/s{cause}")
+        if deflection:
+            path = deflection.anticipate(times, path)
         if upcoming == 0:
             times, path = np.insert(times, 0, min(time, times[0] - GRID)), np.vstack([joints, path])
         return Reference(times, path, joint_space=chunk.joints is not None)

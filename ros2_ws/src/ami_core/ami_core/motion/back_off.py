@@ -7,6 +7,7 @@ import numpy as np
 from ami_core import poses
 from ami_core.joint_states import interpolate
 from ami_core.kinematics import Kinematics
+from ami_core.motion.deflection import Deflection
 from ami_core.motion.load import WristLoad
 from ami_core.motion.plan import GRID, TCP_SPEED_SHARE, Plan, SpeedLimit
 from ami_core.motion.reference import Reference
@@ -51,11 +52,14 @@ class BackOff:
         self.ending: str | None = None
         """Why it is over, once it is."""
 
-    def next(self, now: float, stream: Stream) -> Reference | None:
+    def next(self, now: float, stream: Stream, deflection: Deflection | None) -> Reference | None:
         """What to follow now: nothing while the arm still brakes, and nothing once it is over."""
         if self._reference is None and now < stream.end + self._robot.arm.latency:
             return None
         share = self._load.share(now)
+        if deflection:  # Its damper lets go as soon as it retreats, but its spring would press again once it stopped.
+            spring = np.append(deflection.spring_force() / self._robot.limits.force, np.zeros(3))
+            share = spring if spring @ spring > share @ share else share
         size = float(np.linalg.norm(share))
         if self._reference is None:
             self._direction, self._reference = share / max(size, 1e-9), self._retrace(*stream.committed(now))

@@ -79,6 +79,7 @@ class Executor:
         self.load = WristLoad(robot, self.kinematics, self.measured, self.interlocks.wrench)
         self._link = Link(robot, self.kinematics, self.guard, self.interlocks, self.measured)
         self.tracking, self._trail = self._link.tracking, Trail()
+        self.deflection = self.tracking.deflection
         self._back_off: BackOff | None = None
         self._overload = ""
         self._reference: Reference | None = None
@@ -179,7 +180,7 @@ class Executor:
             if chunk.stamp > now + MAX_STAMP_LEAD:
                 raise BadChunk(f"it is stamped {chunk.stamp - now:.2f} s in the future. Check the clocks")
             outdated = chunk.stamp < self._oldest_usable
-            reference = None if outdated else self._admission.admit(chunk, *stream.committed(now))
+            reference = None if outdated else self._admission.admit(chunk, *stream.committed(now), self.deflection)
         except BadChunk as error:
             self.reject(error, by_operator)
             return False
@@ -216,6 +217,8 @@ class Executor:
     def tick(self, now: float) -> Command:
         """What to send now. Ask `may_publish` just before its trajectory leaves."""
         elapsed, self._last_tick = now - self._last_tick, now
+        if self.deflection:
+            self.deflection.update()
         if self._link.stream:
             self._watch_link(now, elapsed, self._link.stream)
         if (stream := self._link.stream) is None:
@@ -301,12 +304,12 @@ class Executor:
             self.measured.newest(now)
             if cause := self.interlocks.must_stop(now):
                 self.fault(cause)
-            elif not self._back_off and (overload := self.load.overload(now)):
+            elif not self._back_off and (overload := self._overloaded(now)):
                 self._force_stop(overload)
             elif cause := self.tracking.arm_has_left(stream.plan):
                 self.fault(cause)
             elif self._back_off:
-                self._reference = self._back_off.next(now, stream)
+                self._reference = self._back_off.next(now, stream, self.deflection)
                 if self._back_off.ending:
                     self._end_back_off(self._back_off.ending)
             elif self.state is State.HOMING:
@@ -334,6 +337,9 @@ class Executor:
             self._enter(State.HOLDING, f"no usable chunk for {limits.chunk_timeout:g} s")
         elif self._has_policy and self.state is State.HOLDING and silence > limits.chunk_timeout + limits.hold_timeout:
             self.fault(f"no usable chunk for {silence:.1f} s. See the policy's diagnostics.")
+
+    def _overloaded(self, now: float) -> str | None:
+        return self.load.overload(now) or (self.deflection.excess() if self.deflection else None)
 
     def _force_stop(self, overload: str) -> None:
         limits, self._overload = self.robot.limits, overload
@@ -363,6 +369,8 @@ class Executor:
         if problems := self.interlocks.problems(now):
             raise AmiError(problems[0])
         self._link.finish()
+        if self.deflection:
+            self.deflection.arm(escaping)
         self.load.arm(now, escaping)
         stream = self._link.begin(now)
         self._trail.begin(stream.committed(now)[1], now)

@@ -51,4 +51,7 @@ class Gate:
         for name, measure in (("tcp_speed", poses.distance), ("tcp_turn_rate", poses.angle)):
             if (measure(tcp[:-1], tcp[1:]) > TCP_MARGIN * getattr(self._limits, name) * spans[first:, 0]).any():
                 return f"limits.{name}"
-        return self._guard.crossed(path, joint_space)
+        boundary = self._guard.crossed(path, joint_space)
+        if boundary is None and (deflection := self._tracking.deflection):  # The load may stay as it is, or vanish.
+            return self._guard.crossed(path + deflection.present(), joint_space)
+        return boundary

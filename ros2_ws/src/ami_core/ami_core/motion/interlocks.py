@@ -8,11 +8,13 @@ NORMAL_MODES = (1, 2)
 """Normal and reduced, in ur_dashboard_msgs/SafetyMode."""
 STOPPED_SCALING = 1.0
 """In percent. A UR's slider goes no lower than 2, so less than this is a pause or a safety stop."""
+WIND_UP = " Stop the program there and start it afresh. Do not resume it: the admittance controller has wound up."
 
 
 class Interlocks:
     def __init__(self, robot: Robot) -> None:
         self._signals, self._limits = robot.signals, robot.limits
+        self._after_a_pause = WIND_UP if robot.compliance else ""
         self.emergency_stop = False
         self.program_running: bool | None = None
         self.safety_mode: int | None = None
@@ -37,7 +39,7 @@ class Interlocks:
         causes = []
         if self.safety_mode not in (None, *NORMAL_MODES):
             stop = SAFETY_STOPS.get(self.safety_mode, f"safety mode {self.safety_mode}")
-            causes.append(f"the robot is in {stop}. Clear it on the pendant.")
+            causes.append(f"the robot is in {stop}. Clear it on the pendant.{self._after_a_pause}")
         if self.program_running is False:
             causes.append("the robot's External Control program is not running. Start the program on the pendant.")
         elif self._signals.program_running and self.program_running is None:  # It is published only on a change.
@@ -53,7 +55,7 @@ class Interlocks:
             if percent < STOPPED_SCALING:
                 causes.append(
                     "the robot's speed scaling is 0%: it is paused, or in a protective or safeguard stop. "
-                    "See the pendant."
+                    f"See the pendant.{self._after_a_pause}"
                 )
             elif percent < self._limits.speed_scaling:
                 causes.append(

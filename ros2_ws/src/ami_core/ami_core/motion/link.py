@@ -7,6 +7,7 @@ import numpy as np
 from ami_core.errors import AmiError
 from ami_core.joint_states import ClockStep, JointStates, StaleData
 from ami_core.kinematics import Kinematics
+from ami_core.motion.deflection import Deflection
 from ami_core.motion.gate import Gate
 from ami_core.motion.guard import Guard
 from ami_core.motion.interlocks import Interlocks
@@ -33,7 +34,10 @@ class Link:
         self, robot: Robot, kinematics: Kinematics, guard: Guard, interlocks: Interlocks, measured: JointStates
     ) -> None:
         self._robot, self._interlocks, self._measured = robot, interlocks, measured
-        self.tracking = Tracking(robot, measured)
+        deflection = None
+        if robot.compliance:
+            deflection = Deflection(robot, robot.compliance, kinematics, measured, interlocks.wrench)
+        self.tracking = Tracking(robot, measured, deflection)
         self._planner = Planner(robot.limits, kinematics)
         self._gate = Gate(robot, kinematics, guard, interlocks, self.tracking)
         self.stream: Stream | None = None

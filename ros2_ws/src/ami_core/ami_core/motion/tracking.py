@@ -8,6 +8,7 @@ import numpy as np
 
 from ami_core.errors import AmiError
 from ami_core.joint_states import JointStates, Series, StaleData
+from ami_core.motion.deflection import Deflection
 from ami_core.motion.plan import Plan
 from ami_core.robot import Robot
 
@@ -29,16 +30,17 @@ COASTING_GAP_AND_DOUBT = 0.002, 0.02
 
 
 class Tracking:
-    def __init__(self, robot: Robot, measured: JointStates) -> None:
-        self._robot, self._measured = robot, measured
+    def __init__(self, robot: Robot, measured: JointStates, deflection: Deflection | None = None) -> None:
+        self._robot, self._measured, self.deflection = robot, measured, deflection
         self.controller = Series("controller states")
         """The trajectory controller's own reference, where it publishes one: each joint's position, then velocity."""
         self.expects_controller = False
         """Whether something offers that state, even if none has arrived. An inactive controller publishes nothing."""
 
     def measured_at(self, times: np.ndarray) -> np.ndarray:
-        """The measured joints (N, J), as they should compare with commands."""
-        return self._measured.arm.at(times)
+        """The measured joints (N, J), as they should compare with commands: less a compliant arm's deflection."""
+        joints = self._measured.arm.at(times)
+        return joints - self.deflection.at(times) if self.deflection else joints
 
     def position(self) -> np.ndarray:
         return self.measured_at(np.array([self._measured.arm.last_stamp]))[0]

@@ -7,6 +7,7 @@ from ami_core import poses
 from ami_core.chunks import Chunk
 from ami_core.joint_states import JointStates
 from ami_core.kinematics import Kinematics
+from ami_core.motion.deflection import Deflection
 from ami_core.motion.executor import TICK
 from ami_core.robot import Robot
 from ami_core.teleop.controls import Controls
@@ -31,6 +32,9 @@ class Steering:
         self._robot, self._kinematics, self._measured, self._controls = robot, kinematics, measured, controls
         self._lead, self._time = robot.arm.latency + LEAD, now - TICK
         self._target = self._heading(now)
+        if robot.compliance:  # The measured pose holds the deflection, and the controller would add it again.
+            deflection = Deflection(robot, robot.compliance, kinematics, measured, measured.sensors["wrench"])
+            self._target[:3, 3] -= kinematics.jacobian(measured.newest(now)[1])[:3] @ deflection.present()
         self._twist = np.zeros(6)
         self._anchor: tuple[np.ndarray, np.ndarray] | None = None
         self._width = self._width_goal = width
