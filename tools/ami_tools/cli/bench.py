@@ -104,6 +104,21 @@ def faults(
 
 
 @app.command()
+def contact(as_json: AsJson = False) -> None:
+    """Press closed fingers 5 mm too deep into the simulator's clamped charger at 3 cm/s, rigid and then compliant.
+
+    Example: ami bench contact --json
+    """
+    require_runtime()
+    from ami_tools.bench.contact import bench_contact
+
+    result = bench_contact()
+    line = "{0:10} peak {peak_n:5.1f} N, a second later {resting_n:5.1f} N, {1}"
+    lines = [line.format(name, "faulted" if row["faulted"] else "no fault", **row) for name, row in result.items()]
+    report(result, "\n".join(lines), as_json)
+
+
+@app.command()
 def memory(
     minutes: Annotated[float, Option(min=0.25, max=1440, help="How long to run episodes for.")] = 30,
     as_json: AsJson = False,
