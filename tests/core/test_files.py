@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ami_core.errors import WARNED, AmiError
-from ami_core.files import read_yaml
+from ami_core.files import read_yaml, write_mapping
 from ami_core.lens import load_lens
 from ami_core.options import Options
 from ami_core.robot import Camera, Limits, Robot
@@ -93,9 +93,15 @@ def test_an_emptied_section_has_its_defaults(read):
     assert read(Camera, "calibration: a\nsource: b\nmasks:\n#  - c").masks == ()
 
 
-def test_a_plans_labels_are_those_that_stored_trials_have(read):
+def test_any_time_may_be_minutes_and_seconds(read):
+    assert read(Limits, "hold_timeout: 1:30").hold_timeout == 90
+    with pytest.raises(AmiError, match="90 is past 2 s"):
+        read(Limits, "image_timeout: 1:30")
+
+
+def test_a_plans_labels_are_as_they_were_typed(read):
     plan = read(TrialPlan, "policies: {a: b}\nfactors: {lamp: {on: a, no: b, 0.50: c, 08: d, 030: e, 1e3: 40}}")
-    assert list(plan.factors["lamp"]) == ["on", "off", "0.5", "08", "030", "1e3"]
+    assert list(plan.factors["lamp"]) == ["on", "off", "0.50", "08", "030", "1e3"]
 
 
 def test_a_key_without_effect_is_named_once(read, capsys):
@@ -123,6 +129,26 @@ def test_launch_arguments_read_like_a_file():
     options = Options.parse({"seed": "010", "delays": "[0.17, .1, 1e-1]", "perturb": "['lighting']", "realign": "on"})
     assert (options.seed, options.delays, options.perturb) == (10, (0.17, 0.1, 0.1), ("lighting",))
     assert options.realign is True
+    assert Options.parse({"seed": "1e4"}).seed == 10_000
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("episodes", "1.5", r"a whole number; got '1\.5'\.$"),
+        ("namespace", "küche", r"letters \(A to Z\)"),
+        ("robot", "~nobody_here/cell.yaml", "is not a file"),
+    ],
+)
+def test_a_bad_launch_argument_is_named(name, text, message):
+    with pytest.raises(AmiError, match=message):
+        Options.parse({name: text}).load_robot()
+
+
+def test_nothing_is_written_that_could_not_be_read_again(tmp_path):
+    with pytest.raises(AmiError, match="limit of 1 MiB"):
+        write_mapping(tmp_path / "a.yaml", {"setup": "\u00e4" * 2**18})
+    assert not list(tmp_path.iterdir())
 
 
 def test_launch_arguments_survive_being_text():

@@ -3,7 +3,7 @@ import math
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ami_core.errors import AmiError
@@ -37,6 +37,7 @@ def value_of(text):
         *{"030": 30, "08": 8, "-010": -10, "1e-3": 0.001, "-.5": -0.5, "1_000": 1000, "0x10": 16}.items(),
         *{"yes": True, "On": True, "NO": False, "off": False, "&a no": False, "'no'": "no", "!!str no": "no"}.items(),
         *{"y": "y", "n": "n", "1:30": "1:30", "2026-13-45": "2026-13-45", "\t3\t# three": 3}.items(),
+        (">-\n \n  dim", "\ndim"),
     ],
 )
 def test_a_value_reads_as_it_was_meant(text, value):
@@ -80,11 +81,13 @@ def test_each_encoding_gives_the_same_text(tmp_path_factory, word, encoding):
     assert read_text(path) == text
 
 
-@pytest.mark.parametrize("encoding", ["shift_jis", "gbk", "cp1251"])
-def test_a_comment_in_any_other_encoding_does_no_harm(tmp_path, encoding):
-    comment = "робот" if encoding == "cp1251" else "手首、中心。"
-    (tmp_path / "a").write_bytes(f"# {comment}\nrate: 30\n".encode(encoding))
-    assert parse(read_text(tmp_path / "a"), "test")[0] == {"rate": 30}
+@example(list("手首、中心。".encode("shift_jis")))
+@example([0x81])
+@given(st.lists(st.integers(128, 255), max_size=20))
+def test_a_comment_in_any_other_encoding_does_no_harm(tmp_path_factory, comment):
+    path = tmp_path_factory.getbasetemp() / "foreign.yaml"
+    path.write_bytes(b"# " + bytes(comment) + b"\nname: caf\xe9\nhome: ~\n")
+    assert parse(read_text(path), "test")[0] == {"name": "café", "home": None}
 
 
 @pytest.mark.parametrize("head", ["%YAML:1.0\n---\n", "%YAML:1.0\r\n", "# lens\n%YAML 1.1\n---\n", "---\n"])
@@ -121,6 +124,7 @@ def nested_aliases(first, shape):
         ("a:\n\tb: 1", "line 2: .*not tabs"),
         ("a:\n    b: 1\n  c: 2", "line 3: .*indent the keys of one section equally"),
         ("a: 1\n<<<<<<< HEAD\nb: 1\n=======\nb: 2\n>>>>>>> x\n", "line 2: a merge conflict"),
+        ("```yaml\na: 1\n```", "line 1: a Markdown code fence"),
         ("a: {1: x, 01: y}", "given twice"),
         ("a: 1\nb: \0", "line 2: character 0 is not text"),
     ],

@@ -10,7 +10,7 @@ from typing import Any
 
 from ami_bringup.graph import Process, describe, describe_probe, failure
 from ami_bringup.supervisor import Supervisor
-from ami_core.errors import AmiError
+from ami_core.errors import AmiError, warn
 from ami_core.options import Options
 from ami_tools.progress import say
 
@@ -23,6 +23,8 @@ def parse_arguments(words: Sequence[str]) -> dict[str, str]:
         name, separator, value = word.partition(":=")
         if not separator:
             raise AmiError(f"'{word}' is not a launch argument. Write name:=value, such as episodes:=10")
+        if arguments.get(name, value) != value:
+            warn(f"{name} is given twice, and the last one counts.")
         arguments[name] = value
     return arguments
 

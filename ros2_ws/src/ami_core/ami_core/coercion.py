@@ -1,5 +1,6 @@
 """A value as the person who typed it meant it, judged by the type that its key wants."""
 
+import re
 import types
 from functools import cache
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel, BeforeValidator
 
 from ami_core.errors import warn
-from ami_core.yaml_text import Spelled
+from ami_core.yaml_text import Spelled, parse
 
 
 def as_meant(value: Any, wanted: Any, key: str) -> Any:
@@ -23,6 +24,8 @@ def as_meant(value: Any, wanted: Any, key: str) -> Any:
         return value.strip().lower()
     if kind in (int, float) and value is True:
         warn(f"{key} takes a number, so its yes, on or true is read as 1.")
+    if kind is int and isinstance(value, str) and re.fullmatch(r"[0-9.]*[0-9][eE][-+]?[0-9]", value):
+        return parse(value, key)[0]  # A launch argument such as seed:=1e4 arrives as text.
     if kind is dict and isinstance(value, dict) and parts:
         return {
             as_meant(name, parts[0], key) if isinstance(name, str) else name: as_meant(each, parts[1], f"{key}.{name}")

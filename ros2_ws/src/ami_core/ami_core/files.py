@@ -1,6 +1,7 @@
 """Settings files: typed records, read as people really save them, and refused in their own words."""
 
 import json
+import logging
 import os
 import re
 import reprlib
@@ -35,6 +36,10 @@ locked = claiming
 MAX_TEXT_BYTES = 1 << 20
 SHIPPED = "package:/ami_bringup"
 
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
+"""The last takes any bytes, so the library never guesses, and a file reads the same on every machine."""
+logging.getLogger("bs4").addHandler(logging.NullHandler())  # It reports an empty file as undecodable.
+
 Vector3 = tuple[float, float, float]
 
 _WANTED = {
@@ -44,7 +49,7 @@ _WANTED = {
     "float_": "a number",
     "bool_": "true or false",
     "string_type": "text",
-    "string_pattern": "a ROS name: words of letters, digits and underscores, with / between them",
+    "string_pattern": "a ROS name: words of letters (A to Z), digits and underscores, with / between them",
     "path_type": "a path",
 }
 """By the beginning of pydantic's name for the error."""
@@ -85,7 +90,8 @@ class Versioned(Strict):
     def _known_version(cls, data: Any) -> Any:
         version = data.get("format_version", 1) if isinstance(data, dict) else 1
         if not re.fullmatch(r"[0-9]{1,9}(\.0)?", str(version)):
-            raise ValueError(f"format_version is {reprlib.repr(version)}. Give a whole number, or leave it out")
+            found = "has no value" if version is None else f"is {reprlib.repr(version)}"
+            raise ValueError(f"format_version {found}. Give a whole number, or leave it out")
         if float(version) not in range(1, cls.newest_version + 1):
             raise ValueError(
                 f"format_version is {reprlib.repr(version)}, and this release reads up to "
@@ -144,7 +150,7 @@ def read_text(path: Path) -> str:
         raise AmiError(f"{path} is not a file. Check the path.")
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise AmiError(f"{path} is over the limit of 1 MiB for a settings file. Is it the right file?")
-    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup or ""
 
 
 def parse_yaml(path: Path) -> tuple[dict[str, Any], Node]:
@@ -211,8 +217,12 @@ def write_yaml(path: Path, record: BaseModel) -> None:
 
 
 def write_mapping(path: Path, data: dict[str, Any]) -> None:
+    if len(text := to_yaml(data).encode()) > MAX_TEXT_BYTES:
+        raise AmiError(
+            f"{path} would be over the limit of 1 MiB, and could not be read again. Shorten texts or simplify masks."
+        )
     with replacing(path) as temporary:
-        temporary.write_text(to_yaml(data), encoding="utf-8")
+        temporary.write_bytes(text)
 
 
 def _idle_keys(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -233,7 +243,7 @@ def _in_plain_words(error: Mapping[str, Any]) -> str:
     if kind == "missing":
         return "the list is too short" if is_list else "it is missing. Add it"
     if value is None:
-        return "it has no value. Give one or, for the default, delete the line"
+        return "it has no value. Give one or, if the key is optional, delete the line"
     if kind in ("too_short", "too_long"):
         count = f"at least {limits['min_length']}" if kind == "too_short" else f"at most {limits['max_length']}"
         advice = ". Write decimals with a point, not a comma" * (is_list and any(isinstance(v, int) for v in value))
@@ -244,7 +254,7 @@ def _in_plain_words(error: Mapping[str, Any]) -> str:
         advice = ". Write decimals with a point, not a comma"
     elif re.search("[\u2010-\u2015\u2212\u2018-\u201f]", text):
         advice = ". Retype its minus sign or quotes, which a word processor has changed"
-    elif kind in ("int_parsing", "float_parsing") and re.fullmatch(r"[-+.\d]+ ?[^\d\s:]\S*", text):
+    elif kind in ("int_parsing", "float_parsing") and re.fullmatch(r"[-+.\d]+ ?[^\d\s:.]\D*\d?", text):
         advice = ". Leave the unit out: lengths are metres, angles radians and times seconds"
     elif kind in ("string_type", "path_type") and isinstance(value, bool):
         advice = ". Put yes, no, on, off, true and false in quotes to use them as text"

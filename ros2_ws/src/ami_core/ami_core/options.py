@@ -24,6 +24,7 @@ OVERRIDES = ("simulated_bundle", "other_gripper", "other_tcp", "far_start", "rec
 NODES = ("executor", "policy", "camera", "depth", "recorder", "teleop", "console", "simulator")
 VIDEO_CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
 
+_NAMESPACE = r"^(/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*)?$"
 _lower = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
 
 
@@ -55,7 +56,7 @@ class Options(Strict):
     console: bool = Field(False, description="Serve the operator page.")
     console_host: IPv4Address = Field(IPv4Address("127.0.0.1"), description="Any other address needs the token.")
     console_port: int = Field(8750, ge=0, le=65535, description="0 takes a free one.")
-    namespace: str = Field("", pattern=r"^(/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*)?$", description="For ami's own topics.")
+    namespace: str = Field("", pattern=_NAMESPACE, max_length=200, description="For ami's own topics.")
     log_level: Literal["debug", "info", "warn", "error"] = Field("info", description="debug, info, warn or error.")
     domain: int | None = Field(
         None, ge=0, le=232, description="The ROS domain. By default a free one in simulation, else ROS_DOMAIN_ID."

@@ -1,6 +1,7 @@
 """Finds the shipped launch files, configuration, calibration and models."""
 
 import importlib.util
+import os
 from functools import cache
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def config_file(kind: str, name: str) -> Path:
     shipped = {path.stem: path for path in (share() / "config" / f"{kind}s").glob("*.yaml")}
     if name.lower() in shipped:
         return shipped[name.lower()]
-    path = Path(name).expanduser().absolute()
+    path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 (pathlib's raises for ~nobody_here)
     if path.is_file() or path.suffix or "/" in name:
         return path
     raise UnknownName(kind, name, shipped)

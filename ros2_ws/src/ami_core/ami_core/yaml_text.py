@@ -46,14 +46,15 @@ class _Refusal(Exception):
 
 def parse(text: str, source: str) -> tuple[Any, Node | None]:
     """The value, and its syntax tree for line numbers. Both are None if the text has only comments."""
-    text = text.replace("\u00a0", " ")
+    # A comment that was saved in an East Asian or a DOS code page holds bytes that read as control characters.
+    text = re.sub("[\x80-\x9f]", "\ufffd", text.replace("\u00a0", " "))
     # OpenCV writes '%YAML:1.0', which is no YAML at all, and '%YAML 1.1' would bring octal numbers back.
     text = re.sub(r"\A((?:[ \t]*(?:#.*)?\r?\n)*)%YAML[: ].*", r"\1", text)
     try:
         try:
             return _load(text)
-        except MarkedYAMLError:  # YAML allows a tab between words, and the library does not.
-            if "\t" not in text:
+        except MarkedYAMLError:  # YAML allows a tab between words, and spaces on any blank line. The library does not.
+            if not re.search(r"\t|\n +\r?\n", text):
                 raise
             return _load("".join(map(_without_inner_tabs, text.splitlines(keepends=True))))
     except _Refusal as refusal:
@@ -74,10 +75,21 @@ def to_yaml(data: dict[str, Any]) -> str:
 
 
 def as_label(key: Any) -> str:
-    """A mapping's key as a name. Stored trials hold labels such as 'on' for yes, and '0.1' for 0.10."""
+    """A mapping's key as a name. A number stays as it was typed, so version 1.10 is not version 1.1."""
     if isinstance(key, bool):
         return "on" if key else "off"
-    return key.text if isinstance(key, Spelled) and yaml.safe_load(key.text) != key else str(key)
+    return key.text if isinstance(key, Spelled) else str(key)
+
+
+def respell_numbers(text: str) -> str:
+    """With each number as YAML 1.1 reads it. Version 0.1 stored the label 0.10 as 0.1, and 030 as 24."""
+
+    def respell(found: re.Match[str]) -> str:
+        with suppress(ValueError, yaml.YAMLError):
+            return str(yaml.safe_load(found[0]))
+        return found[0]
+
+    return re.sub(r"(?<![\w.])[-+]?\.?[0-9](?:[\w.]|:[0-9]){0,30}(?!\w)", respell, text)
 
 
 def line_of(node: Node, keys: Sequence[int | str]) -> int:
@@ -197,6 +209,8 @@ def _explain(error: MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
     here, problem, context = "".join(lines[line : line + 1]), error.problem or "", error.context or ""
     if conflicts := [number for number, text in enumerate(lines) if text.startswith("<<<<<<< ")]:
         return conflicts[0], "a merge conflict was left in it. Keep one side, and delete the markers."
+    if here.lstrip().startswith("```"):
+        return line, "a Markdown code fence was copied with it. Delete the lines that begin with ```."
     if "duplicate key" in problem:
         return line, "a key is given twice, in two spellings. Keep one."
     if re.match(r" *\t", here):

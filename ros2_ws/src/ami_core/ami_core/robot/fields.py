@@ -5,7 +5,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, WrapValidator
 
 from ami_core import poses
 from ami_core.files import Strict, Vector3
@@ -38,8 +38,10 @@ def radians(largest: float, unit: str = "rad") -> AfterValidator:
     return AfterValidator(partial(_at_most, largest=largest, unit=unit, advice="Give radians, not degrees"))
 
 
-def seconds(largest: float) -> AfterValidator:
-    return AfterValidator(partial(_at_most, largest=largest, unit="s", advice="Give seconds, not milliseconds"))
+def seconds(largest: float) -> WrapValidator:
+    """A minute and a half may be typed as 1:30."""
+    at_most = partial(_at_most, largest=largest, unit="s", advice="Give seconds, not milliseconds")
+    return WrapValidator(lambda value, validate: at_most(validate(_to_seconds(value))))
 
 
 def _to_seconds(value: Any) -> Any:
