@@ -158,7 +158,8 @@ def _models(folder: Path, provider: str) -> tuple[Network, DepthModel | None]:
 
 def _names(folders: Sequence[Path]) -> list[str]:
     """The folders' own names, with as much of their paths as tells them apart."""
-    paths = [Path(os.path.abspath(folder)).parts for folder in folders]  # noqa: PTH100
+    typed = [os.path.abspath(folder) for folder in folders]  # noqa: PTH100
+    paths = [Path(os.fsencode(path).decode(errors="replace")).parts for path in typed]
     for length in range(1, max(map(len, paths)) + 1):
         if len(set(names := ["/".join(parts[-length:])[-200:] for parts in paths])) == len(names):
             return names

@@ -1,13 +1,11 @@
 """A folder of trials. Each result is one line, on the disk before the next trial, so a killed run resumes."""
 
-import codecs
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from pydantic import ValidationError
 
 from ami_core.errors import AmiError
 from ami_core.files import read_yaml, write_yaml
@@ -45,7 +43,7 @@ class Log:
                 raise AmiError(f"{folder} exists and holds no trials. Choose a new or empty folder.")
             return cls(folder, study)
         log = cls.open(folder)
-        if changed := [name for name, value in study if value != getattr(log.study, name)]:
+        if changed := study.differences(log.study):
             what = {"cell": "robot, task or speed"}.get(changed[0], changed[0])
             raise AmiError(
                 f"{folder} began with another plan: its {what} differed, as {STUDY} shows. Resume with the same "
@@ -58,13 +56,16 @@ class Log:
             write_yaml(self.folder / STUDY, self.study)
 
     def append(self, result: Result) -> None:
-        with (self.folder / RESULTS).open("ab") as file:
-            file.truncate(self._whole_bytes)
+        path = self.folder / RESULTS
+        if path.exists() and path.stat().st_size != self._whole_bytes:  # It was edited meanwhile, or its end is torn.
+            self._read(path)
+        with path.open("ab") as file:
+            file.truncate(self._whole_bytes if file.tell() else 0)
             line = b"\n" * self._unended + result.model_dump_json(exclude_defaults=True).encode() + b"\n"
             file.write(line)
             file.flush()
             os.fsync(file.fileno())
-        self._whole_bytes, self._unended = self._whole_bytes + len(line), False
+        self._whole_bytes, self._unended = path.stat().st_size, False
         self._take(result)
 
     def picture_path(self, kind: str, number: int) -> Path:
@@ -99,12 +100,13 @@ class Log:
     def _read(self, path: Path) -> None:
         if path.stat().st_size > MAX_BYTES:
             raise AmiError(f"{path} is over the limit of 256 MiB. Is it the right file?")
+        self.results, self.begun, self._whole_bytes, self._unended = {}, 0, 0, False
         for number, line in enumerate(path.read_bytes().splitlines(keepends=True), 1):
             ended = line.endswith((b"\n", b"\r"))
             try:
-                if text := line.removeprefix(codecs.BOM_UTF8).strip():
+                if text := line.decode("utf-8-sig").strip():
                     self._take(Result.model_validate_json(text))
-            except (ValidationError, IndexError):
+            except (ValueError, IndexError):
                 if not ended:  # A crash tore the last line, and that trial is run again.
                     return
                 raise AmiError(f"{path}, line {number}: not a result of these trials. Mend or delete it.") from None

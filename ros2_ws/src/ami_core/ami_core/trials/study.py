@@ -10,6 +10,7 @@ from ami_core.files import Strict, Versioned
 from ami_core.recording.facts import Rig
 from ami_core.robot import Robot
 from ami_core.task import Task
+from ami_core.yaml_text import respell_numbers
 
 MAX_POLICIES, MAX_CONDITIONS, MAX_EPISODES = 32, 200, 10_000
 
@@ -52,8 +53,9 @@ class Study(Versioned):
     simulated: bool
     cell: str
     """The fingerprint of everything else that the outcome depends on."""
-    policies: tuple[Entrant, ...]
-    conditions: tuple[Condition, ...]
+    policies: Annotated[tuple[Entrant, ...], Field(max_length=MAX_POLICIES)]
+    conditions: Annotated[tuple[Condition, ...], Field(max_length=2 * MAX_CONDITIONS)]
+    """A suite has the built-in ones beside its own."""
     episodes: int
     seed: int
 
@@ -64,6 +66,15 @@ class Study(Versioned):
     @property
     def size(self) -> int:
         return len(self.policies) * len(self.conditions) * self.episodes
+
+    def differences(self, other: "Study") -> list[str]:
+        """The names of the fields that differ by more than the spelling of a number in a label."""
+        pairs = {name: (value, getattr(other, name)) for name, value in self if value != getattr(other, name)}
+        return [
+            name
+            for name, pair in pairs.items()
+            if name not in ("policies", "conditions") or len({respell_numbers(repr(each)) for each in pair}) > 1
+        ]
 
 
 class Trial(Strict):
@@ -93,7 +104,10 @@ class Result(Strict):
 
 
 def cell_fingerprint(robot: Robot, task: Task, speed: float, realign: bool = False) -> str:
-    """Stored studies resume only while this stays the same, so a key that cannot change an outcome is left out."""
+    """Stored studies resume only while this stays the same, so a new key counts only where a robot file sets it.
+
+    `back_off` never counts: it acts after a safety stop, when the trial has its ending.
+    """
     parts = [
         Rig.of(robot).model_dump_json(),
         robot.limits.model_dump_json(exclude={"back_off"}),
