@@ -12,6 +12,7 @@ import yaml
 from ami_core.errors import AmiError
 from ami_core.locks import lock
 from ami_core.options import Options
+from ami_core.pictures import to_png
 from ami_core.recording.facts import Facts
 from ami_core.recording.reader import read_messages
 from ami_core.recording.rollouts import Rollouts
@@ -149,3 +150,13 @@ def test_a_clock_that_was_set_back_does_not_cost_the_newest_roll_out(robot, tmp_
     rollouts.set_running(True, 1)
     rollouts.close()
     assert sorted(tmp_path.iterdir()) == [first, rollouts.path]
+
+
+def test_a_masks_preview_never_replaces_the_picture_that_was_painted(ami, tmp_path):
+    picture = np.full((96, 96, 3), 90, np.uint8)
+    picture[70:] = (255, 0, 255)
+    (painted := tmp_path / "mask_preview.png").write_bytes(before := to_png(picture))
+    for options in ((), ("--overwrite",)):
+        ami("calibrate", "mask", painted, "--painted", "--out", tmp_path / "mask.yaml", *options, "--json").json()
+    assert painted.read_bytes() == bytes(before)
+    assert sorted(path.name for path in tmp_path.glob("*.png")) == ["mask_preview.png", "mask_preview_2.png"]

@@ -9,7 +9,7 @@ import pytest
 
 from ami_core.errors import AmiError, describe
 from ami_core.locks import lock
-from ami_core.outputs import claiming, finish_publishing, publishing_file, publishing_folder, replacing
+from ami_core.outputs import READY, claiming, finish_publishing, publishing_file, publishing_folder, replacing
 
 OLD = {"manifest": "old", "model": "old", "depth/model": "old"}
 NEW = dict.fromkeys(OLD, "new")
@@ -130,3 +130,12 @@ def test_a_replaced_file_keeps_its_link_and_its_permissions(tmp_path):
         new.write_text("new")
     assert contents(tmp_path) == {"real": "new", "link": "new"}
     assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
+
+
+def test_an_unfinished_output_from_elsewhere_cannot_write_through_a_link(tmp_path):
+    for folder in ("home", f"bundle/{READY}/depth"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "file").write_text(folder[:4])
+    (tmp_path / "bundle/depth").symlink_to(tmp_path / "home")
+    finish_publishing(tmp_path / "bundle")
+    assert [(tmp_path / name).read_text() for name in ("home/file", "bundle/depth/file")] == ["home", "bund"]

@@ -11,6 +11,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from ami_core import stamps
 from ami_core.bundle import Bundle
+from ami_core.recording.reader import read_messages
 from ami_core.sources.playback import read_frames
 from ami_nodes import messages
 from ami_nodes.node import LATCHED
@@ -27,6 +28,15 @@ def test_the_whole_graph_unplugs_the_charger(ami, tmp_path):
     assert figures["real_time_factor"] > 0 and 0 < figures["latency_ms"]["p50"] <= figures["latency_ms"]["p99"]
     assert "episode 2, seed 10001: success" in result.err and "Traceback" not in result.err
     assert cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FRAME_COUNT) > 60
+
+
+def test_a_roll_out_that_failed_is_stored_with_its_outcome_and_seed(ami, shipped, tmp_path):
+    (task := tmp_path / "task.yaml").write_text("name: rush\ncameras: [wrist]\ntime_limit: 1\n")
+    arguments = (f"task:={task}", f"bundle:={shipped}", f"record:={tmp_path}", "seed:=7", "episodes:=2")
+    assert ami("run", "unplug_charger", *arguments, "provider:=cpu", "--json").json()["successes"] == 0
+    stored = [read_messages(path)[0] for path in sorted(tmp_path.glob("*.mcap"))]
+    assert [(facts.seed, facts.outcome) for facts in stored] == [(7, "failure"), (8, "failure")]
+    assert ami("replay", shipped, min(tmp_path.glob("*.mcap")), "--provider=cpu", "--json").json()["chunks"] > 0
 
 
 def test_services_start_stop_and_home_the_arm_and_ctrl_c_leaves_nothing(probe, robot):

@@ -9,6 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ami_core.errors import AmiError
 from ami_core.options import Options
 from ami_core.outputs import replacing
 from ami_core.pictures import to_jpeg
@@ -63,6 +64,8 @@ def is_visible(cell: Cell, camera: str) -> bool:
 
 def contact_sheet(path: Path) -> None:
     """A row for each task and level, and a column for each condition."""
+    if path.exists() and path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise AmiError(f"{path} exists and is no picture. Give --sheet a file name that ends in .jpg")
     rows: list[list[np.ndarray]] = []
     for task, level in product(SCENES, ("mild", "hard")):
         cell, declared = _cell(task)

@@ -20,7 +20,7 @@ from ami_tools.calibration.fisheye import calibrate_fisheye
 from ami_tools.calibration.hand_eye import calibrate_hand_eye
 from ami_tools.calibration.latency import fit_latencies
 from ami_tools.calibration.mask import find_mask, painted_mask, preview
-from ami_tools.calibration.results import Measurement, describe_lens, describe_mask, new_capture_folder
+from ami_tools.calibration.results import Measurement, describe_lens, describe_mask, new_capture_folder, picture_beside
 from ami_tools.calibration.touches import calibrate_table, calibrate_tcp
 from ami_tools.plots import plot_fisheye
 from ami_tools.progress import say
@@ -56,7 +56,7 @@ def fisheye(photos: Path, board: Board, out: Path, new: Path) -> Report:
     """Write the lens to `new`, which is to become `out`."""
     say(f"Looking for the board in {photos}")
     fit = calibrate_fisheye(read_frames(photos, VIDEO_RATE), board)
-    plot = out.with_name(f"{out.stem}_fit.png")
+    plot = picture_beside(out, "fit", photos)
     plot_fisheye(fit, plot)
     save_lens(new, fit.lens, fit.rms)
     result, text = describe_lens(fit.lens, fit.rms)
@@ -70,7 +70,7 @@ def mask(photos: Path, painted: bool, out: Path, new: Path) -> Report:
     """Write the mask to `new`, which is to become `out`."""
     first = next(read_frames(photos, VIDEO_RATE))
     found = painted_mask(first) if painted else find_mask(read_frames(photos, VIDEO_RATE))
-    shown = out.with_name(f"{out.stem}_preview.png")
+    shown = picture_beside(out, "preview", photos)
     with replacing(shown) as temporary:
         temporary.write_bytes(to_png(preview(found, first)))
     write_yaml(new, found)

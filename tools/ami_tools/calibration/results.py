@@ -80,6 +80,15 @@ def _holds(path: Path, kind: str) -> bool:
         return False
 
 
+def picture_beside(out: Path, word: str, source: Path) -> Path:
+    """Where a result's picture goes. It replaces an earlier result's, unless that is the painted `source`."""
+    path, copies = out.with_name(f"{out.stem}_{word}.png"), 1
+    while path.exists() and (not out.exists() or path.samefile(source)):
+        copies += 1
+        path = out.with_name(f"{out.stem}_{word}_{copies}.png")
+    return path
+
+
 def new_capture_folder(kind: str, out: Path | None) -> Path:
     folder = (out.parent if out else Path()) / f"{kind}_{datetime.now():%Y%m%d_%H%M%S}"
     folder.mkdir()

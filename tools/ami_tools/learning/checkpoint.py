@@ -72,7 +72,7 @@ class Store:
             with safe_open(self.path(name), "pt") as file:
                 names, notes = file.keys(), json.loads(file.metadata()["notes"])
                 return {key: file.get_tensor(key) for key in names}, notes
-        except (SafetensorError, OSError, KeyError, TypeError, ValueError):
+        except (SafetensorError, OSError, KeyError, TypeError, ValueError, RecursionError):
             raise self._damaged(name) from None
 
     def restore(self, name: str, module: nn.Module) -> Any:

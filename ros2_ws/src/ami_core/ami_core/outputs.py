@@ -204,6 +204,8 @@ def _require_no_clash(new: Path, out: Path, replacing_own: bool) -> None:
 
 def _merge(source: Path, target: Path) -> None:
     for path in sorted(source.iterdir()):
+        if path.is_dir() and (target / path.name).is_symlink():  # What it leads to is not this output's.
+            (target / path.name).unlink()
         if path.is_dir() and not path.is_symlink() and (target / path.name).is_dir():
             _merge(path, target / path.name)
         else:
