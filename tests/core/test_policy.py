@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -15,9 +16,12 @@ from ami_core.histogram import Histogram
 from ami_core.inference import Network
 from ami_core.joint_states import StaleData
 from ami_core.kinematics import Kinematics
+from ami_core.options import Options
+from ami_core.placement import Placement
 from ami_core.policy import Policy
 from ami_core.providers import tensorrt_options
 from ami_core.spaces import from_actions
+from ami_tools.doctor import _policy_checks
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +103,42 @@ def test_a_missing_provider_is_an_error_and_auto_says_what_it_chose(shipped, mon
         monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: names)
     with pytest.raises(AmiError, match=r"provider 'tensorrt' cannot run.*TensorRT 10"):
         Network(Bundle.open(shipped), "tensorrt")
-    assert Network(Bundle.open(shipped), "auto").provider == "cpu"
+    chosen = Network(Bundle.open(shipped), "auto")
+    assert chosen.provider == "cpu" and len(fallbacks := chosen.placements[0].fallbacks()) == 2 * listed
+    line = next(row for row in _policy_checks(Options.parse({"bundle": shipped})) if row.name == "provider")
+    assert line.ok and line.detail.startswith("warning: ") == listed and str(chosen.placements[0]) in line.detail
+    if listed:
+        assert "runs on cpu, because provider 'cuda' cannot run" in fallbacks[1] and fallbacks[1] in line.detail
+
+
+def test_the_nodes_are_counted_as_onnx_runtime_runs_them(shipped, network, tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "fused.onnx"), 3
+    onnxruntime.InferenceSession(shipped / "policy.onnx", options, ["CPUExecutionProvider"])
+    count = len(pytest.importorskip("onnx").load(tmp_path / "fused.onnx").graph.node)
+    assert str(network.placements[0]) == f"policy.onnx: {count} nodes on cpu, no CUDA graph"
+
+
+@pytest.mark.parametrize(
+    ("provider", "runs", "said", "warned"),
+    [
+        ("tensorrt", [["Tensorrt"], ["Tensorrt"], []], "1 engine on tensorrt, replayed as a CUDA graph", False),
+        ("cuda", [["CUDA", "CUDA"], []], "2 nodes on cuda, replayed as a CUDA graph", False),
+        ("cuda", [["CUDA", "CUDA"]] * 2, "2 nodes on cuda, no CUDA graph", True),
+        ("tensorrt", [["Tensorrt", "CPU", "Tensorrt"]], "2 engines on tensorrt, 1 node on cpu, no CUDA graph", True),
+    ],
+)
+def test_a_split_or_uncaptured_graph_is_a_warning(tmp_path, provider, runs, said, warned):
+    """Profiles in ONNX Runtime's format, each run with the providers of the nodes that it launched."""
+    events = []
+    for run, names in enumerate(runs):
+        for index, name in enumerate(names):
+            node = {"provider": f"{name}ExecutionProvider", "node_index": str(index), "op_name": "Add"}
+            events.append({"cat": "Node", "name": "add_kernel_time", "ts": 10 * run + 1, "args": node})
+        events.append({"cat": "Session", "name": "model_run", "ts": 10 * run, "args": {}})
+    (tmp_path / "profile.json").write_text(json.dumps(events))
+    placement = Placement.from_profile(tmp_path / "profile.json", "policy.onnx", provider, {})
+    assert str(placement) == f"policy.onnx: {said}" and bool(placement.fallbacks()) == warned
 
 
 def test_chunks_come_at_the_bundles_rate_whatever_the_cameras(network, robot):

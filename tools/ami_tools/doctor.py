@@ -11,12 +11,13 @@ import onnxruntime
 
 from ami_bringup.graph import Process
 from ami_core.bundle import Bundle
-from ami_core.checks import Check, check
+from ami_core.checks import WARNING, Check, check
 from ami_core.depth.model import DepthModel
 from ami_core.errors import AmiError
 from ami_core.fitness import require_fit
 from ami_core.inference import Network
 from ami_core.options import Options
+from ami_core.placement import Placement
 from ami_tools.run import run_probe
 
 TIMED_RUNS = 20
@@ -66,17 +67,28 @@ def _calibration(options: Options) -> str:
     return f"the lens and masks of {', '.join(robot.cameras) or 'no camera'} load"
 
 
+def _placed(provider: str, placements: list[Placement]) -> str:
+    found = "; ".join([f"{provider} reproduces the stored output", *map(str, placements)])
+    fallbacks = [fallback for placement in placements for fallback in placement.fallbacks()]
+    return f"{WARNING}{found}. {' '.join(fallbacks)}" if fallbacks else found
+
+
 def _policy_checks(options: Options) -> Iterator[Check]:
     bundle = cache(lambda: Bundle.open(options.bundle_folder()))
     network = cache(lambda: Network(bundle(), options.provider))
+    depth_model = cache(lambda: DepthModel.of(bundle(), options.provider))
 
     def fits() -> str:
         require_fit(bundle(), options.load_robot(), options)
         return "its cameras, gripper and TCP suit this robot"
 
+    def loads() -> str:
+        depth = depth_model()
+        return _placed(network().provider, [*network().placements, *([depth.placement] if depth else [])])
+
     def is_fast() -> str:
         feed, period, slowest = network().check_input(), 1 / bundle().spaces.rate, 0.0
-        depth = DepthModel.of(bundle(), options.provider)
+        depth = depth_model()
         for _ in range(TIMED_RUNS):
             began = time.perf_counter()
             if depth:
@@ -91,6 +103,6 @@ def _policy_checks(options: Options) -> Iterator[Check]:
     yield (whole := check("bundle", lambda: f"{bundle().folder} is whole"))
     if whole.ok:
         yield check("bundle and robot", fits)
-        yield (provider := check("provider", lambda: f"{network().provider} reproduces the stored output"))
+        yield (provider := check("provider", loads))
         if provider.ok:
             yield check("inference time", is_fast)

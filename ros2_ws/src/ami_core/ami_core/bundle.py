@@ -7,17 +7,24 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from ami_core import poses
 from ami_core.errors import AmiError
 from ami_core.files import Strict, Versioned, read_yaml
+from ami_core.names import Name
+from ami_core.outputs import finish_publishing
 from ami_core.recording.facts import Rig
 from ami_core.spaces import Spaces
 
 MANIFEST, MODEL, ENCODER, CHECK = "bundle.yaml", "policy.onnx", "encoder.onnx", "check.npz"
+INT8 = {MODEL: "policy.int8.onnx", ENCODER: "encoder.int8.onnx"}
+INT8_ACTIONS = "int8_actions"
+"""The int8 graphs' answer to the stored input, in the check's file."""
 CONTRACT_KEY = "ami.contract"
 """The ONNX metadata entry that repeats the contract, so that an edit to the manifest shows."""
 MAX_FILE_BYTES = 2 << 30
+_LATER_KEYS = ("int8_sha256", "rewritten_sha256")
 
 PoseRow = tuple[float, float, float, float, float, float, float]
 
@@ -42,12 +49,19 @@ class Provenance(Strict):
 class Tensor(Strict):
     name: str
     role: Literal["image", "state", "noise", "prefix", "actions", "novelty"]
-    camera: str | None = None
+    camera: Name | None = None
     dtype: Literal["uint8", "float32"]
     shape: tuple[int, ...]
 
 
-class Contract(Strict):
+class _Sparse(Strict):
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A robot with an earlier release refuses these keys, so they are written only where they say something."""
+        return {key: value for key, value in dump(self).items() if value or key not in _LATER_KEYS}
+
+
+class Contract(_Sparse):
     spaces: Spaces
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
@@ -57,16 +71,30 @@ class Contract(Strict):
     encoder_sha256: str | None = None
     """With a history of pictures, a second graph takes one frame of each camera, and the first takes its features."""
     rounded: bool = False
-    """To int8, whose last digits differ between processors."""
+    """A CPU runs it in int8, whose last digits differ between processors."""
+    int8_sha256: dict[Literal["policy.int8.onnx", "encoder.int8.onnx"], str] = Field(default_factory=dict)
+    """The files that a CPU runs in place of the float ones. A rounded bundle with none holds no float graph."""
 
     def shape(self, role: str) -> tuple[int, ...] | None:
         """Without the batch's axis, or None if the graph has no such tensor."""
         return next((tensor.shape[1:] for tensor in self.inputs + self.outputs if tensor.role == role), None)
 
 
-class Manifest(Versioned):
+class Hashes(Versioned, _Sparse):
+    """What the manifests of policies and of depth models share."""
+
     model_sha256: str
+    """Of the graph as it was exported. Checkpoints, roll-outs and trial logs name the model by it."""
+    rewritten_sha256: str | None = None
+    """Of the graph's file, if that has since been rewritten to compute the same with other operators."""
     check_sha256: str
+
+    @property
+    def file_sha256(self) -> str:
+        return self.rewritten_sha256 or self.model_sha256
+
+
+class Manifest(Hashes):
     contract: Contract
 
 
@@ -78,13 +106,16 @@ class Bundle:
     @classmethod
     def open(cls, folder: Path) -> "Bundle":
         """Read the manifest, and verify the files against it."""
+        finish_publishing(folder)
         if not (folder / MANIFEST).is_file():
             raise AmiError(f"{folder} is not a bundle: it has no {MANIFEST}. Give a folder that 'ami export' wrote.")
         manifest = read_yaml(folder / MANIFEST, Manifest)
-        require_whole(folder / MODEL, manifest.model_sha256, MANIFEST)
+        require_whole(folder / MODEL, manifest.file_sha256, MANIFEST)
         require_whole(folder / CHECK, manifest.check_sha256, MANIFEST)
         if manifest.contract.encoder_sha256:
             require_whole(folder / ENCODER, manifest.contract.encoder_sha256, MANIFEST)
+        for name, expected in manifest.contract.int8_sha256.items():
+            require_whole(folder / name, expected, MANIFEST)
         return cls(folder, manifest)
 
     @property
@@ -94,6 +125,10 @@ class Bundle:
     @property
     def spaces(self) -> Spaces:
         return self.contract.spaces
+
+    def int8_form(self, graph: str) -> Path | None:
+        """The file that a CPU runs in place of `MODEL` or `ENCODER`, if there is one."""
+        return self.folder / INT8[graph] if INT8[graph] in self.contract.int8_sha256 else None
 
     def check_pair(self) -> dict[str, np.ndarray]:
         """One real input and the output that torch gave for it, by tensor name."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
-from ami_core.bundle import CONTRACT_KEY, ENCODER, MANIFEST, MODEL, Bundle, Contract
+from ami_core.bundle import CHECK, CONTRACT_KEY, ENCODER, INT8_ACTIONS, MANIFEST, MODEL, Bundle, Contract, load_arrays
 from ami_core.errors import AmiError
 from ami_core.providers import Arrays, Session, require_check
 
@@ -37,11 +37,12 @@ class Response(NamedTuple):
 class Network:
     def __init__(self, bundle: Bundle, provider: str = "auto", threads: int = 0, checked: bool = True) -> None:
         self.bundle, contract = bundle, bundle.contract
-        self._session = Session(bundle.folder / MODEL, bundle.manifest.model_sha256, provider, threads)
+        self._session = self._open(MODEL, bundle.manifest.file_sha256, provider, threads)
         self.provider = self._session.provider
         self._require_unedited()
         encoder = contract.encoder_sha256
-        self._encoder = Session(bundle.folder / ENCODER, encoder, self.provider, threads) if encoder else None
+        self._encoder = self._open(ENCODER, encoder, self.provider, threads) if encoder else None
+        self.placements = [session.placement for session in (self._encoder, self._session) if session]
         self._encoded: deque[tuple[list[bytes], Arrays]] = deque(maxlen=KEPT_FRAMES)
         self.noise_shape, self.prefix_shape = contract.shape("noise") or (), contract.shape("prefix")
         self.took = 0.0
@@ -80,6 +81,9 @@ class Network:
         stored = self.bundle.check_pair()
         return {tensor.name: stored[tensor.name] for tensor in self.bundle.contract.inputs}
 
+    def _open(self, graph: str, graph_hash: str, provider: str, threads: int) -> Session:
+        return Session(self.bundle.folder / graph, graph_hash, provider, threads, self.bundle.int8_form(graph))
+
     def _encode(self, encoder: Session, feed: Arrays, slot: int) -> Arrays:
         """A frame is encoded once, and found again by its pixels when it has become history."""
         frames = {name: feed[name][:, slot : slot + 1] for name in encoder.inputs}
@@ -94,7 +98,9 @@ class Network:
         try:
             exported = Contract.model_validate_json(self._session.metadata[CONTRACT_KEY])
         except (KeyError, ValidationError):
-            raise AmiError(f"{self.bundle.folder / MODEL} was not written by 'ami export'. Export again.") from None
+            raise AmiError(f"{self._session.model} was not written by 'ami export'. Export again.") from None
+        if self._session.model.name != MODEL:  # An int8 graph cannot hold its own hash.
+            exported = exported.model_copy(update={"int8_sha256": self.bundle.contract.int8_sha256})
         if exported != self.bundle.contract:
             key = _first_difference(exported.model_dump(), self.bundle.contract.model_dump(), "contract")
             raise AmiError(
@@ -103,8 +109,11 @@ class Network:
             )
 
     def _require_check_pair(self) -> None:
-        feed, expected = self.check_input(), self.bundle.check_pair()["actions"]
-        tolerance = ROUNDED_TOLERANCE if self.bundle.contract.rounded else CHECK_TOLERANCE
+        contract, feed = self.bundle.contract, self.check_input()
+        answer = INT8_ACTIONS if contract.int8_sha256 and self.provider == "cpu" else "actions"
+        expected = load_arrays(self.bundle.folder / CHECK, [answer])[answer]
+        in_int8 = contract.rounded and (self.provider == "cpu" or not contract.int8_sha256)
+        tolerance = ROUNDED_TOLERANCE if in_int8 else CHECK_TOLERANCE
         require_check(self.bundle.folder, self.provider, lambda: difference(self.run(feed), expected), tolerance)
 
 

@@ -9,7 +9,8 @@ import importlib
 import os
 import shutil
 import subprocess
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,9 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
+from ami_core.caches import discard, reserve
 from ami_core.errors import AmiError, UnknownName
-from ami_core.files import cache_root
+from ami_core.placement import Placement
 
 PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
 """In the order that `auto` tries them."""
@@ -38,7 +40,8 @@ _TENSORRT_OPTIONS = {
 _CUDA_OPTIONS = {"arena_extend_strategy": "kSameAsRequested"}
 """By default each process's arena doubles, and depth and the policy share one card."""
 _TYPES = {"tensor(float)": np.float32, "tensor(uint8)": np.uint8}
-RUNS_TO_CAPTURE = 3
+RUNS_TO_CAPTURE = 4
+"""ONNX Runtime runs a graph up to twice before it captures it, and the last of these must be a replay."""
 
 Arrays = dict[str, np.ndarray]
 
@@ -57,18 +60,28 @@ class Session:
     On a GPU the whole run is then replayed as one CUDA graph, if every node of it is on the card.
     """
 
-    def __init__(self, model: Path, model_hash: str, provider: str, threads: int = 0) -> None:
-        self._session, self.provider = _open(model, model_hash, provider, threads)
+    def __init__(
+        self, model: Path, model_hash: str, provider: str, threads: int = 0, for_cpu: Path | None = None
+    ) -> None:
+        """`for_cpu` is another form of the same graph, which runs in its place if the provider is the CPU."""
+        models = dict.fromkeys(PROVIDERS, model) | {"cpu": for_cpu or model}
+        with tempfile.TemporaryDirectory(prefix="ami-profile-") as scratch:
+            options = _session_options(threads, Path(scratch))
+            self._session, self.provider, passed_over = _open(models, model_hash, provider, options)
+            self.model = models[self.provider]
+            self._binding = self._session.io_binding()
+            try:
+                self.inputs = self._bind(self._session.get_inputs(), self._binding.bind_ortvalue_input)
+                self._outputs = self._bind(self._session.get_outputs(), self._binding.bind_ortvalue_output)
+                # The capture is of blank input, so a stored check fails if a replay does not read the new one.
+                for _ in range(1 if self.provider == "cpu" else RUNS_TO_CAPTURE):
+                    self._session.run_with_iobinding(self._binding)
+            except Exception as error:  # ONNX Runtime's errors share no base class.
+                raise AmiError(f"{self.model} does not run on {self.provider}: {error}. Export it again.") from None
+            finally:
+                profile = Path(self._session.end_profiling())
+            self.placement = Placement.from_profile(profile, self.model.name, self.provider, passed_over)
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-        self._binding = self._session.io_binding()
-        try:
-            self.inputs = self._bind(self._session.get_inputs(), self._binding.bind_ortvalue_input)
-            self._outputs = self._bind(self._session.get_outputs(), self._binding.bind_ortvalue_output)
-            # The capture is of blank input, so a stored check fails if a replay does not read the new one.
-            for _ in range(0 if self.provider == "cpu" else RUNS_TO_CAPTURE):
-                self._session.run_with_iobinding(self._binding)
-        except Exception as error:  # ONNX Runtime's errors share no base class.
-            raise AmiError(f"{model} does not run on {self.provider}: {error}. Export it again.") from None
 
     def run(self, feed: Arrays) -> Arrays:
         for name, buffer in self.inputs.items():
@@ -88,15 +101,22 @@ class Session:
         return buffers
 
 
-def _open(model: Path, model_hash: str, provider: str, threads: int) -> tuple[ort.InferenceSession, str]:
-    """The session, and the provider that it really uses."""
-    require_available(provider)
-    built_in = [name for name, long_name in PROVIDERS.items() if long_name in ort.get_available_providers()]
+def _session_options(threads: int, profiles: Path) -> ort.SessionOptions:
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads or min(4, max(1, len(os.sched_getaffinity(0)) // 2))
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 3
-    cause = ""
+    options.enable_profiling, options.profile_file_prefix = True, str(profiles / "load")
+    return options
+
+
+def _open(
+    models: dict[str, Path], model_hash: str, provider: str, options: ort.SessionOptions
+) -> tuple[ort.InferenceSession, str, dict[str, str]]:
+    """The session, the provider that it really uses, and why each that was tried before it failed."""
+    require_available(provider)
+    built_in = [name for name, long_name in PROVIDERS.items() if long_name in ort.get_available_providers()]
+    failures: dict[str, str] = {}
     for name in built_in if provider == "auto" else [provider]:
         if name != "cpu" and hasattr(ort, "preload_dlls"):
             ort.preload_dlls()
@@ -105,15 +125,17 @@ def _open(model: Path, model_hash: str, provider: str, threads: int) -> tuple[or
                 importlib.import_module("tensorrt_libs")
         for chain in _chains(name, model_hash):
             try:
-                session = ort.InferenceSession(str(model), options, chain, enable_fallback=0)
+                session = ort.InferenceSession(str(models[name]), options, chain, enable_fallback=0)
             except Exception as error:  # ONNX Runtime's errors share no base class.
                 cause = " ".join(str(error).split())[:300]
                 continue
             if session.get_providers()[0] == PROVIDERS[name]:
                 session.disable_fallback()
-                return session, name
+                return session, name, failures
+            session.end_profiling()
             cause = "its libraries did not load"
-    raise _missing(name, cause)
+        failures[name] = str(_missing(name, cause))
+    raise AmiError(failures[name])
 
 
 def require_check(folder: Path, provider: str, measure: Callable[[], float], tolerances: dict[str, float]) -> None:
@@ -133,23 +155,30 @@ def require_check(folder: Path, provider: str, measure: Callable[[], float], tol
 def tensorrt_options(model_hash: str) -> dict[str, Any]:
     """TensorRT's own cache key ignores the weights, so each model and machine gets a folder."""
     machine = repr((_gpu_names(), ort.__version__, _tensorrt_version(), _TENSORRT_OPTIONS))
-    root = cache_root() / "tensorrt" / hashlib.sha256(machine.encode()).hexdigest()[:16]
-    (root / model_hash).mkdir(parents=True, exist_ok=True)
-    return _TENSORRT_OPTIONS | {"trt_engine_cache_path": str(root / model_hash), "trt_timing_cache_path": str(root)}
+    key = hashlib.sha256(machine.encode()).hexdigest()[:16]
+    engines, timings = reserve("tensorrt", f"{key}-{model_hash}"), reserve("tensorrt", key)
+    return _TENSORRT_OPTIONS | {"trt_engine_cache_path": str(engines), "trt_timing_cache_path": str(timings)}
 
 
-def _chains(name: str, model_hash: str) -> list[list[Any]]:
-    """With a CUDA graph, and then without: ONNX Runtime refuses one if any node falls to another provider."""
-    if name == "cpu":
-        return [[PROVIDERS[name]]]
+def _chains(name: str, model_hash: str) -> Iterator[list[Any]]:
+    """The lists of providers to try in turn: with a CUDA graph, and then without, as a split graph needs."""
     cuda = PROVIDERS["cuda"]
-    if name == "cuda":
-        return [[(cuda, _CUDA_OPTIONS | {"enable_cuda_graph": graph})] for graph in ("1", "0")]
-    options = tensorrt_options(model_hash)
-    return [
-        [(PROVIDERS[name], options | {"trt_cuda_graph_enable": graph}), (cuda, _CUDA_OPTIONS)]
-        for graph in (True, False)
-    ]
+    if name == "cpu":
+        yield [PROVIDERS[name]]
+    elif name == "cuda":
+        yield from ([(cuda, _CUDA_OPTIONS | {"enable_cuda_graph": graph})] for graph in ("1", "0"))
+    else:
+
+        def chain(graph: bool) -> list[Any]:
+            options = tensorrt_options(model_hash) | {"trt_cuda_graph_enable": graph}
+            return [(PROVIDERS[name], options), (cuda, _CUDA_OPTIONS)]
+
+        engines = Path(tensorrt_options(model_hash)["trt_engine_cache_path"])
+        was_cached = any(engines.glob("*.engine"))
+        yield from map(chain, (True, False))
+        if was_cached:  # ONNX Runtime writes an engine in place, so a kill or a full disk can have torn it.
+            discard(engines)
+            yield from map(chain, (True, False))
 
 
 def _missing(provider: str, cause: str) -> AmiError:

@@ -29,6 +29,7 @@ class DepthNode(AmiNode):
         for model in filter(None, self._models):
             self._provider = model.provider
             self.get_logger().info(f"running {model.bundle.manifest.name} on {model.provider}")
+            model.placement.log(self.get_logger())
 
     def status(self) -> Status:
         values = timing(self._provider, self._latency)

@@ -67,6 +67,9 @@ class PolicyNode(AmiNode):
         self.follow_turns(lambda turn: self._choose(turn.policy))
         names = ", ".join(f"{bundle.folder} at {bundle.spaces.rate:g} Hz" for bundle in bundles)
         self.get_logger().info(f"running {names} on {self._network.provider}")
+        for network in self._networks:
+            for placement in network.placements:
+                placement.log(self.get_logger())
         self._ready_at = time.time()
 
     def status(self) -> Status:

@@ -9,10 +9,11 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from ami_core.bundle import CHECK, Bundle, load_arrays, require_whole
+from ami_core.bundle import CHECK, Bundle, Hashes, load_arrays, require_whole
 from ami_core.depth.channel import Depth
 from ami_core.errors import AmiError
-from ami_core.files import Versioned, read_yaml, replacing
+from ami_core.files import read_yaml
+from ami_core.outputs import finish_publishing, replacing
 from ami_core.providers import Session, require_check
 
 MANIFEST, MODEL = "depth.yaml", "depth.onnx"
@@ -24,13 +25,11 @@ CHECK_TOLERANCE = {"cpu": 1e-3, "cuda": 1e-2, "tensorrt": 3e-2}
 """As a share of the largest value. CUDA rounds to TF32 and TensorRT to fp16."""
 
 
-class DepthManifest(Versioned):
+class DepthManifest(Hashes):
     name: str
     licence: str
     size: Annotated[int, Field(ge=16, le=MAX_SIDE)]
     """The graph takes uint8 RGB (1, size, size, 3), and gives relative inverse depth (1, size, size)."""
-    model_sha256: str
-    check_sha256: str
 
 
 @dataclass(frozen=True)
@@ -40,13 +39,14 @@ class DepthBundle:
 
     @classmethod
     def open(cls, folder: Path) -> "DepthBundle":
+        finish_publishing(folder)
         if not (folder / MANIFEST).is_file():
             raise AmiError(
                 f"{folder} is not a depth bundle: it has no {MANIFEST}. Give a folder that 'ami depth export' or "
                 "'ami depth fit' wrote, or copy the policy's whole bundle again."
             )
         manifest = read_yaml(folder / MANIFEST, DepthManifest)
-        require_whole(folder / MODEL, manifest.model_sha256, MANIFEST)
+        require_whole(folder / MODEL, manifest.file_sha256, MANIFEST)
         require_whole(folder / CHECK, manifest.check_sha256, MANIFEST)
         return cls(folder, manifest)
 
@@ -73,8 +73,8 @@ class DepthBundle:
 class DepthModel:
     def __init__(self, bundle: DepthBundle, provider: str = "auto", threads: int = 0) -> None:
         self.bundle, self._size = bundle, bundle.manifest.size
-        self._session = Session(bundle.folder / MODEL, bundle.manifest.model_sha256, provider, threads)
-        self.provider = self._session.provider
+        self._session = Session(bundle.folder / MODEL, bundle.manifest.file_sha256, provider, threads)
+        self.provider, self.placement = self._session.provider, self._session.placement
         stored = load_arrays(bundle.folder / CHECK, (INPUT, OUTPUT))
         self.example = stored[INPUT][0]
         require_check(
