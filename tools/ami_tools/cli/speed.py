@@ -51,7 +51,7 @@ def policy(
         "ONNX on {provider}: {onnx_ms[p50]:.2f} ms (p99 {onnx_ms[p99]:.2f})\n"
         "Eager torch on {torch_device}: {torch_ms[p50]:.2f} ms (p99 {torch_ms[p99]:.2f})\n"
         "Speed-up: {speedup:.2f}×, with {threads} thread(s) of {hardware}, in {peak_mb:.0f} MB. "
-        "The outputs differ by {max_error:.1e}."
+        "The graph is within {max_error:.1e} of torch's stored output.\n{placement}"
     )
     return report(result, summary.format(**result), as_json)
 
@@ -92,7 +92,7 @@ def depth(
         "ONNX on {provider}: {onnx_ms[p50]:.1f} ms (p99 {onnx_ms[p99]:.1f}), {speedup:.2f}× as fast\n"
         "The student: {student_ms[p50]:.2f} ms (p99 {student_ms[p99]:.2f}), {student_speedup:.1f}× as fast\n"
         "At {size}×{size}, with {threads} thread(s) of {hardware}, in {peak_mb:.0f} MB. "
-        "The export differs by {max_error:.1e}."
+        "The export differs by {max_error:.1e}.\n{placement}"
     )
     report(result, summary.format(**result), as_json)
 

@@ -6,36 +6,50 @@ from typing import cast
 import numpy as np
 import onnx
 import torch
-from torch import nn
 
-from ami_core.bundle import CHECK, CONTRACT_KEY, ENCODER, MANIFEST, MODEL, Bundle, Contract, Manifest, Tensor, sha256
+from ami_core.bundle import (
+    CHECK,
+    CONTRACT_KEY,
+    ENCODER,
+    INT8,
+    MANIFEST,
+    MODEL,
+    Bundle,
+    Contract,
+    Manifest,
+    Tensor,
+    sha256,
+)
 from ami_core.depth.model import FOLDER
 from ami_core.errors import AmiError
-from ami_core.files import validate, write_yaml
+from ami_core.files import write_yaml
 from ami_core.inference import Network, difference
+from ami_core.outputs import publishing_folder
 from ami_core.providers import Arrays
 from ami_tools.learning.checkpoint import EXAMPLES, TUNE, Checkpoint, Run
+from ami_tools.learning.depth.export import copy_folded
 from ami_tools.learning.graph import Chunks, Frames, Whole
 from ami_tools.learning.monitor import Monitor
-from ami_tools.learning.network import PolicyNetwork
 from ami_tools.learning.prefix import rehearse
-from ami_tools.learning.tracing import require_free, staged, trace
-from ami_tools.settings import Settings
+from ami_tools.learning.tracing import trace
 
 TOLERANCE = 1e-4
+OVERWRITE_ADVICE = "Choose another --out, or add --overwrite to replace the bundle in it."
+
+Graphs = dict[str, onnx.ModelProto]
+"""By the name of the float graph's file."""
 
 
 def export(checkpoint: Checkpoint, out: Path, overwrite: bool = False, snapshot: int | None = None) -> float:
     """Write the bundle, and return its largest difference from torch on real observations."""
-    require_free(out, overwrite)
-    whole = Whole(checkpoint.policy(snapshot), checkpoint.monitors()).eval()
-    contract = contract_of(checkpoint.run, bool(whole.monitors), snapshot)
-    feeds = example_feeds(checkpoint, contract)
-    with torch.no_grad():
-        expected = [whole(*map(torch.from_numpy, feed.values()))[0].numpy() for feed in feeds]
-    with staged(out, MANIFEST) as scratch:
+    with publishing_folder(out, MANIFEST if overwrite else None, OVERWRITE_ADVICE) as scratch:
+        whole = Whole(checkpoint.policy(snapshot), checkpoint.monitors()).eval()
+        contract = contract_of(checkpoint.run, bool(whole.monitors), snapshot)
+        feeds = example_feeds(checkpoint, contract)
+        with torch.no_grad():
+            expected = [whole(*map(torch.from_numpy, feed.values()))[0].numpy() for feed in feeds]
         if depth := checkpoint.depth:
-            depth.copy_to(scratch / FOLDER)
+            copy_folded(depth, scratch / FOLDER)
         exported = Network(write_bundle(whole, contract, feeds[0], scratch), "cpu")
         error = difference(np.array([exported.run(feed) for feed in feeds]), np.array(expected))
         if not error <= TOLERANCE:
@@ -43,6 +57,8 @@ def export(checkpoint: Checkpoint, out: Path, overwrite: bool = False, snapshot:
                 f"the ONNX graph differs from torch by {error:.2g}, and {TOLERANCE:g} is allowed, so nothing was "
                 "written. The policy amplifies rounding errors: train it for longer, or with prediction=v."
             )
+    for name in INT8.values():  # Of an optimised bundle that this one has replaced.
+        (out / name).unlink(missing_ok=True)
     return error
 
 
@@ -68,34 +84,27 @@ def write_bundle(whole: Whole, contract: Contract, feed: Arrays, folder: Path) -
     return seal(graphs, contract, feed | answers | references, folder)
 
 
-def seal(graphs: dict[str, onnx.ModelProto], contract: Contract, arrays: Arrays, folder: Path) -> Bundle:
-    """Write the files, each under the hash that the next one holds."""
-    if ENCODER in graphs:
-        onnx.save(graphs[ENCODER], folder / ENCODER)
-        contract = contract.model_copy(update={"encoder_sha256": sha256(folder / ENCODER)})
-    onnx.helper.set_model_props(graphs[MODEL], {CONTRACT_KEY: contract.model_dump_json()})
-    onnx.save(graphs[MODEL], folder / MODEL)
+def seal(graphs: Graphs, contract: Contract, arrays: Arrays, folder: Path, int8: Graphs | None = None) -> Bundle:
+    """Write the files, each under the hash that the next one holds. `int8` has the forms that a CPU is to run."""
+
+    def save(graph: onnx.ModelProto, name: str) -> str:
+        if name in (MODEL, INT8[MODEL]):
+            onnx.helper.set_model_props(graph, {CONTRACT_KEY: contract.model_dump_json()})
+        onnx.save(graph, folder / name)
+        return sha256(folder / name)
+
+    encoder_hash = save(graphs[ENCODER], ENCODER) if ENCODER in graphs else None
+    contract = contract.model_copy(update={"encoder_sha256": encoder_hash, "rounded": bool(int8)})
+    int8_hashes = {INT8[name]: save(graph, INT8[name]) for name, graph in (int8 or {}).items()}
+    contract = contract.model_copy(update={"int8_sha256": int8_hashes})
     np.savez_compressed(folder / CHECK, **arrays)  # type: ignore[arg-type]
-    manifest = Manifest(model_sha256=sha256(folder / MODEL), check_sha256=sha256(folder / CHECK), contract=contract)
+    manifest = Manifest(model_sha256=save(graphs[MODEL], MODEL), check_sha256=sha256(folder / CHECK), contract=contract)
     write_yaml(folder / MANIFEST, manifest)
     return Bundle(folder, manifest)
 
 
-def eager_twin(bundle: Bundle) -> Whole:
-    """The bundle's policy in torch again. A graph that is not rounded keeps every weight under its torch name."""
-    if bundle.contract.rounded:
-        raise AmiError(f"{bundle.folder} is rounded to int8, and has no twin in torch. Export without --optimise.")
-    settings = validate(Settings, bundle.contract.network, str(bundle.folder / MANIFEST))
-    views = bundle.spaces.cameras.values() if bundle.contract.shape("novelty") else ()
-    whole = Whole(PolicyNetwork(settings, bundle.spaces, settings.mixes), nn.ModuleList(map(Monitor, views)))
-    stored = {tensor.name: tensor for graph in graphs_of(bundle).values() for tensor in graph.graph.initializer}
-    used = whole.state_dict().keys() & stored.keys()
-    weights = {name: torch.tensor(onnx.numpy_helper.to_array(stored[name])) for name in used}
-    whole.load_state_dict(weights, strict=False)  # The graph lacks the buffers that only training reads.
-    return whole.eval()
-
-
-def graphs_of(bundle: Bundle) -> dict[str, onnx.ModelProto]:
+def graphs_of(bundle: Bundle) -> Graphs:
+    """The float ones."""
     return {
         name: onnx.load(bundle.folder / name) for name in (MODEL, ENCODER)[: 1 + bool(bundle.contract.encoder_sha256)]
     }

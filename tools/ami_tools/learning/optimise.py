@@ -1,4 +1,4 @@
-"""`ami export --optimise`: try a bundle in int8, and keep the fastest form that still gives the same chunks."""
+"""`ami export --optimise`: add to a bundle the fastest int8 form that still gives the same chunks, for a CPU to run."""
 
 import logging
 import tempfile
@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 from onnxruntime import quantization
 
 from ami_core import poses
-from ami_core.bundle import CHECK, ENCODER, MANIFEST, MODEL, Bundle
+from ami_core.bundle import CHECK, ENCODER, INT8_ACTIONS, MANIFEST, MODEL, Bundle
+from ami_core.depth.model import FOLDER, DepthBundle
 from ami_core.inference import Network, difference
+from ami_core.outputs import publishing_folder
 from ami_core.providers import Arrays
 from ami_core.spaces import Spaces
 from ami_tools.bench.timing import time_in_turn
-from ami_tools.learning.export import graphs_of, seal
-from ami_tools.learning.tracing import staged
+from ami_tools.learning.export import Graphs, graphs_of, seal
 
 ALLOWED = {"mm": 2.0, "degrees": 1.0, "share": 0.01}
 """The worst difference in the first half of a chunk: the rest is never followed."""
@@ -38,10 +38,10 @@ class _Calibration(quantization.CalibrationDataReader):
 
 def optimise(bundle: Bundle, feeds: list[Arrays]) -> list[dict[str, Any]]:
     """Each form's time and error, with one marked `kept`. Half of the feeds calibrate, and the other half judge."""
-    judged = feeds[1::2]
+    forms, judged = rounded_forms(bundle, feeds[::2]), feeds[1::2]
     with tempfile.TemporaryDirectory(prefix="ami-optimise-") as scratch:
         networks = {"float": Network(bundle, "cpu", threads=1)}
-        for index, (form, graphs) in enumerate(rounded_forms(bundle, feeds[::2]).items()):
+        for index, (form, graphs) in enumerate(forms.items()):
             (folder := Path(scratch, str(index))).mkdir()
             networks[form] = Network(seal_rounded(bundle, graphs, folder), "cpu", threads=1)
         chunks = {form: np.concatenate([network.run(feed) for feed in judged]) for form, network in networks.items()}
@@ -53,8 +53,8 @@ def optimise(bundle: Bundle, feeds: list[Arrays]) -> list[dict[str, Any]]:
         faithful = [row for row in rows if all(error <= ALLOWED[unit] for unit, error in row["errors"].items())]
         kept = min(faithful, key=lambda row: row["ms"] * (1 if row["form"] == "float" else WORTHWHILE))
         if kept["form"] != "float":
-            with staged(bundle.folder, MANIFEST) as folder:
-                seal_rounded(bundle, graphs_of(networks[kept["form"]].bundle), folder)
+            with publishing_folder(bundle.folder, MANIFEST) as folder:
+                seal_rounded(bundle, forms[kept["form"]], folder)
     return [row | {"kept": row is kept} for row in rows]
 
 
@@ -72,28 +72,32 @@ class Stream:
         self._network.run(self._feed)
 
 
-def rounded_forms(bundle: Bundle, feeds: list[Arrays]) -> dict[str, dict[str, onnx.ModelProto]]:
-    """Convolutions get fixed scales from real pictures, and matrix products find theirs as they run."""
-    graphs = {name: _folded(graph) for name, graph in graphs_of(bundle).items()}
-    forms = {"int8 denoiser": graphs | {MODEL: _round_products(graphs[MODEL])}}
+def rounded_forms(bundle: Bundle, feeds: list[Arrays]) -> dict[str, Graphs]:
+    """The graphs that each form changes.
+
+    Convolutions get fixed scales from real pictures, and matrix products find theirs as they run.
+    """
+    graphs = graphs_of(bundle)
+    forms = {"int8 denoiser": {MODEL: _round_products(graphs[MODEL])}}
     if bundle.spaces.cameras:
         seeing = ENCODER if ENCODER in graphs else MODEL
         names = [tensor.name for tensor in graphs[seeing].graph.input]
         newest = ({name: feed[name][:, -1:] if seeing == ENCODER else feed[name] for name in names} for feed in feeds)
-        forms["int8 encoder"] = rounded = graphs | {seeing: _round_convolutions(graphs[seeing], newest)}
-        forms["int8"] = rounded | {
-            MODEL: forms["int8 denoiser"][MODEL] if ENCODER in graphs else _round_products(rounded[MODEL])
-        }
+        forms["int8 encoder"] = rounded = {seeing: _round_convolutions(graphs[seeing], newest)}
+        denoiser = forms["int8 denoiser"][MODEL] if ENCODER in graphs else _round_products(rounded[MODEL])
+        forms["int8"] = rounded | {MODEL: denoiser}
     return forms
 
 
-def seal_rounded(original: Bundle, graphs: dict[str, onnx.ModelProto], folder: Path) -> Bundle:
-    """Its stored check is its own answer, which every other machine must then repeat."""
+def seal_rounded(original: Bundle, int8: Graphs, folder: Path) -> Bundle:
+    """Write the whole bundle again with these graphs added, and their own answer, which every CPU must then repeat."""
     with np.load(original.folder / CHECK) as stored:
         arrays = dict(stored)
-    contract = original.contract.model_copy(update={"rounded": True})
-    answers = Network(seal(graphs, contract, arrays, folder), "cpu", checked=False).outputs(arrays)
-    return seal(graphs, contract, arrays | {tensor.name: answers[tensor.name] for tensor in contract.outputs}, folder)
+    if depth := DepthBundle.inside(original.folder, original.spaces.depth):
+        depth.copy_to(folder / FOLDER)
+    graphs = graphs_of(original)
+    answer = Network(seal(graphs, original.contract, arrays, folder, int8), "cpu", checked=False).run(arrays)
+    return seal(graphs, original.contract, arrays | {INT8_ACTIONS: answer}, folder, int8)
 
 
 def _errors(spaces: Spaces, chunks: np.ndarray, exact: np.ndarray) -> dict[str, float]:
@@ -107,21 +111,9 @@ def _errors(spaces: Spaces, chunks: np.ndarray, exact: np.ndarray) -> dict[str, 
     return {"mm": 1000 * float(metres), "degrees": float(np.degrees(turn))}
 
 
-def _folded(graph: onnx.ModelProto) -> onnx.ModelProto:
-    """Only a weight that is a constant can be rounded."""
-    options = ort.SessionOptions()
-    options.graph_optimization_level, options.log_severity_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC, 3
-    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-        options.optimized_model_filepath = file.name
-        ort.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
-        return onnx.load(file.name)
-
-
 def _round_convolutions(graph: onnx.ModelProto, feeds: Iterator[Arrays]) -> onnx.ModelProto:
     """But the last of each trunk, which places the keypoints."""
-    weights = {tensor.name: tensor.dims for tensor in graph.graph.initializer}
-    convolutions = [node for node in graph.graph.node if node.op_type == "Conv"]
-    points = [n.name for n in convolutions if "keypoints" in n.input[1] or n.input[1] not in weights]
+    points = [node.name for node in graph.graph.node if node.op_type == "Conv" and "keypoints" in node.input[1]]
     options = {"op_types_to_quantize": ["Conv", "Relu", "MaxPool"], "nodes_to_exclude": points}
     return _quantised(
         quantization.quantize_static,

@@ -1,18 +1,18 @@
-"""A torch module as an ONNX graph, and the folder that it goes into."""
+"""A torch module as an ONNX graph with nothing left to fold."""
 
 import logging
-import tempfile
+import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 import torch
+from onnx_ir.passes import common as passes
+from onnxscript import optimizer
 
-from ami_core.errors import AmiError
-from ami_core.files import is_occupied
+from ami_core.errors import warn
+from ami_tools.learning.operators import gpu_obstacles
 
 OPSET, IR_VERSION = 18, 10
 """The newest that ONNX Runtime 1.19 and TensorRT 10 load."""
@@ -29,31 +29,38 @@ def trace(network: torch.nn.Module, feed: dict[str, np.ndarray], *outputs: str) 
             output_names=list(outputs),
             opset_version=OPSET,
             external_data=False,
-            optimize=False,  # ONNX Runtime folds the constants itself, and `eager_twin` needs the names.
+            optimize=False,  # torch's optimiser leaves large constants unfolded.
             verbose=False,
         )
     assert program is not None
-    model = program.model_proto
-    graph = model.graph
-    # These notes hold stack traces, with the paths of the machine that exported.
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
-        del part.metadata_props[:]
-    model.ir_version = IR_VERSION
+    model = fold(program.model)
+    if obstacles := gpu_obstacles(model):
+        warn(f"a GPU may not run all of this graph, which holds: {'; '.join(obstacles)}.")
     return model
 
 
-def require_free(out: Path, overwrite: bool) -> None:
-    if not (overwrite and out.is_dir()) and is_occupied(out):
-        raise AmiError(f"{out} exists. Choose another --out, or add --overwrite to replace the bundle in it.")
+def fold(model: ir.Model) -> onnx.ModelProto:
+    """Compute all that does not depend on the inputs, and write down the shape of every tensor that is left."""
+    _share(model)  # First, or each denoising step would get its own copy of the transposed weights.
+    optimizer.fold_constants(
+        model, onnx_shape_inference=True, output_size_limit=sys.maxsize, should_fold=lambda _: True
+    )
+    _share(model)
+    folded = ir.to_proto(model)
+    graph = folded.graph
+    # These notes hold stack traces, with the paths of the machine that exported.
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        del part.metadata_props[:]
+    folded.ir_version = IR_VERSION
+    return folded
 
 
-@contextmanager
-def staged(out: Path, manifest: str) -> Iterator[Path]:
-    """Yield a folder whose files move to `out` once the block has succeeded, the manifest last."""
-    out.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=out.absolute().parent) as name:
-        yield Path(name)
-        files = [path.relative_to(name) for path in Path(name).rglob("*") if path.is_file()]
-        for file in sorted(files, key=lambda file: file.name == manifest):
-            (out / file).parent.mkdir(parents=True, exist_ok=True)
-            (name / file).replace(out / file)
+def _share(model: ir.Model) -> None:
+    """Keep one of each small constant and of each repeated computation, and drop what nothing reads."""
+    ir.passes.Sequential(
+        passes.RemoveUnusedNodesPass(),
+        passes.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
+        passes.DeduplicateInitializersPass(size_limit=16),  # Rounding to int8 needs each layer to own its bias.
+        passes.CommonSubexpressionEliminationPass(),
+        passes.NameFixPass(),
+    )(model)

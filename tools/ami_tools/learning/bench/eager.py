@@ -6,25 +6,31 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
-from ami_core.bundle import Bundle
+from ami_core.bundle import MANIFEST, Bundle
 from ami_core.depth.model import DepthBundle, DepthModel
+from ami_core.files import validate
 from ami_core.inference import Network
+from ami_core.placement import Placement
 from ami_tools.bench.timing import megabytes, processor, time_in_turn
 from ami_tools.learning.depth import pretrained
 from ami_tools.learning.depth.export import export_checkpoint
 from ami_tools.learning.depth.networks import Transformer
-from ami_tools.learning.export import eager_twin
+from ami_tools.learning.graph import Whole
+from ami_tools.learning.monitor import Monitor
+from ami_tools.learning.network import PolicyNetwork
 from ami_tools.learning.optimise import Stream
 from ami_tools.learning.trunks import Dinov2
-from ami_tools.settings import DINOV2_PATCH
+from ami_tools.settings import DINOV2_PATCH, Settings
 
 
 def bench_policy(bundle: Bundle, provider: str, threads: int, runs: int) -> dict[str, Any]:
+    """The graph beside its own architecture in torch. `max_error` is from the output that torch gave at the export."""
     graph = Network(bundle, provider, threads)
     device = _device_beside(graph.provider)
     torch.set_num_threads(threads)
-    network = eager_twin(bundle).to(device)
+    network = _untrained_twin(bundle).to(device)
     feed = graph.check_input()
 
     @torch.inference_mode()
@@ -36,8 +42,8 @@ def bench_policy(bundle: Bundle, provider: str, threads: int, runs: int) -> dict
         "speedup": spread["torch"]["p50"] / spread["onnx"]["p50"],
         "onnx_ms": spread["onnx"],
         "torch_ms": spread["torch"],
-        "max_error": float(np.abs(graph.run(feed) - eager()).max()),
-        **_setting(graph.provider, device, threads),
+        "max_error": float(np.abs(graph.run(feed) - bundle.check_pair()["actions"]).max()),
+        **_setting(graph.placements, device, threads),
     }
 
 
@@ -67,18 +73,26 @@ def bench_depth(source: str | None, student: DepthBundle, provider: str, threads
         "max_error": error,
         "size": size,
         "parameters": sum(weight.numel() for weight in network.parameters()),
-        **_setting(graph.provider, device, threads),
+        **_setting([graph.placement], device, threads),
     }
+
+
+def _untrained_twin(bundle: Bundle) -> Whole:
+    """Folding leaves the graph's weights in another form than torch's, and their values change no time."""
+    settings = validate(Settings, bundle.contract.network, str(bundle.folder / MANIFEST))
+    views = bundle.spaces.cameras.values() if bundle.contract.shape("novelty") else ()
+    return Whole(PolicyNetwork(settings, bundle.spaces, settings.mixes), nn.ModuleList(map(Monitor, views))).eval()
 
 
 def _device_beside(provider: str) -> str:
     return "cuda" if provider != "cpu" and torch.cuda.is_available() else "cpu"
 
 
-def _setting(provider: str, device: str, threads: int) -> dict[str, Any]:
+def _setting(placements: list[Placement], device: str, threads: int) -> dict[str, Any]:
     hardware = torch.cuda.get_device_name() if device == "cuda" else processor()
     return {
-        "provider": provider,
+        "provider": placements[0].provider,
+        "placement": "; ".join(map(str, placements)),
         "torch_device": device,
         "threads": threads,
         "hardware": hardware,

@@ -38,13 +38,11 @@ ARCHITECTURE = ("keypoints=32", "denoising_steps=10")
 def bench_peer(python: Path, provider: str, threads: int, runs: int) -> dict[str, Any]:
     plain = resolve("gpu", "dp", (*ARCHITECTURE, "prefix_steps=0"), "plain")
     student = resolve_distilling(resolve("gpu", "ami-soft", ARCHITECTURE), steps=1)
-    view = View.uncalibrated(plain.image_size, plain.image_size)
-    spaces = Spaces(cameras={"wrist": view}, **plain.model_dump(include=Spaces.model_fields.keys() - {"cameras"}))
-    with _lerobot(python, plain, spaces, threads) as (peer, side, pid), tempfile.TemporaryDirectory() as scratch:
+    with _lerobot(python, plain, threads) as (peer, side, pid), tempfile.TemporaryDirectory() as scratch:
         name = f"LeRobot {peer['version']}, DDIM-{plain.denoising_steps}"
         sides: dict[str, Callable[[], object]] = {name: side}
         facts = {name: {"parameters": peer["parameters"]}}
-        for label, bundle, parameters in _ours(plain, student, spaces, Path(scratch)):
+        for label, bundle, parameters in _ours(plain, student, Path(scratch)):
             network = Network(bundle, provider, threads)
             sides[label], facts[label] = Stream(network, network.check_input()), {"parameters": parameters}
         times = time_in_turn(sides, runs)
@@ -59,26 +57,37 @@ def bench_peer(python: Path, provider: str, threads: int, runs: int) -> dict[str
     }
 
 
-def _ours(plain: Settings, student: Settings, spaces: Spaces, scratch: Path) -> Iterator[tuple[str, Bundle, int]]:
+def untrained_bundle(settings: Settings, folder: Path) -> tuple[Bundle, int]:
+    """Export these settings' policy with random weights, and count its parameters."""
+    spaces, rng = _spaces(settings), np.random.default_rng(0)
+    network = PolicyNetwork(settings, spaces, settings.mixes)
+    whole = Whole(network, nn.ModuleList(map(Monitor, spaces.cameras.values()))).eval()
     provenance = Provenance(task="", rig=None, episodes=0, start_poses=(), start_width=0)
+    contract = contract_of(Run(settings=settings, spaces=spaces, provenance=provenance, dataset=""), True)
+    feed = {t.name: (rng.random(t.shape) * (255 if t.camera else 1)).astype(t.dtype) for t in contract.inputs}
+    return write_bundle(whole, contract, feed, folder), sum(weight.numel() for weight in network.parameters())
+
+
+def _spaces(settings: Settings) -> Spaces:
+    cameras = ("wrist",) if settings.cameras is None else settings.cameras
+    views = dict.fromkeys(cameras, View.uncalibrated(settings.image_size, settings.image_size))
+    return Spaces(cameras=views, **settings.model_dump(include=Spaces.model_fields.keys() - {"cameras"}))
+
+
+def _ours(plain: Settings, student: Settings, scratch: Path) -> Iterator[tuple[str, Bundle, int]]:
     for label, settings in {f"ami, plain, DDIM-{plain.denoising_steps}": plain, "ami, distilled AMI": student}.items():
         say(f"Exporting: {label}")
-        network, rng = PolicyNetwork(settings, spaces, settings.mixes), np.random.default_rng(0)
-        whole = Whole(network, nn.ModuleList(map(Monitor, spaces.cameras.values()))).eval()
-        contract = contract_of(Run(settings=settings, spaces=spaces, provenance=provenance, dataset=""), True)
-        feed = {t.name: (rng.random(t.shape) * (255 if t.camera else 1)).astype(t.dtype) for t in contract.inputs}
-        bundle = write_bundle(whole, contract, feed, Path(tempfile.mkdtemp(dir=scratch)))
-        parameters = sum(weight.numel() for weight in network.parameters())
+        bundle, parameters = untrained_bundle(settings, Path(tempfile.mkdtemp(dir=scratch)))
         yield label, bundle, parameters
         if settings is student:
+            feed = bundle.check_pair()
             rounded = seal_rounded(bundle, rounded_forms(bundle, [feed])["int8"], Path(tempfile.mkdtemp(dir=scratch)))
             yield f"{label}, int8", rounded, parameters
 
 
 @contextmanager
-def _lerobot(
-    python: Path, settings: Settings, spaces: Spaces, threads: int
-) -> Iterator[tuple[Any, Callable[[], Timed], int]]:
+def _lerobot(python: Path, settings: Settings, threads: int) -> Iterator[tuple[Any, Callable[[], Timed], int]]:
+    spaces = _spaces(settings)
     shape = {
         "threads": threads,
         "size": settings.image_size,

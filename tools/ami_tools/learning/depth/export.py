@@ -7,10 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import onnx
+import onnx_ir as ir
 import torch
 from torch import nn
 
 from ami_core.bundle import CHECK, sha256
+from ami_core.caches import cached
 from ami_core.depth.model import (
     INPUT,
     MANIFEST,
@@ -23,10 +25,12 @@ from ami_core.depth.model import (
     relative_error,
 )
 from ami_core.errors import AmiError
-from ami_core.files import cache_root, write_yaml
+from ami_core.files import write_yaml
+from ami_core.outputs import publishing_folder
 from ami_tools.learning.depth import pretrained
 from ami_tools.learning.depth.networks import Transformer
-from ami_tools.learning.tracing import staged, trace
+from ami_tools.learning.operators import gpu_obstacles
+from ami_tools.learning.tracing import fold, trace
 from ami_tools.progress import say
 from ami_tools.settings import DINOV2_PATCH
 
@@ -40,14 +44,23 @@ def find_depth_model(source: str, picture_size: int) -> DepthBundle:
         return DepthBundle.open(Path(source).expanduser())
     size = DINOV2_PATCH * math.ceil(picture_size / DINOV2_PATCH)
     folder = pretrained.fetch(source)
-    hashes = [sha256(path) for path in (folder / pretrained.CONFIG, *sorted(folder.glob("*.safetensors")))]
-    out = cache_root() / "depth" / hashlib.sha256(f"{hashes} {size}".encode()).hexdigest()[:24]
-    try:
-        return DepthBundle.open(out)
-    except AmiError:
+    files = (folder / pretrained.CONFIG, *sorted(folder.glob("*.safetensors")))
+    key = hashlib.sha256(f"{[sha256(path) for path in files]} {size}".encode()).hexdigest()[:24]
+
+    def build(out: Path) -> None:
         say(f"Exporting {source} at {size}×{size}")
         export_checkpoint(source, size, out)
-    return DepthBundle.open(out)
+
+    return cached("depth", key, build, DepthBundle.open, size=sum(path.stat().st_size for path in files))
+
+
+def copy_folded(bundle: DepthBundle, folder: Path) -> None:
+    """Copy a depth bundle. A graph that an earlier release left unfolded is rewritten, and stays the same model."""
+    bundle.copy_to(folder)
+    if gpu_obstacles(graph := onnx.load(folder / MODEL)):
+        onnx.save(fold(ir.from_proto(graph)), folder / MODEL)
+        write_yaml(folder / MANIFEST, bundle.manifest.model_copy(update={"rewritten_sha256": sha256(folder / MODEL)}))
+        DepthModel(DepthBundle.open(folder), "cpu")  # It must still pass its stored check.
 
 
 def export_checkpoint(source: str, size: int, out: Path, name: str = "") -> float:
@@ -65,7 +78,7 @@ def export_checkpoint(source: str, size: int, out: Path, name: str = "") -> floa
 def write_bundle(
     network: nn.Module, pictures: np.ndarray, expected: np.ndarray, name: str, licence: str, out: Path
 ) -> float:
-    with staged(out, MANIFEST) as scratch:
+    with publishing_folder(out, MANIFEST) as scratch:
         onnx.save(trace(network.eval(), {INPUT: pictures[:1]}, OUTPUT), scratch / MODEL)
         np.savez_compressed(scratch / CHECK, **{INPUT: pictures[:1], OUTPUT: expected[:1]})  # type: ignore[arg-type]
         hashes = {"model_sha256": sha256(scratch / MODEL), "check_sha256": sha256(scratch / CHECK)}
