@@ -1,5 +1,6 @@
 format_version: 1
 model_sha256: 15735f4c6feade3c78c718f34c66f48c23bcfa7fc3e36256cf5ad570ce67060a
+rewritten_sha256: 23957d2328adba15b20d5f9def4d4886b25ece96e7e8647fa071b64bca894b15
 check_sha256: 7621f1385c3628b45a9adf2d4a6e6fefe6da8113bc6c90c835f47ecdf513dd15
 contract:
   spaces:

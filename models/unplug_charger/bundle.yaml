@@ -1,5 +1,6 @@
 format_version: 1
 model_sha256: 888c3f7afb89e6400d587fa6247f97ff88b0630f8a15c9cca8c64847ea97e363
+rewritten_sha256: 250d745bac101722f72b8ba8429cff317268a174b12172b0e3e52f68a62005d5
 check_sha256: cec0b06bd3bf23eb8735d9c4e1cf6090adedd63dc564d2d54c4cdf8d8a766d04
 contract:
   spaces:

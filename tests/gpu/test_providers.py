@@ -13,10 +13,41 @@ from ami_core.depth.model import DepthModel
 from ami_core.errors import AmiError
 from ami_core.inference import CHECK_TOLERANCE, Network
 from ami_core.providers import Session, tensorrt_options
+from ami_tools.learning.bench.peer import untrained_bundle
 from ami_tools.learning.depth import pretrained
 from ami_tools.learning.depth.export import find_depth_model, sample_pictures
+from ami_tools.learning.optimise import rounded_forms, seal_rounded
+from ami_tools.presets import PRESETS, resolve
+from support import ROOT
 
 pytestmark = pytest.mark.skipif(not os.environ.get("AMI_GPU_CHECK"), reason="run it with: make gpu-check")
+
+
+def is_whole(placement, provider):
+    print(placement)
+    return placement.captured and list(placement.nodes) == [provider]
+
+
+@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
+@pytest.mark.parametrize("preset", PRESETS)
+def test_each_preset_runs_whole_as_one_cuda_graph(preset, provider, tmp_path):
+    bundle, _ = untrained_bundle(resolve(preset, "ami-soft", ["denoising_steps=2"]), tmp_path)
+    assert all(is_whole(placement, provider) for placement in Network(bundle, provider).placements)
+
+
+@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
+def test_an_optimised_bundle_and_its_depth_run_whole_in_float(with_depth, provider, tmp_path):
+    plain = Bundle.open(with_depth)
+    optimised = seal_rounded(plain, rounded_forms(plain, [plain.check_pair()])["int8"], tmp_path)
+    (placement,) = Network(optimised, provider).placements
+    assert placement.graph == "policy.onnx" and is_whole(placement, provider)
+    assert is_whole(DepthModel.of(optimised, provider).placement, provider)
+
+
+@pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
+def test_a_graph_that_cannot_run_whole_still_runs_and_says_so(provider):
+    (placement,) = Network(Bundle.open(ROOT / "tests/learning/optimised_by_first_release"), provider).placements
+    assert len(placement.nodes) > 1 and not placement.captured and placement.fallbacks()
 
 
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
@@ -26,7 +57,7 @@ def test_it_agrees_with_the_cpu_on_new_inputs(shipped, provider):
         Network(Bundle.open(shipped), "cpu"),
         np.random.default_rng(0),
     )
-    assert gpu.provider == provider
+    assert gpu.provider == provider and is_whole(gpu.placements[0], provider)
     for _ in range(20):
         feed = cpu.check_input()
         feed["noise"] = rng.standard_normal(feed["noise"].shape, np.float32)
@@ -36,10 +67,14 @@ def test_it_agrees_with_the_cpu_on_new_inputs(shipped, provider):
 
 def test_an_engine_is_built_once_and_never_outlives_its_weights(shipped, tmp_path):
     first = Network(Bundle.open(shipped), "tensorrt")
-    cache = Path(tensorrt_options(first.bundle.manifest.model_sha256)["trt_engine_cache_path"])
+    cache = Path(tensorrt_options(first.bundle.manifest.file_sha256)["trt_engine_cache_path"])
     engines = {path: path.stat().st_mtime_ns for path in cache.glob("*.engine")}
     Network(Bundle.open(shipped), "tensorrt")
     assert engines and engines == {path: path.stat().st_mtime_ns for path in cache.glob("*.engine")}
+
+    for engine in engines:  # As a kill during the build leaves it.
+        engine.write_bytes(engine.read_bytes()[:1000])
+    assert is_whole(Network(Bundle.open(shipped), "tensorrt").placements[0], "tensorrt")
 
     model = onnx.load(shipped / "policy.onnx")
     centre = next(tensor for tensor in model.graph.initializer if tensor.name == "network.action_range.centre")
@@ -63,6 +98,7 @@ def test_full_size_depth_agrees_with_the_cpu_in_the_providers_precision(source, 
         pytest.skip(str(error))
     bundle, everywhere = find_depth_model(source, 224), np.ones((224, 224), bool)
     gpu, cpu = DepthModel(bundle, provider), DepthModel(bundle, "cpu")
+    assert is_whole(gpu.placement, provider)
     for picture in sample_pictures(224):
         ours, exact = (from_estimate(model.estimate(picture), everywhere).astype(int) for model in (gpu, cpu))
         assert gpu.provider == provider and np.percentile(np.abs(ours - exact), 99) <= 5
