@@ -1,7 +1,5 @@
 """Listens to a live robot for a moment, and checks what `ami doctor` cannot see in files. It commands nothing."""
 
-import importlib
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -10,6 +8,7 @@ from typing import Any
 import numpy as np
 from rclpy.qos import DurabilityPolicy
 from sensor_msgs.msg import JointState
+from std_msgs.msg import String
 
 from ami_core.bundle import Bundle
 from ami_core.checks import WARNING, check
@@ -19,16 +18,20 @@ from ami_core.joint_states import JointStates
 from ami_core.kinematics import Kinematics
 from ami_core.motion.guard import Guard
 from ami_core.motion.interlocks import Interlocks
+from ami_core.motion.tracking import Tracking
 from ami_core.policy import BLACK_LEVEL
 from ami_core.scene.inspection import inspect
-from ami_nodes.feed import Feed
+from ami_nodes.description import DESCRIPTION_QOS
+from ami_nodes.discovery import is_humble
 from ami_nodes.grippers import open_gripper
-from ami_nodes.node import AmiNode, run, sensor_qos
-from ami_nodes.signals import follow_signals
+from ami_nodes.node import JOINT_STATE_BACKLOG, AmiNode, run, sensor_qos
+from ami_nodes.probes.camera_meter import CameraMeter
+from ami_nodes.probes.controllers import controller_states, owner_of
+from ami_nodes.probes.driver_settings import check_arm_driver, check_gripper_driver, check_reach
+from ami_nodes.signals import follow_controller, follow_signals
 
 DISCOVERY_SECONDS, LISTENING_SECONDS = 8.0, 2.0
 MIN_JOINT_STATE_RATE = 50
-MIN_CAMERA_SHARE = 0.8
 
 
 class Doctor(AmiNode):
@@ -36,37 +39,48 @@ class Doctor(AmiNode):
         super().__init__("doctor", "bundle", "monitor")
         robot = self.robot
         self._checks = [check("URDF", self._check_urdf)]
-        self._heard: dict[str, list[float]] = defaultdict(list)
+        self._arm_messages, self._heard_until = 0, 0.0
         self._names: set[str] = set()
+        self._descriptions: list[str] = []
         self._frames: dict[str, np.ndarray] = {}
         self._measured, self._interlocks = JointStates(robot), Interlocks(robot)
         self.follow_joint_states(self._measured)
         follow_signals(self, self._interlocks)
+        self._tracking = Tracking(robot, self._measured)
+        self._state_topic = follow_controller(self, self._tracking)
         for topic in robot.joint_states_topics:
-            self.create_subscription(JointState, topic, self._on_joints, sensor_qos(10))
+            self.inbox.subscribe(JointState, topic, self._on_joints, sensor_qos(JOINT_STATE_BACKLOG))
         self._gripper = open_gripper(self, robot.gripper)
-        self._feeds = {name: Feed(self, c, partial(self._on_frame, name)) for name, c in robot.cameras.items()}
-        self._state_topic = self.resolve_topic_name(robot.arm.trajectory_topic).rpartition("/")[0] + "/controller_state"
+        self._cameras = {name: CameraMeter(self, camera) for name, camera in robot.cameras.items()}
 
     def work(self) -> None:
-        self.spin_for(
-            DISCOVERY_SECONDS, until=lambda: self._heard.keys() >= {"arm", *(f"camera/{c}" for c in self._feeds)}
-        )
+        robot, cameras = self.robot, self._cameras.values()
+        self.spin_for(DISCOVERY_SECONDS, until=lambda: bool(self._arm_messages and all(c.frames for c in cameras)))
         self.spin_for(0.5)
-        controller_is_known = self._follow_controller()
-        self._heard.clear()
+        self._follow_descriptions()
+        self._arm_messages = 0
+        for camera in cameras:
+            camera.restart()
         self.spin_for(LISTENING_SECONDS)
+        # These judge what has just been heard, so they come before those that wait for an answer.
+        self._heard_until = self.now()
+        for camera in cameras:
+            camera.close()
         live: dict[str, Callable[[], str]] = {
             "joint names": self._check_names,
             "joint state rate": self._check_rate,
             "clocks": self._check_clocks,
-            "QoS": self._check_qos,
-            "controller": partial(self._check_controller, controller_is_known),
-            "gripper": self._check_gripper,
             "signals": self._check_signals,
             "guards": self._check_guards,
+            **{f"camera {name}": partial(self._check_camera, name) for name in self._cameras},
+            "QoS": self._check_qos,
+            "controller": self._check_controller,
+            "gripper": self._check_gripper,
         }
-        live |= {f"camera {name}": partial(self._check_camera, name) for name in self._feeds}
+        if not robot.simulated:
+            live["arm driver"] = partial(check_arm_driver, self)
+            live["gripper driver"] = partial(check_gripper_driver, self, self._descriptions)
+            live |= {"discovery": partial(check_reach, robot.discovery)} if is_humble() else {}
         self._checks += [check(name, test) for name, test in live.items()]
         with suppress(AmiError):  # The checks of the bundle have said why.
             bundle = self.options.open_bundles()[0]
@@ -78,31 +92,17 @@ class Doctor(AmiNode):
         return {"checks": [result._asdict() for result in self._checks]}
 
     def wind_down(self) -> None:
-        for feed in self._feeds.values():
-            feed.close()
+        for camera in self._cameras.values():
+            camera.close()
 
-    def _on_joints(self, message: JointState) -> None:
-        self._names.update(message.name)
-        if self.robot.arm.joints[0] in message.name:
-            self._heard["arm"].append(self.now())
+    def _on_joints(self, batch: list[JointState]) -> None:
+        self._names.update(name for message in batch for name in message.name)
+        self._arm_messages += sum(self.robot.arm.joints[0] in message.name for message in batch)
 
-    def _on_frame(self, camera: str, received: float, picture: np.ndarray, _: np.ndarray | None) -> None:
-        self._heard[f"camera/{camera}"].append(self.now() - received)
-        self._frames[camera] = picture
-
-    def _follow_controller(self) -> bool:
-        """An inactive controller still subscribes, but only an active one publishes its state."""
-        for publisher in self.get_publishers_info_by_topic(self._state_topic)[:1]:
-            package, _, name = publisher.topic_type.split("/")
-            try:
-                kind = getattr(importlib.import_module(f"{package}.msg"), name)
-            except ImportError:
-                return False
-            self.create_subscription(
-                kind, self._state_topic, lambda _: self._heard["controller"].append(0), sensor_qos(), raw=True
-            )
-            return True
-        return False
+    def _follow_descriptions(self) -> None:
+        for topic, kinds in self.get_topic_names_and_types():
+            if topic.endswith("/robot_description") and kinds == ["std_msgs/msg/String"]:
+                self.create_subscription(String, topic, lambda m: self._descriptions.append(m.data), DESCRIPTION_QOS)
 
     def _topics_of(self, kind: str) -> str:
         names = [name for name, kinds in self.get_topic_names_and_types() if kinds[0].endswith(f"/{kind}")]
@@ -112,7 +112,8 @@ class Doctor(AmiNode):
         source = self.robot.arm.urdf
         self.load_urdf()
         Kinematics(self.robot.arm)
-        return f"{source} holds the arm's joints and frames"
+        mock = b"mock_components/" in self.robot.arm.urdf.read_bytes()
+        return f"{source} holds the arm's joints and frames{', on mock hardware' if mock else ''}"
 
     def _check_names(self) -> str:
         robot = self.robot
@@ -129,8 +130,8 @@ class Doctor(AmiNode):
         return "the arm's and the gripper's joints all arrive"
 
     def _check_rate(self) -> str:
-        self._measured.newest(self.now())
-        rate = len(self._heard["arm"]) / LISTENING_SECONDS
+        self._measured.newest(self._heard_until)
+        rate = self._arm_messages / LISTENING_SECONDS
         if rate < MIN_JOINT_STATE_RATE:
             raise AmiError(
                 f"{rate:.0f} Hz is under {MIN_JOINT_STATE_RATE}. Use the joint_state_broadcaster's own topic."
@@ -154,27 +155,49 @@ class Doctor(AmiNode):
                 raise AmiError(f"a reader of {topic} is transient local, so it gets no commands. Make it volatile.")
         return "every reader matches its writer"
 
-    def _check_controller(self, known: bool) -> str:
+    def _check_controller(self) -> str:
+        """An inactive controller still subscribes, but only an active one publishes its state."""
         topic = self.robot.arm.trajectory_topic
         if not self.count_subscribers(topic):
             raise AmiError(
                 f"nothing listens on {topic}. Load the controller, or correct arm.trajectory_topic. JointTrajectory "
                 f"topics in reach: {self._topics_of('JointTrajectory')}."
             )
-        if known and not self._heard["controller"]:
+        self._is_known_active(topic, "A UR's runs only while the program on its pendant does. Otherwise, activate it")
+        if not (self._state_topic and self.count_publishers(self._state_topic)):
+            return (
+                f"{WARNING}its controller_state cannot be read, so a lost message is noticed only once the arm lags. "
+                "Install control_msgs, and use a joint_trajectory_controller."
+            )
+        if not len(self._tracking.controller):
             raise AmiError(
                 f"it is loaded but inactive: {self._state_topic} is silent. See: ros2 control list_controllers"
             )
-        return (
-            "it is active" if known else f"it listens on {topic}; with no readable controller_state, it may be inactive"
-        )
+        return "it is active"
 
     def _check_gripper(self) -> str:
+        """An inactive controller still offers its action and accepts goals, so its manager is asked."""
+        name = str(self.robot.gripper.action or self.robot.gripper.command_topic)
+        active = self._is_known_active(name, "Activate it")
         self._gripper.connect()
-        return f"{self.robot.gripper.action or self.robot.gripper.command_topic} takes commands"
+        if active is None:
+            return f"{WARNING}{name} is there, and its controller may be inactive. Install controller_manager_msgs."
+        return f"{name} takes commands{', and its controller is active' if active else ''}"
+
+    def _is_known_active(self, topic: str, advice: str) -> bool | None:
+        """Raises if the topic's controller is not active. False if no manager has it, and None if none can be asked."""
+        if (states := controller_states(self)) is None:
+            return None
+        controller = owner_of(self, topic)
+        if states.get(controller, "active") != "active":
+            raise AmiError(
+                f"{controller} is {states[controller]}. {advice} with: "
+                f"ros2 control switch_controllers -c MANAGER --activate {controller.rpartition('/')[2]}"
+            )
+        return controller in states
 
     def _check_signals(self) -> str:
-        if problems := self._interlocks.problems(self.now()):
+        if problems := self._interlocks.problems(self._heard_until):
             raise AmiError(" Also, ".join(problems))
         named = [name for name, topic in self.robot.signals if topic and name != "imu"]
         return f"all clear: {', '.join(named)}" if named else "none is named, so there is no force limit"
@@ -185,25 +208,19 @@ class Doctor(AmiNode):
         guard = Guard(self.robot, Kinematics(self.robot.arm))
         if violated := guard.violated(np.array(self.robot.arm.home)):
             raise AmiError(f"arm.home is past {', '.join(violated)}. Move it, or correct the workspace.")
-        if violated := guard.violated(self._measured.newest(self.now())[1]):
+        if violated := guard.violated(self._measured.newest(self._heard_until)[1]):
             raise AmiError(f"the arm is past {', '.join(violated)}. Jog or guide it clear, or correct the workspace.")
         return "the arm and its home are inside every guard"
 
     def _check_camera(self, name: str) -> str:
-        camera, feed, ages = self.robot.camera(name), self._feeds[name], self._heard[f"camera/{name}"]
-        if problem := feed.failure or feed.silence:
-            raise AmiError(problem)
-        picture, rate = self._frames[name], len(ages) / LISTENING_SECONDS
-        camera.lens_for(picture.shape[1], picture.shape[0])
+        meter = self._cameras[name]
+        picture = self._frames[name] = meter.picture()
+        self.robot.camera(name).lens_for(picture.shape[1], picture.shape[0])
         if picture.max() <= BLACK_LEVEL:
             raise AmiError("its pictures are black. Check its power, its HDMI output and its lens cap.")
-        if rate < MIN_CAMERA_SHARE * camera.rate:
-            raise AmiError(
-                f"it gives {rate:.0f} Hz, not {camera.rate:g}. Use a USB 3 port and MJPG, or correct its rate."
-            )
-        if abs(age := float(np.median(ages))) > self.robot.limits.image_timeout:
+        if abs(age := float(np.median(meter.ages or 0))) > self.robot.limits.image_timeout:
             raise AmiError(f"its stamps are {age:+.2f} s from our clock. Synchronise its host with chrony.")
-        return f"{picture.shape[1]}×{picture.shape[0]} at {rate:.0f} Hz"
+        return f"{meter.verdict(LISTENING_SECONDS)} ({picture.shape[1]}×{picture.shape[0]})"
 
     def _check_scene(self, bundle: Bundle) -> str:
         score, changes = inspect(Network(bundle, "cpu"), self._frames)
