@@ -1,8 +1,8 @@
-# Merge these into a copy of ur_robot_driver's config/ur_controllers.yaml, and pass that as controllers_file.
-# ami also works on the stock file. These keep a late first message from pulling the command back.
+# ur_cell.launch.py merges these into ur_robot_driver's config/ur_controllers.yaml. ami also works on the stock file.
+# Humble ignores the first setting. Leave its open_loop_control off: that crashes UR's driver from 2.13 on.
 scaled_joint_trajectory_controller:
   ros__parameters:
-    interpolate_from_desired_state: true  # On Humble: open_loop_control: true
+    interpolate_from_desired_state: true  # Keeps a late first message from pulling the command back.
     interpolation_method: splines
     allow_nonzero_velocity_at_trajectory_end: false
     allow_partial_joints_goal: false

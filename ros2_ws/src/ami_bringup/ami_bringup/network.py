@@ -21,7 +21,7 @@ _claims: list[socket.socket] = []
 def environment_for(
     robot: Robot, policies: Sequence[Spaces], domain: int | None, records: bool = False
 ) -> dict[str, str]:
-    environment = discovery_environment(robot.discovery)
+    environment = discovery_environment(robot.discovery, robot.simulated)
     if domain is None and robot.simulated:
         domain = claim_domain()
     if domain is not None:
