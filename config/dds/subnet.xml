@@ -7,6 +7,8 @@
       <transport_id>large_shm</transport_id>
       <type>SHM</type>
       <segment_size>33554432</segment_size>
+      <!-- 46 days. By default a reader that is silent for 1 s loses its inbox, and may never hear again. -->
+      <healthy_check_timeout_ms>4000000000</healthy_check_timeout_ms>
     </transport_descriptor>
     <transport_descriptor>
       <transport_id>udp</transport_id>

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 from ami_core.errors import AmiError
 from ami_core.robot import Robot
-from ami_core.share import share
 from ami_core.spaces import Spaces
 from ami_nodes.discovery import discovery_environment
+from ami_nodes.transport import transport_environment
 
 SIMULATION_DOMAINS = range(70, 100)
-LARGEST_DEFAULT_PICTURE = 224 * 224
-"""In pixels. Fast DDS's default shared-memory segment loses most pictures that are much larger."""
+SOCKET_PIXELS = 224 * 224
+"""As many as a UDP socket's default buffer holds, with room left for the joint states."""
 
 _claims: list[socket.socket] = []
 
@@ -26,19 +26,22 @@ def environment_for(
         domain = claim_domain()
     if domain is not None:
         environment["ROS_DOMAIN_ID"] = str(domain)
-    sizes = [
+    large = _largest_delivery(robot, policies, records) > SOCKET_PIXELS
+    return environment | transport_environment(dict(os.environ) | environment, large)
+
+
+def _largest_delivery(robot: Robot, policies: Sequence[Spaces], records: bool) -> int:
+    """The most pixels that may reach one node at once. With no policy, or to record, one node takes every camera."""
+    frames = [
         math.prod(camera.frame_size()) * (1 + camera.measures_depth)
         for camera in robot.cameras.values()
         if camera.topic or records
     ]
+    sizes = [sum(frames)] if records or not policies else frames
     for spaces in policies:
-        frames = spaces.image_history * (2 if spaces.depth else 1)  # Depth takes four bytes a pixel.
-        sizes += [view.lens.width * view.lens.height * frames for view in spaces.cameras.values()]
-    profiles = {"FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"}
-    if max(sizes, default=0) > LARGEST_DEFAULT_PICTURE and not profiles & os.environ.keys():
-        prefix = "FASTRTPS" if os.environ.get("ROS_DISTRO") in ("humble", "jazzy") else "FASTDDS"
-        environment[f"{prefix}_DEFAULT_PROFILES_FILE"] = str(share() / "config" / "dds" / f"{robot.discovery}.xml")
-    return environment
+        layers = spaces.image_history * (2 if spaces.depth else 1)  # Depth takes four bytes a pixel.
+        sizes.append(sum(view.lens.width * view.lens.height * layers for view in spaces.cameras.values()))
+    return max(sizes, default=0)
 
 
 def claim_domain() -> int:

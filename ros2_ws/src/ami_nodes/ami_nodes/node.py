@@ -36,6 +36,7 @@ from ami_nodes import messages
 from ami_nodes.description import fetch_urdf
 from ami_nodes.discovery import discovery_environment
 from ami_nodes.inbox import Inbox
+from ami_nodes.transport import choose_transport
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -225,7 +226,7 @@ class AmiNode(Node):
         self.publish_status()
 
 
-def run(build: Callable[[], AmiNode]) -> None:
+def run(build: Callable[[], AmiNode], takes_pictures: bool = True) -> None:
     """A node's whole process. Bad input ends it with a plain message and status 2."""
     # rclpy's own handlers would shut the context down before the executor could send its stop.
     endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -233,6 +234,7 @@ def run(build: Callable[[], AmiNode]) -> None:
         signal.signal(number, lambda number, _: _signals.append(number))
     if not {"ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"} & os.environ.keys():
         os.environ.update(discovery_environment("localhost"))
+    choose_transport(takes_pictures)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = build()
