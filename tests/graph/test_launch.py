@@ -3,6 +3,7 @@
 import runpy
 import shutil
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -171,6 +172,29 @@ def test_a_real_cell_grips_with_the_robot_files_force(cell, tmp_path):
     arm, nodes, expanded = cell("robot_ip:=my-robot.invalid", f"robot:={file}", f"gripper_port:={file}")
     assert expanded == {"robotiq_2f_85.urdf.xacro": {"mock": "false", "port": str(file), "force": "0.2000"}}
     assert arm["robot_ip"] == "my-robot.invalid" and "description_file" not in arm and len(nodes) == 3
+
+
+def test_a_compliant_cell_loads_its_chain_with_the_robot_files_gains_and_activates_nothing(cell, tmp_path, monkeypatch):
+    section = {"controller": "/admittance_controller", "stiffness": 2000, "damping": 800}
+    typed = ["mock:=true", f"robot:={robot_file(tmp_path, 'ur5e_mock', compliance=section)}"]
+    with pytest.raises(AmiError, match="packages admittance_controller, kinematics_interface_kdl"):
+        cell(*typed)
+    for package in ("admittance_controller", "kinematics_interface_kdl"):
+        (tmp_path / "share/ament_index/resource_index/packages" / package).touch()
+    with pytest.raises(AmiError, match=r"arm\.trajectory_topic to /compliant_trajectory_controller"):
+        cell(*typed)
+
+    topic = "/compliant_trajectory_controller/joint_trajectory"
+    typed[1] = f"robot:={robot_file(tmp_path, 'ur5e_mock', compliance=section, arm__trajectory_topic=topic)}"
+    arm, (spawner, *_), _ = cell(*typed)
+    assert arm["activate_joint_controller"] == "false" and "--inactive" in spawner.arguments
+    file = yaml.safe_load(Path(spawner.arguments[-1]).read_text())
+    gains = file[spawner.arguments[0]]["ros__parameters"]["admittance"]
+    assert gains["stiffness"] == [2000] * 6
+    assert 2 * gains["damping_ratio"][0] * (gains["mass"][0] * 2000) ** 0.5 == pytest.approx(800)
+    monkeypatch.setenv("ROS_DISTRO", "humble")
+    with pytest.raises(AmiError, match="needs ROS 2 Jazzy"):
+        cell(*typed)
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ LOOPBACK = "127.0.0.1"
 
 class CellOptions(Strict):
     mock: bool = Field(False, description="Use mock hardware and a mock camera: no device is opened.")
-    robot: str = Field("", description="The robot file, for gripper.max_effort. By default ur5e, or ur5e_mock.")
+    robot: str = Field("", description="The robot file, for grip and compliance. By default ur5e, or ur5e_mock.")
     robot_ip: str = Field("", pattern=r"^[\w.:-]*$", description="The arm's address.")
     ur_type: str = Field("ur5e", pattern=r"^ur\w+$", description="The arm's model.")
     kinematics_params_file: LocalPath | None = Field(None, description="The arm's calibration, from ur_calibration.")
@@ -66,6 +66,8 @@ class CellOptions(Strict):
         }
         if self.kinematics_params_file:
             arguments["kinematics_params_file"] = str(self.kinematics_params_file)
+        if self.load_robot().compliance:  # The rigid controller would claim the joints.
+            arguments["activate_joint_controller"] = "false"
         return arguments
 
     def gripper_arguments(self) -> dict[str, str]:

@@ -24,6 +24,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from ami_bringup.cell import CellOptions, arm_controllers, gripper_controller, ready_to_run
+from ami_bringup.compliance import CHAIN, CHAIN_PACKAGES, chain_parameters
 from ami_bringup.graph import Graph, Process
 from ami_bringup.launching import end_launch, given_arguments, node, pushed_namespace
 from ami_core.errors import AmiError
@@ -57,18 +58,20 @@ def _actions(context: LaunchContext) -> list[Action]:
 def _require_packages(cell: CellOptions) -> None:
     needed = ["xacro", "ur_robot_driver", "robotiq_description", gripper_controller()[0]]
     needed += [] if cell.mock else ["robotiq_driver", "robotiq_controllers"]
+    needed += CHAIN_PACKAGES if cell.load_robot().compliance else []
     if missing := [name for name in needed if name not in get_packages_with_prefixes()]:
         raise AmiError(f"the cell needs the ROS packages {', '.join(missing)}. See docs/first-rollout.md.")
 
 
 def _drivers(_: LaunchContext, cell: CellOptions) -> list[Action]:
     require_no_manager()
-    return [_arm(cell), *_gripper(cell), *_mock_cameras(cell)]
-
-
-def _arm(cell: CellOptions) -> Action:
-    driver, scratch = get_package_share_path("ur_robot_driver"), Path(tempfile.mkdtemp(prefix="ami-cell-"))
+    scratch = Path(tempfile.mkdtemp(prefix="ami-cell-"))
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    return [_arm(cell, scratch), *_compliance(cell, scratch), *_gripper(cell), *_mock_cameras(cell)]
+
+
+def _arm(cell: CellOptions, scratch: Path) -> Action:
+    driver = get_package_share_path("ur_robot_driver")
     arguments = cell.arm_arguments()
     files = {"controllers_file": arm_controllers((driver / "config" / "ur_controllers.yaml").read_text("utf-8"))}
     if cell.mock:
@@ -82,6 +85,16 @@ def _arm(cell: CellOptions) -> Action:
     arguments |= {"launch_rviz": "false", "controller_spawner_timeout": SPAWNER_SECONDS}
     source = PythonLaunchDescriptionSource(str(driver / "launch" / "ur_control.launch.py"))
     return IncludeLaunchDescription(source, launch_arguments=arguments.items())
+
+
+def _compliance(cell: CellOptions, scratch: Path) -> list[Action]:
+    """The chain stays inactive, because the arm would yield to whatever its sensor reads before it is zeroed."""
+    if not (robot := cell.load_robot()).compliance:
+        return []
+    settings = scratch / "compliance.yaml"
+    settings.write_text(chain_parameters(robot), encoding="utf-8")
+    spawning = ["--inactive", "--controller-manager-timeout", SPAWNER_SECONDS, "--param-file", str(settings)]
+    return [Node(package="controller_manager", executable="spawner", arguments=[*CHAIN, *spawning])]
 
 
 def _gripper(cell: CellOptions) -> list[Action]:

@@ -67,11 +67,16 @@ def owner_of(node: Node, topic: str) -> str:
 
 def remote_parameter(node: AmiNode, owner: str, name: str) -> Any:
     """A parameter of another node, or None if there is no such node or parameter."""
+    return (remote_parameters(node, owner, [name]) or {}).get(name)
+
+
+def remote_parameters(node: AmiNode, owner: str, names: list[str]) -> dict[str, Any] | None:
+    """None if there is no such node, and empty if it lacks any of the parameters."""
     service = f"{owner}/get_parameters"
     if service not in dict(node.get_service_names_and_types()):
         return None
-    values = _call(node, GetParameters, service, GetParameters.Request(names=[name])).values
-    return parameter_value_to_python(values[0]) if values else None
+    values = _call(node, GetParameters, service, GetParameters.Request(names=names)).values
+    return dict(zip(names, map(parameter_value_to_python, values), strict=False))
 
 
 def _call(node: AmiNode, kind: Any, service: str, request: Any) -> Any:

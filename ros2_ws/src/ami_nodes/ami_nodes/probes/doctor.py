@@ -26,6 +26,7 @@ from ami_nodes.discovery import is_humble
 from ami_nodes.grippers import open_gripper
 from ami_nodes.node import JOINT_STATE_BACKLOG, AmiNode, run, sensor_qos
 from ami_nodes.probes.camera_meter import CameraMeter
+from ami_nodes.probes.compliance import check_compliance, check_payload
 from ami_nodes.probes.controllers import controller_states, owner_of
 from ami_nodes.probes.driver_settings import check_arm_driver, check_gripper_driver, check_reach
 from ami_nodes.signals import follow_controller, follow_signals
@@ -72,9 +73,11 @@ class Doctor(AmiNode):
             "clocks": self._check_clocks,
             "signals": self._check_signals,
             "guards": self._check_guards,
+            **({"payload": self._check_payload} if robot.compliance else {}),
             **{f"camera {name}": partial(self._check_camera, name) for name in self._cameras},
             "QoS": self._check_qos,
             "controller": self._check_controller,
+            "compliance": partial(check_compliance, self),
             "gripper": self._check_gripper,
         }
         if not robot.simulated:
@@ -201,6 +204,9 @@ class Doctor(AmiNode):
             raise AmiError(" Also, ".join(problems))
         named = [name for name, topic in self.robot.signals if topic and name != "imu"]
         return f"all clear: {', '.join(named)}" if named else "none is named, so there is no force limit"
+
+    def _check_payload(self) -> str:
+        return check_payload(self.robot, self._measured, self._interlocks.wrench, self._heard_until)
 
     def _check_guards(self) -> str:
         if self.robot.arm.urdf_topic:

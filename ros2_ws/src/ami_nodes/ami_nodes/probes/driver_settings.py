@@ -15,7 +15,7 @@ from ami_nodes.discovery import is_humble
 from ami_nodes.node import AmiNode
 from ami_nodes.probes.controllers import owner_of, remote_parameter
 
-UR_CONTROLLER = "scaled_joint_trajectory_controller"
+UR_CONTROLLERS = ("scaled_joint_trajectory_controller", "compliant_trajectory_controller")
 LEAST_UR_VERSIONS = {2: (2, 13, 0), 3: (3, 3, 0)}
 """Of ur_controllers, by major version: 2 is Humble's and 3 is Jazzy's."""
 ROBOTIQ_MAX_FORCE = 235.0
@@ -25,7 +25,7 @@ FORCE_MARGIN = 1.1
 
 def check_arm_driver(node: AmiNode) -> str:
     controller = owner_of(node, node.robot.arm.trajectory_topic)
-    if not controller.endswith(UR_CONTROLLER):
+    if not controller.endswith(UR_CONTROLLERS):
         return "it is not UR's, and no setting of it is known to be harmful"
     version, problems = _installed_version("ur_controllers"), []
     if version and version < (least := LEAST_UR_VERSIONS.get(version[0], version)):
