@@ -10,6 +10,7 @@ import yaml
 from ami_core import poses
 from ami_core.chunks import Chunk
 from ami_core.motion.executor import TICK, Executor
+from ami_core.options import Options
 from ami_sim.controller import PERIOD, TrajectoryController
 
 ROOT = Path(__file__).parents[1]
@@ -33,6 +34,10 @@ def robot_file(folder, base="sim", **changes):
     return path
 
 
+def changed_robot(folder, **changes):
+    return Options(robot=str(robot_file(folder, **changes))).load_robot()
+
+
 def line_chunk(start, stamp, velocity=(0, 0, 0), steps=16, width=0.085):
     offsets = 0.1 * np.arange(steps)
     targets = poses.compose(start[:3, 3] + np.outer(offsets, velocity), start[:3, :3])
@@ -42,7 +47,7 @@ def line_chunk(start, stamp, velocity=(0, 0, 0), steps=16, width=0.085):
 class Rig:
     """The executor, the controller's stand-in at 500 Hz, and an arm that trails its command by 30 ms."""
 
-    def __init__(self, robot, joints=None, now=100.0, start=True):
+    def __init__(self, robot, joints=None, now=100.0, start=True, controller_state=False):
         self.robot, self.now, self.epoch = robot, now, now
         self.joints = np.array(robot.arm.home if joints is None else joints, float)
         self.executor = Executor(robot)
@@ -50,6 +55,7 @@ class Rig:
         self.commanded, self.widths, self.sent = [self.joints.copy()], [], []
         self.width, self.reporting, self.ticking, self.lag = robot.gripper.stroke, True, True, 0.03
         self.wrench = np.array([0, 0, -12.0, 0, 0.3, 0])
+        self.surface, self.stiffness, self.controller_state = -np.inf, 3000.0, controller_state
         self.delivery = lambda: 0.002
         """Seconds that a message takes, or None to lose it."""
         self._in_flight, self._order, self._cycles = [], itertools.count(), 0
@@ -61,6 +67,11 @@ class Rig:
     @property
     def tcp(self):
         return self.executor.kinematics.forward(self.joints)
+
+    @property
+    def pressed(self):
+        """The true force of a level spring whose top is at the height `surface`."""
+        return self.stiffness * max(self.surface - self.tcp[2, 3], 0) if self.surface > -np.inf else 0.0
 
     def submit(self, chunk):
         return self.executor.submit(chunk, self.now)
@@ -87,11 +98,14 @@ class Rig:
             self.commanded.append(self.controller.update(self.now, self.joints, velocity).copy())
             self.joints = self.joints + PERIOD * velocity
             if self._cycles % 5 == 0:
-                self.executor.interlocks.wrench.add(self.now, self.wrench)
+                self.executor.interlocks.wrench.add(self.now, self.wrench - (0, 0, self.pressed, 0, 0, 0))
                 self.executor.interlocks.scaling.add(self.now, np.array([100 * self.controller.scaling]))
             if self.reporting and self._cycles % 5 == 0:
                 names = (*self.robot.arm.joints, self.robot.gripper.joint)
                 self.executor.measured.add(self.now, names, (*self.joints, self.robot.gripper.to_joint(self.width)))
+            if self.controller_state and self._cycles % 5 == 0:
+                command = np.concatenate([self.controller.position, self.controller.velocity])
+                self.executor.tracking.controller.add(self.now, command)
 
     def peak(self, order, since=0):
         """The largest commanded velocity (1), acceleration (2) or jerk (3)."""
@@ -113,6 +127,11 @@ class Rig:
         positions = kinematics.forward(path)[:, :3, 3]
         assert (positions >= workspace.lower).all() and (positions <= workspace.upper).all()
         assert self.lowest_fingertip() > workspace.table_height
+
+    def step_clock(self, seconds):
+        """Messages in flight keep their stamps, and arrive as soon as they would have."""
+        self.epoch += seconds
+        self._in_flight = [(due + seconds, order, message) for due, order, message in self._in_flight]
 
     def tick(self):
         command = self.executor.tick(self.now)

@@ -10,15 +10,10 @@ from ami_core.errors import AmiError
 from ami_core.kinematics import Kinematics
 from ami_core.motion.executor import State
 from ami_core.motion.guard import Guard
-from ami_core.options import Options
-from support import Rig, line_chunk, robot_file
+from support import Rig, changed_robot, line_chunk
 
 SIDEWAYS = (0, 0.2, 0)
 CHUNKS = int(os.environ.get("AMI_PROPERTY_CHUNKS", "600"))
-
-
-def changed(tmp_path, **changes):
-    return Options(robot=str(robot_file(tmp_path, **changes))).load_robot()
 
 
 def jog(rig, twist, seconds):
@@ -59,7 +54,7 @@ def arbitrary_chunk(rig, rng):
 def test_no_chunks_and_no_timing_break_a_limit(tmp_path):
     """AMI_PROPERTY_CHUNKS=10000 is the full run."""
     box = {"post": {"lower": [0.6, 0.25, 0.0], "upper": [0.7, 0.35, 0.2]}}
-    robot, moved = changed(tmp_path, workspace__keep_out=box), 0
+    robot, moved = changed_robot(tmp_path, workspace__keep_out=box), 0
     for seed in range(CHUNKS // 50):
         rng, rig = np.random.default_rng(seed), Rig(robot)
         lost = iter(np.tile([False, True], 2000) & (rng.random(4000) < 0.2))
@@ -152,7 +147,7 @@ def test_the_force_limit_is_tared_ignores_a_spike_and_lets_the_operator_back_out
 
 
 def test_a_jog_leaves_a_violated_guard_and_never_goes_deeper(tmp_path):
-    rig = Rig(changed(tmp_path, workspace__table_height=0.35), start=False)
+    rig = Rig(changed_robot(tmp_path, workspace__table_height=0.35), start=False)
     assert "the table" in rig.executor.guard.violated(rig.joints)
     start = rig.tcp
     jog(rig, (0, 0, -0.05, 0, 0, 0), 1)
@@ -201,7 +196,7 @@ def test_a_keep_out_box_stops_the_camera_before_the_tcp_is_near(tmp_path, robot)
     )
     x, y, z = lens[:3, 3].tolist()
     box = {"shelf": {"lower": [x - 0.01, y + 0.1, z], "upper": [x + 0.01, y + 0.2, z + 0.02]}}
-    rig = Rig(changed(tmp_path, workspace__keep_out=box))
+    rig = Rig(changed_robot(tmp_path, workspace__keep_out=box))
     start = rig.tcp
     for _ in range(15):
         rig.submit(line_chunk(rig.tcp, rig.now, (0, 0.1, 0)))
@@ -241,7 +236,7 @@ def test_a_level_gripper_keeps_its_camera_off_the_table(robot):
 
 
 def test_an_unreachable_pose_is_rejected(tmp_path):
-    rig = Rig(changed(tmp_path, workspace__upper=[2, 2, 2]))
+    rig = Rig(changed_robot(tmp_path, workspace__upper=[2, 2, 2]))
     assert not rig.submit(line_chunk(rig.tcp, rig.now, (0.5, 0, 0)))
     assert "cannot be reached" in rig.executor.detail
 
@@ -250,7 +245,7 @@ def test_the_whole_way_home_is_checked(tmp_path, robot):
     away = np.add(robot.arm.home, (-1.0, 0, 0, 0, 0, 0))
     x, y, z = Kinematics(robot.arm).forward((away + robot.arm.home) / 2)[:3, 3].tolist()
     box = {"post": {"lower": [x - 0.01, y - 0.01, 0], "upper": [x + 0.01, y + 0.01, z]}}
-    rig = Rig(changed(tmp_path, workspace__keep_out=box, workspace__lower=[-1, -1, 0]), away, start=False)
+    rig = Rig(changed_robot(tmp_path, workspace__keep_out=box, workspace__lower=[-1, -1, 0]), away, start=False)
     with pytest.raises(AmiError, match="way home meets the keep-out box 'post'"):
         rig.executor.home(rig.now)
 

@@ -59,6 +59,11 @@ class Series:
     def last_stamp(self) -> float:
         return self._samples[-1][0]
 
+    @property
+    def may_have_stepped(self) -> bool:
+        """The latest message had an earlier stamp. The next ones will show whether it was a stray."""
+        return bool(self._earlier)
+
     def add(self, stamp: float, values: np.ndarray) -> None:
         self._broken = not all(map(math.isfinite, values.tolist()))
         if self._broken:

@@ -117,6 +117,7 @@ class Executor:
 
     def clock_jumped(self, seconds: float) -> None:
         """The plan's times mean nothing now, so send no more."""
+        self._last_tick = -np.inf  # The jump is no time in which the arm could settle.
         if self._link.stream:
             self._abandon(f"the clock jumped, or this process stalled, by {seconds:+.2f} s. Let chrony slew, not step.")
 

@@ -9,6 +9,8 @@ from ami_core.robot import Robot
 
 WINDOW = np.linspace(-0.02, 0, 5)
 """A reading is the mean over these times, so that one noisy sample stops nothing."""
+SINCE_LAST_TICK = np.linspace(-0.05, 0, 6)
+"""The limits apply to each of these readings, so that no blow passes between two ticks."""
 UNITS = {"force": "N", "pull": "N", "torque": "N·m"}
 CONTACT = 0.2
 """A load past this share of its limit is a contact."""
@@ -32,11 +34,11 @@ class WristLoad:
         """Take the present reading as that of a tool that touches nothing."""
         if not self._robot.signals.wrench:
             raise AmiError("the robot file names no signals.wrench, so there is no sensor to zero.")
-        self._baseline, self._escape = self._reading(now), None
+        self._baseline, self._escape = self._readings(now)[-1], None
 
     def external(self, now: float) -> np.ndarray:
         """Force (N) and torque (N·m) on the tool, in the flange's frame. Zero until there is a baseline."""
-        return np.zeros(6) if self._baseline is None else self._reading(now) - self._baseline
+        return self._externals(now)[-1]
 
     def arm(self, now: float, escaping: bool) -> None:
         """Set the limits of a new motion, or refuse it. The first one takes the baseline."""
@@ -74,13 +76,18 @@ class WristLoad:
             return False
 
     def _loads(self, now: float) -> np.ndarray:
-        force, torque = self.external(now).reshape(2, 3)
-        return np.array([np.linalg.norm(force), force[2], np.linalg.norm(torque)])
+        """The recent peak of each load in `UNITS`."""
+        forces, torques = self._externals(now).reshape(-1, 2, 3).swapaxes(0, 1)
+        return np.max([np.linalg.norm(forces, axis=1), forces[:, 2], np.linalg.norm(torques, axis=1)], axis=1)
 
-    def _reading(self, now: float) -> np.ndarray:
+    def _externals(self, now: float) -> np.ndarray:
+        return np.zeros((1, 6)) if self._baseline is None else self._readings(now) - self._baseline
+
+    def _readings(self, now: float) -> np.ndarray:
+        """(N, 6), the newest last."""
         stamp, _ = self._wrench.newest(now, self._robot.limits.joint_state_timeout)
-        reading = self._wrench.at(stamp + WINDOW).mean(axis=0)
+        readings = self._wrench.at(stamp + SINCE_LAST_TICK[:, None] + WINDOW).mean(axis=1)
         if payload := self._robot.signals.wrench_payload:
             tcp = self._kinematics.forward(self._measured.newest(now)[1])
-            reading -= payload.wrench(tcp[:3, :3] @ self._flange_in_tcp)
-        return reading
+            readings -= payload.wrench(tcp[:3, :3] @ self._flange_in_tcp)
+        return readings

@@ -17,7 +17,7 @@ class Stream:
         self.plan = Plan.resting(joints)
         self._opened_at = None if opens else -np.inf
         self.sent_at: float | None = None
-        self._before = self.plan, self._opened_at, self.sent_at
+        self._before: tuple[Plan, float | None, float | None] = self.plan, self._opened_at, self.sent_at
         self.held_by: str | None = None
 
     @property

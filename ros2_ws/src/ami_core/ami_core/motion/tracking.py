@@ -64,8 +64,13 @@ class Tracking:
         return position
 
     def is_current(self, now: float) -> bool:
-        """False while the controller's state is overdue, as in a network outage, in which messages are lost too."""
-        limit = EVIDENCE_AGE + self._robot.limits.clock_skew
+        """False while the driver's clock seems to have stepped, or the controller's state is overdue.
+
+        The second happens in a network outage, in which messages are lost too.
+        """
+        limit, arm = EVIDENCE_AGE + self._robot.limits.clock_skew, self._measured.arm
+        if arm.may_have_stepped or arm.last_stamp - now > limit:
+            return False
         return not len(self.controller) or now - self.controller.last_stamp <= limit
 
     def controller_has_left(
