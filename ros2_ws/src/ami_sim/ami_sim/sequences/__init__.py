@@ -1,0 +1,1 @@
+"""Random sequences of commands and faults, played against the executor and judged by an independent checker."""
