@@ -41,6 +41,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path, robot, encodin
         ("format_version: 1", "format_version: 2", "Upgrade ami"),
         ("  jerk:", "\tjerk:", "not valid YAML"),
         ("8.0", "!!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("base_frame:", "base_frame: no  #", "got no, off or false. Put it in quotes"),
         ("velocity: 1.5", "velocity:", "limits.velocity: it has no value"),
         ("velocity: 1.5", "velocity: 1.5 rad/s", "should be a number; got '1.5 rad/s'. Leave the unit out"),
         ("-1.5355", "\u22121.5355", "Retype its minus sign"),
@@ -136,6 +137,7 @@ def test_launch_arguments_read_like_a_file():
     ("name", "text", "message"),
     [
         ("episodes", "1.5", r"a whole number; got '1\.5'\.$"),
+        ("video", "\udcff.mp4", "not UTF-8"),
         ("namespace", "küche", r"letters \(A to Z\)"),
         ("robot", "~nobody_here/cell.yaml", "is not a file"),
     ],

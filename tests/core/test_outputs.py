@@ -139,3 +139,11 @@ def test_an_unfinished_output_from_elsewhere_cannot_write_through_a_link(tmp_pat
     (tmp_path / "bundle/depth").symlink_to(tmp_path / "home")
     finish_publishing(tmp_path / "bundle")
     assert [(tmp_path / name).read_text() for name in ("home/file", "bundle/depth/file")] == ["home", "bund"]
+
+
+@pytest.mark.parametrize("publishing", [claiming, replacing, publishing_file, publishing_folder])
+def test_an_output_inside_a_file_is_refused(tmp_path, publishing):
+    fill(tmp_path, {"file": "mine"})
+    with pytest.raises(AmiError, match="a part of its path is a file"), publishing(tmp_path / "file/out"):
+        pass
+    assert contents(tmp_path) == {"file": "mine"}

@@ -49,7 +49,8 @@ def test_results_that_are_edited_during_a_run_stay_whole(tmp_path, note):
     log.create()
     log.append(result_of(0, "typo"))
     log.append(result_of(1))
-    (tmp_path / RESULTS).write_text((tmp_path / RESULTS).read_text().replace("typo", note), encoding="utf-8-sig")
+    edited = (tmp_path / RESULTS).read_text().replace("typo", note).replace("missed", "Missed")
+    (tmp_path / RESULTS).write_text(edited, encoding="utf-8-sig")
     log.append(result_of(2))
     expected = [result_of(0, note), result_of(1), result_of(2)]
     assert list(Log.open(tmp_path).results.values()) == expected == list(log.results.values())

@@ -254,10 +254,16 @@ def _in_plain_words(error: Mapping[str, Any]) -> str:
         advice = ". Write decimals with a point, not a comma"
     elif re.search("[\u2010-\u2015\u2212\u2018-\u201f]", text):
         advice = ". Retype its minus sign or quotes, which a word processor has changed"
-    elif kind in ("int_parsing", "float_parsing") and re.fullmatch(r"[-+.\d]+ ?[^\d\s:.]\D*\d?", text):
+    elif kind in ("int_parsing", "float_parsing") and re.fullmatch(r"[-+.\d]+ ?[^\d\s:.,]\D*\d?", text):
         advice = ". Leave the unit out: lengths are metres, angles radians and times seconds"
     elif kind in ("string_type", "path_type") and isinstance(value, bool):
-        advice = ". Put yes, no, on, off, true and false in quotes to use them as text"
+        advice = ". Put it in quotes to use it as text"
     wanted = next((words for prefix, words in _WANTED.items() if kind.startswith(prefix)), None)
     message = f"it should be {wanted}" if wanted else error["msg"].replace("Input should", "it should")
-    return f"{message}; got {value.text if isinstance(value, Spelled) else reprlib.repr(value)}{advice}"
+    return f"{message}; got {_as_typed(value)}{advice}"
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes, on or true" if value else "no, off or false"
+    return value.text if isinstance(value, Spelled) else reprlib.repr(value)

@@ -1,6 +1,7 @@
 """The launch arguments. Launch files, `ami run` and the nodes' parameters all read them through here."""
 
 import os
+import re
 from collections.abc import Mapping
 from ipaddress import IPv4Address
 from pathlib import Path
@@ -99,6 +100,13 @@ class Options(Strict):
         if path and path.suffix.lower() not in VIDEO_CODECS:
             raise ValueError(f"'{path.name}' must end in {' or '.join(VIDEO_CODECS)}")
         return path
+
+    @field_validator("*")
+    @classmethod
+    def _fits_a_parameter(cls, value: Any) -> Any:
+        if re.search("[\ud800-\udfff]", text := _text(value)):
+            raise ValueError(f"{text!a} has a name that is not UTF-8, which ROS cannot pass on. Rename it")
+        return value
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Options":

@@ -36,7 +36,7 @@ def claiming(folder: Path) -> Iterator[None]:
     if real.exists() and not real.is_dir():
         raise AmiError(f"{folder} exists and is not a folder. Choose a new or empty folder.")
     is_new = not real.exists()
-    real.mkdir(parents=True, exist_ok=True)
+    _make_folder(real, folder)
     try:
         handle = lock(real)
     except (BlockingIOError, FileNotFoundError):
@@ -167,11 +167,18 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def _make_folder(folder: Path, out: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise AmiError(f"{out} cannot be written, because a part of its path is a file. Choose another.") from None
+
+
 @contextmanager
 def _staging(out: Path, folder: Path, exclusive: bool = False) -> Iterator[Path]:
     """Yield an unused path with `out`'s name, hidden in `folder`. A failure to write it is reported under `out`."""
     name = hashlib.sha256(os.fsencode(_real(out).name)).hexdigest()[:16] if exclusive else ""
-    folder.mkdir(parents=True, exist_ok=True)
+    _make_folder(folder, out)
     try:
         with ExitStack() as stack:
             try:

@@ -87,7 +87,7 @@ class Trial(Strict):
 
 class Result(Strict):
     trial: Trial
-    ending: Ending | Literal["begun"]
+    ending: Literal[Ending, "begun"]
     """A live trial is logged as it begins too, so that one that was abandoned and repeated shows."""
     seconds: float = 0.0
     note: str = ""
