@@ -3,12 +3,15 @@
 import os
 import resource
 import shutil
+import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
 
+from ami_core.bundle import Bundle
 from ami_core.errors import AmiError
 from ami_core.locks import lock
 from ami_core.options import Options
@@ -24,6 +27,7 @@ from ami_tools.presets import resolve
 from support import ROOT
 
 SIM = ROOT / "config/robots/sim.yaml"
+RELEASED = ROOT / "tests/released/files"
 TINY = resolve("debug", "dp", ["warm_steps=2", "branch_steps=2", "batch_size=2"], "plain")
 
 
@@ -95,6 +99,24 @@ def test_training_claims_its_folder_first_and_resumes_after_a_full_disk(two_epis
     damage_the_middle(two_episodes / "episode_00001.mcap")
     with pytest.raises(AmiError, match="began on other recordings"):
         train(datasets, TINY, out, resume=True)
+
+
+def test_an_export_to_another_disk_that_is_cut_short_leaves_a_whole_bundle(ami, shipped, tmp_path, monkeypatch):
+    moves, move = [], Path.replace
+
+    def stop_at_the_second_move(source, target):
+        moves.extend([target] * (target.parent == Path(disk)))
+        if len(moves) == 2:
+            raise AmiError("cut short")
+        return move(source, target)
+
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as disk, monkeypatch.context() as patch:
+        shutil.copytree(shipped, disk, dirs_exist_ok=True)
+        (out := tmp_path / "bundle").symlink_to(disk)
+        patch.setattr(Path, "replace", stop_at_the_second_move)
+        assert "cut short" in ami("export", RELEASED / "checkpoint", "--out", out, "--overwrite").refusal()
+        patch.undo()
+        assert Bundle.open(out).spaces == Bundle.open(RELEASED / "bundle").spaces != Bundle.open(shipped).spaces
 
 
 def test_demos_spare_an_episode_that_appears_while_they_run(tmp_path, monkeypatch):
