@@ -13,6 +13,7 @@ from ami_core import poses
 from ami_core.errors import AmiError
 from ami_core.files import Strict, Versioned, read_yaml
 from ami_core.names import Name
+from ami_core.npz import read_npz
 from ami_core.outputs import finish_publishing
 from ami_core.recording.facts import Rig
 from ami_core.spaces import Spaces
@@ -23,7 +24,7 @@ INT8_ACTIONS = "int8_actions"
 """The int8 graphs' answer to the stored input, in the check's file."""
 CONTRACT_KEY = "ami.contract"
 """The ONNX metadata entry that repeats the contract, so that an edit to the manifest shows."""
-MAX_FILE_BYTES = 2 << 30
+MAX_FILE_BYTES, MAX_CHECK_BYTES = 2 << 30, 512 << 20
 _LATER_KEYS = ("int8_sha256", "rewritten_sha256")
 
 PoseRow = tuple[float, float, float, float, float, float, float]
@@ -136,11 +137,9 @@ class Bundle:
 
 
 def load_arrays(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
-    try:
-        with np.load(path, allow_pickle=False) as arrays:
-            return {name: arrays[name] for name in names}
-    except Exception:  # NumPy passes on whatever its zip and header parsers raise.
-        raise AmiError(f"{path} does not hold the declared tensors. Export again.") from None
+    if (arrays := read_npz(path, names, MAX_CHECK_BYTES)) is None:
+        raise AmiError(f"{path} does not hold the declared tensors. Export again.")
+    return arrays
 
 
 def require_whole(path: Path, expected: str, manifest: str) -> None:

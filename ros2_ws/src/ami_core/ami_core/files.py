@@ -22,16 +22,11 @@ from pydantic import (
 )
 from ruamel.yaml import Node
 
-from ami_core.caches import cache_root as cache_root
 from ami_core.coercion import Listed, as_meant
 from ami_core.errors import AmiError, suggest, warn
-from ami_core.outputs import claiming
-from ami_core.outputs import is_occupied as is_occupied
-from ami_core.outputs import replacing as replacing
+from ami_core.outputs import replacing
 from ami_core.share import share
 from ami_core.yaml_text import Spelled, line_of, parse, to_yaml
-
-locked = claiming
 
 MAX_TEXT_BYTES = 1 << 20
 SHIPPED = "package:/ami_bringup"

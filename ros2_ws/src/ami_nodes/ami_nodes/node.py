@@ -27,10 +27,10 @@ from std_srvs.srv import Trigger
 
 from ami_core import stamps, topics
 from ami_core.errors import AmiError, describe
-from ami_core.files import replacing
 from ami_core.histogram import Histogram
 from ami_core.joint_states import JointStates
 from ami_core.options import Options
+from ami_core.outputs import replacing
 from ami_core.trials.live import Turn
 from ami_nodes import messages
 from ami_nodes.description import fetch_urdf

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from ami_core.bundle import MAX_FILE_BYTES
 from ami_core.errors import AmiError
+from ami_core.npz import read_npz
 from ami_tools.learning import drip, three_axis
 from ami_tools.progress import track
 from ami_tools.workers import on_cores
@@ -47,14 +48,14 @@ def _read(path: Path) -> Windows:
     path = path / "watch.npz" if path.is_dir() else path
     if path.stat().st_size > MAX_FILE_BYTES:
         raise AmiError(f"{path} is over the limit of 2 GiB. Give fewer recordings.")
+    arrays = read_npz(path, KEYS, MAX_FILE_BYTES) or {}
     try:
-        with np.load(path, allow_pickle=False) as file:
-            samples, ends, labels, people = (file[key] for key in KEYS)
+        samples, ends, labels, people = (arrays[key] for key in KEYS)
         recordings = zip(np.split(samples.astype(np.float32), ends[:-1]), labels, people, strict=True)
         cut = [(r[i : i + WINDOW].T, *rest) for r, *rest in recordings for i in range(0, len(r) - WINDOW + 1, HOP)]
         signals, labels, people = map(np.array, zip(*cut, strict=True))
         usable = signals.shape[1] % 3 == 0 and np.isfinite(signals).all() and len(set(people)) > 1
-    except Exception:  # NumPy passes on whatever its zip and header parsers raise.
+    except (LookupError, TypeError, ValueError):
         usable = False
     if not usable:
         raise AmiError(f"{path} must hold {', '.join(KEYS)}: finite three-axis signals of two people or more.")
