@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from ami_core.files import read_yaml
 from ami_core.lens import Lens, load_lens, save_lens
 from ami_core.pictures import Mask, visible
+from ami_tools.calibration.board import Board
 
 BOARD = ("--board", "10x7", "--square", 0.025)
 LENS = Lens(width=800, height=600, fx=260, fy=260, cx=403, cy=297, k=(-0.02, 0.003, 0, 0))
@@ -55,11 +57,31 @@ def test_the_real_set_reaches_its_published_focal_length(ami, shared, tmp_path):
     assert "--overwrite" in ami("calibrate", "fisheye", tmp_path, *BOARD, "--out", out).refusal()
 
 
+def charuco_board():
+    """8 by 6 squares of 80 pixels from DICT_4X4_50, as OpenCV's CharucoBoard draws them since 4.7."""
+    return cv2.imread(str(Path(__file__).with_name("charuco.png")), cv2.IMREAD_GRAYSCALE)
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_each_charuco_corner_is_found_where_it_was_drawn_unless_it_is_covered(turns):
+    pattern = np.pad(charuco_board(), 40, constant_values=255)
+    pattern[:, 520:] = 128
+    where = np.rot90(np.stack(np.meshgrid(np.arange(720.0), np.arange(560.0)), axis=-1), turns)
+    picture = cv2.cvtColor(cv2.GaussianBlur(np.rot90(pattern, turns).copy(), (0, 0), 1), cv2.COLOR_GRAY2RGB)
+    board = Board(7, 5, 80, "4x4_50")
+    seen = board.find(picture)
+    drawn = [
+        cv2.getRectSubPix(where[..., axis].astype(np.float32), (1, 1), pixel)
+        for pixel in seen.pixels
+        for axis in (0, 1)
+    ]
+    assert len(seen.points) == 25 and np.abs(np.reshape(drawn, (-1, 2)) - seen.points[:, :2] - 119.5).max() < 0.6
+    assert board.find(np.full_like(picture, 128)) is None
+
+
 def test_a_charuco_video_gives_the_lens_that_took_it(ami, tmp_path):
-    markers = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
-    pattern = cv2.aruco.CharucoBoard((8, 6), 1, 0.75, markers).generateImage((640, 480))
-    video = cv2.VideoWriter(str(tmp_path / "board.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 3, (800, 600))
-    for photo in photographs(tmp_path / "photos", pattern, 0.035 / 80).iterdir():
+    video = cv2.VideoWriter(str(tmp_path / "board.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 3, (800, 600))
+    for photo in photographs(tmp_path / "photos", charuco_board(), 0.035 / 80).iterdir():
         video.write(cv2.imread(str(photo)))
     video.release()
     options = ("--board", "7x5", "--square", 0.035, "--charuco", "DICT_4X4_50", "--out", tmp_path / "lens.yaml")

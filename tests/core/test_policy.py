@@ -178,7 +178,7 @@ def test_percentiles_never_flatter():
     histogram, values = Histogram(), np.random.default_rng(0).lognormal(1.5, 1, 5000)
     for value in values:
         histogram.add(value)
-    for name, exact in zip(("p50", "p99"), np.percentile(values, (50, 99), method="lower"), strict=True):
+    for name, exact in zip(("p50", "p99"), np.sort(values)[[2499, 4949]], strict=True):
         assert exact - 0.005 <= histogram.summary()[name] <= 1.02 * exact
 
 

@@ -1,6 +1,7 @@
 """A chessboard or ChArUco board: finding its corners in a picture, and its pose from their rays."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ DICTIONARIES = {
     name[5:].lower(): getattr(cv2.aruco, name) for name in dir(getattr(cv2, "aruco", cv2)) if re.match(r"DICT_\d", name)
 }
 MIN_CORNERS = 12
+SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+"""Clockwise from the top left, which is the order of a detected marker's corners."""
 
 
 class Sighting(NamedTuple):
@@ -44,6 +47,8 @@ class Board:
             raise AmiError(f"--marker is {marker:g}. Give a marker's side in metres; it is smaller than a square.")
         if marker is not None and charuco is None:
             warn("--marker has no effect without --charuco: the board is taken for a plain chessboard.")
+        if charuco is not None and not DICTIONARIES:
+            raise AmiError(f"this build of OpenCV {cv2.__version__} has no ArUco module. Use a chessboard.")
         if charuco is not None and (charuco := charuco.lower().removeprefix("dict_")) not in DICTIONARIES:
             raise UnknownName("ArUco dictionary", charuco, DICTIONARIES)
         return cls(int(match[1]), int(match[2]), square, charuco, marker / square if marker else cls.marker_share)
@@ -64,21 +69,54 @@ class Board:
             return None
         grid = corners.reshape(self.rows, self.columns, 2)
         spacing = min(np.linalg.norm(np.diff(grid, axis=axis), axis=-1).min() for axis in (0, 1))
-        window = (int(np.clip(0.4 * spacing, 2, 7)),) * 2
-        criteria = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_MAX_ITER, 50, 1e-3)
-        return Sighting(
-            self.points, cv2.cornerSubPix(grey, corners, window, (-1, -1), criteria).reshape(-1, 2).astype(float)
-        )
+        return Sighting(self.points, _refine(grey, corners, 0.4 * spacing))
 
     def _find_charuco(self, grey: np.ndarray, dictionary: str) -> Sighting | None:
-        if not hasattr(cv2.aruco, "CharucoDetector"):
-            raise AmiError(f"ChArUco needs OpenCV 4.7 or later, and this is {cv2.__version__}. Use a chessboard.")
         markers = cv2.aruco.getPredefinedDictionary(DICTIONARIES[dictionary])
-        board = cv2.aruco.CharucoBoard((self.columns + 1, self.rows + 1), 1, self.marker_share, markers)
-        corners, ids, _, _ = cv2.aruco.CharucoDetector(board).detectBoard(grey)
-        if ids is None or len(ids) < MIN_CORNERS or board.checkCharucoCornersCollinear(ids):
+        if hasattr(cv2.aruco, "CharucoDetector"):
+            board = cv2.aruco.CharucoBoard((self.columns + 1, self.rows + 1), 1, self.marker_share, markers)
+            corners, ids, _, _ = cv2.aruco.CharucoDetector(board).detectBoard(grey)
+        else:
+            outlines, names, _ = cv2.aruco.detectMarkers(grey, markers)  # type: ignore[attr-defined, unused-ignore]
+            corners, ids = self._corners_between(grey, outlines, names)
+        if ids is None or len(ids) < MIN_CORNERS:
             return None
-        return Sighting(self.points[ids.ravel().astype(int)], corners.reshape(-1, 2).astype(float))
+        points = self.points[ids.ravel().astype(int)]
+        is_one_line = np.linalg.matrix_rank(points - points[0], tol=1e-6) < 2
+        return None if is_one_line else Sighting(points, corners.reshape(-1, 2).astype(float))
+
+    def _corners_between(
+        self, grey: np.ndarray, outlines: Sequence[np.ndarray], names: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The pixels and indices of the inner corners whose two neighbouring markers were both detected.
+
+        This is for OpenCV before 4.7, as Ubuntu 22.04 and 24.04 package it. Its own ChArUco functions lay a board out
+        differently from one version to the next. Here the top left square is black, as OpenCV draws it today.
+        """
+        white = [(x, y) for y in range(self.rows + 1) for x in range(self.columns + 1) if (x + y) % 2]
+        guesses: dict[int, list[tuple[np.ndarray, float]]] = {}
+        for outline, name in zip(outlines, [] if names is None else names.ravel(), strict=True):
+            if name >= len(white):
+                continue
+            to_pixels = cv2.getPerspectiveTransform(0.5 + self.marker_share * (SQUARE - 0.5), outline[0])
+            around = cv2.perspectiveTransform(SQUARE[None], to_pixels)[0]
+            for (x, y), pixel, inner in zip(SQUARE.astype(int) + white[name] - 1, around, outline[0], strict=True):
+                if 0 <= x < self.columns and 0 <= y < self.rows:
+                    guesses.setdefault(y * self.columns + x, []).append((pixel, np.abs(pixel - inner).max()))
+        found = {}
+        for index, pair in sorted(guesses.items()):
+            pixels, clearances = zip(*pair, strict=True)
+            centre = np.mean(pixels, axis=0)
+            if len(pair) == 2 and (centre > 0).all() and (centre < grey.shape[::-1]).all():
+                found[index] = _refine(grey, centre, min(clearances) - 1)  # The window must not reach a marker.
+        return np.array(list(found.values())), np.array(list(found))
+
+
+def _refine(grey: np.ndarray, corners: np.ndarray, reach: float) -> np.ndarray:
+    """(N, 2) corners to a fraction of a pixel, each found within about `reach` pixels of its guess."""
+    window = (int(np.clip(reach, 2, 7)),) * 2
+    criteria = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_MAX_ITER, 50, 1e-3)
+    return cv2.cornerSubPix(grey, corners.reshape(-1, 1, 2), window, (-1, -1), criteria).reshape(-1, 2).astype(float)
 
 
 def board_pose(sighting: Sighting, lens: Lens) -> np.ndarray:
