@@ -37,7 +37,9 @@ echo "Installing $*"
 sudo=""
 [ "$(id -u)" = 0 ] || sudo="sudo --non-interactive"
 export DEBIAN_FRONTEND=noninteractive
-if ! log=$({ $sudo apt-get update -qq && $sudo apt-get install -y -qq --no-install-recommends "$@"; } 2>&1); then
+# apt runs only once at a time, so this waits for our own other runs and for the system's updates.
+apt="flock --close /etc $sudo apt-get -qq -o DPkg::Lock::Timeout=300"
+if ! log=$({ $apt update && $apt install -y --no-install-recommends "$@"; } 2>&1); then
     echo "$log" | tail -n 5 >&2
     echo "That did not work. Run: sudo apt-get update && sudo apt-get install $*" >&2
     exit 2
