@@ -44,7 +44,7 @@ ros:
 	scripts/install_ros.sh
 
 gpu-check:
-	@scripts/gpu_check.sh
+	@$(PYTHON) scripts/gpu_check.py
 
 graphics:
 	@scripts/install_packages.sh graphics
