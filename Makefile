@@ -3,33 +3,56 @@ export PYTHON ?= python3
 VENV := $(if $(ROS_DISTRO),.venv-ros,.venv)
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(VENV)/constraints.txt
+PYTEST := $(BIN)/python -m pytest -q --durations=5
+SIDE_BY_SIDE := --no-print-directory --jobs 3 --keep-going --output-sync
+# The live graphs keep real time. So one suite of them runs at a time, and all other work gives way to it.
+export LIVE_LOCK ?= $(CURDIR)/Makefile
+LIVE := flock --close "$(LIVE_LOCK)"
+BEHIND := nice -n 19
+LIVE_TESTS ?= tests/graph
+# The tests start hundreds of processes, and the tools that they use are installed without bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-live test-learning test-offline test-robot lint format build ros gpu-check graphics test-packages
+.PHONY: demo test test-setup test-live test-learning test-core test-tools test-robot test-python310 test-resolve
+.PHONY: lint format build ros gpu-check venv-package graphics test-packages browser
 
 demo: $(VENV)/.runtime graphics
 	$(BIN)/ami run unplug_charger episodes:=3 video:=runs/demo.mp4
 
-test: lint test-packages $(VENV)/.interfaces
-	@$(MAKE) --no-print-directory --jobs 2 --keep-going --output-sync test-live test-learning test-offline
+# The longest suites come first, so that both cores are busy to the end.
+test: test-setup
+	@$(MAKE) $(SIDE_BY_SIDE) test-live test-learning test-tools test-core lint
+
+test-setup:
+	@$(MAKE) $(SIDE_BY_SIDE) $(VENV)/.dev $(VENV)/.interfaces browser
 
 test-live:
-	$(BIN)/pytest -q tests/graph
+	$(LIVE) $(PYTEST) $(LIVE_TESTS)
 
-# These run beside the live graphs, which mostly wait, and give way to them.
 test-learning:
-	nice $(BIN)/pytest -q tests/data tests/learning
+	$(BEHIND) $(PYTEST) tests/data tests/learning
 
-test-offline:
-	nice $(BIN)/pytest -q --ignore tests/graph --ignore tests/data --ignore tests/learning
+test-core:
+	$(BEHIND) $(PYTEST) tests/core tests/sim tests/calibration
+
+test-tools:
+	$(BEHIND) $(PYTEST) $(addprefix --ignore=tests/,graph data learning core sim calibration)
 
 # What runs on a robot, with no torch.
 test-robot: $(VENV)/.test test-packages $(VENV)/.interfaces
-	$(BIN)/python -m pytest -q --without=torch tests/core tests/sim tests/calibration tests/graph
+	$(LIVE) $(PYTEST) --without=torch $(LIVE_TESTS)
+	$(BEHIND) $(PYTEST) --without=torch tests/core tests/sim tests/calibration
+
+test-python310:
+	scripts/test_python310.sh
+
+test-resolve: $(VENV)/.dev
+	UV=$(BIN)/uv scripts/test_resolve.sh
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BEHIND) $(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/hadolint Dockerfile
 
@@ -46,25 +69,35 @@ ros:
 gpu-check:
 	@$(PYTHON) scripts/gpu_check.py
 
-graphics:
+venv-package:
+	@scripts/install_packages.sh venv
+
+graphics: | venv-package
 	@scripts/install_packages.sh graphics
 
-test-packages: $(VENV)/.runtime
+test-packages: | venv-package
 	@scripts/install_packages.sh graphics usb compiler
+
+browser: | test-packages
 	@scripts/install_packages.sh browser || echo "Until then, the browser tests are skipped." >&2
 
-.venv/.runtime: pyproject.toml constraints.txt
-	@scripts/install_packages.sh venv
+# These packages do get their bytecode now, so that no node stops to compile a module while the arm moves.
+.venv/.runtime: pyproject.toml constraints.txt | venv-package
 	$(PYTHON) -m venv .venv
 	cp constraints.txt .venv/constraints.txt
 	$(PIP) --editable '.[demo]'
+	$(BIN)/python scripts/check_install.py
 	touch $@
 
 .venv-ros/.runtime: pyproject.toml
 	scripts/install_ros.sh
 
 $(VENV)/.test: $(VENV)/.runtime
-	$(PIP) --editable '.[test]'
+	$(PIP) --no-compile --editable '.[test]'
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.test
+	$(PIP) --no-compile --editable '.[dev]'
 	touch $@
 
 .venv/.interfaces: $(wildcard scripts/interfaces/*/*/*) scripts/install_interfaces.py .venv/.test | test-packages
@@ -73,7 +106,3 @@ $(VENV)/.test: $(VENV)/.runtime
 
 # The distribution has its own.
 .venv-ros/.interfaces: ;
-
-$(VENV)/.dev: $(VENV)/.test
-	$(PIP) --editable '.[dev]'
-	touch $@
