@@ -119,6 +119,12 @@ def test_a_slow_check_of_the_way_home_neither_dates_nor_hurries_the_motion(robot
     assert rig.executor.detail == "at home" and rig.peak(1) <= robot.limits.homing_velocity * 1.0001
 
 
+def test_a_busy_controller_rejects_no_message_that_holds_the_arm_still(robot):
+    rig = Rig(robot, controller_state=True)
+    rig.run(0.3)
+    assert rig.controller.receive(rig.sent[-1], rig.now + 0.3) is None
+
+
 def test_an_inactive_controller_is_named_before_anything_is_sent(robot):
     rig = Rig(robot, start=False)
     rig.executor.tracking.expects_controller = True

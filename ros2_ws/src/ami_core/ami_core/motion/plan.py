@@ -24,6 +24,8 @@ OVERLAP = 0.05
 """A message starts this long ago, so the controller never bridges to it from the measured state."""
 COMMIT = 0.06
 """The motion is fixed this far ahead: longer than one tick plus delivery, so one lost message is free."""
+LINGER = 0.4
+"""A message that only holds the arm still lasts this much longer, or a busy controller would reject it as past."""
 FOLLOW_STEPS = 7
 """Grid steps spent following the reference before each plan brakes."""
 TCP_SPEED_SHARE = 0.9
@@ -85,7 +87,10 @@ class Plan:
     def message(self, now: float, names: tuple[str, ...]) -> Trajectory:
         start = math.floor((now - OVERLAP) / GRID)
         positions, velocities = self.knots(start, max(self.end, commit_index(now)))
-        return Trajectory(start * GRID, names, GRID * np.arange(len(positions)), positions, velocities)
+        offsets = GRID * np.arange(len(positions))
+        if self.end < commit_index(now):
+            offsets[-1] += LINGER
+        return Trajectory(start * GRID, names, offsets, positions, velocities)
 
 
 def commit_index(now: float) -> int:
