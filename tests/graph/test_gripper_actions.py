@@ -1,7 +1,8 @@
-"""Against a real action server, where control_msgs is installed. It comes with ros2_control."""
+"""Against real action servers with control_msgs' types."""
 
 from types import SimpleNamespace
 
+import control_msgs.action
 import pytest
 from rclpy.action import ActionServer
 from sensor_msgs.msg import JointState
@@ -34,7 +35,7 @@ def test_a_missing_server_is_named(probe):
     ],
 )
 def test_goals_reach_the_drivers_action(probe, robot, kind, positions):
-    action = getattr(pytest.importorskip("control_msgs.action"), kind)
+    action = getattr(control_msgs.action, kind)
     settings, received = Options(robot=robot).load_robot().gripper, []
 
     def execute(handle):
