@@ -63,8 +63,10 @@ class Board:
         if self.charuco:
             return self._find_charuco(grey, self.charuco)
         size = (self.columns, self.rows)
-        flags = cv2.CALIB_CB_ADAPTIVE_THRESH | cv2.CALIB_CB_NORMALIZE_IMAGE | cv2.CALIB_CB_FAST_CHECK
-        found, corners = cv2.findChessboardCorners(grey, size, flags=flags)
+        flags = cv2.CALIB_CB_ADAPTIVE_THRESH | cv2.CALIB_CB_FAST_CHECK
+        found, corners = cv2.findChessboardCorners(grey, size, flags=flags | cv2.CALIB_CB_NORMALIZE_IMAGE)
+        if not found:  # Equalising the histogram hides many a board from Ubuntu 22.04's OpenCV.
+            found, corners = cv2.findChessboardCorners(grey, size, flags=flags)
         if not found:
             return None
         grid = corners.reshape(self.rows, self.columns, 2)
