@@ -19,9 +19,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(VENV)/.runtime graphics
 	$(BIN)/ami run unplug_charger episodes:=3 video:=runs/demo.mp4
 
-# The longest suites come first, so that both cores are busy to the end.
+# The longest suites come first, so that both cores are busy to the end. ALSO names further targets to run among them.
 test: test-setup
-	@$(MAKE) $(SIDE_BY_SIDE) test-live test-learning test-tools test-core lint
+	@$(MAKE) $(SIDE_BY_SIDE) test-live test-learning $(ALSO) test-tools test-core lint
 
 test-setup:
 	@$(MAKE) $(SIDE_BY_SIDE) $(VENV)/.dev $(VENV)/.interfaces browser
