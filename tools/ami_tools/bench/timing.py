@@ -39,9 +39,15 @@ def megabytes(pid: int | str = "self", fields: str = "VmHWM") -> float:
     return sum(map(int, sizes)) * 1024 / 1e6
 
 
-def processor() -> str:
-    found = re.search(r"model name\s*:\s*(.+)", Path("/proc/cpuinfo").read_text())
-    return found[1] if found else platform.machine()
+def processor(cpuinfo: Path = Path("/proc/cpuinfo")) -> str:
+    """Its name, and for x86 its generation and widest vectors, which a virtual machine's name for it leaves out."""
+    facts = dict(re.findall(r"^(.+?)[ \t]*: (.+)$", cpuinfo.read_text(), re.MULTILINE))
+    name = facts.get("model name", platform.machine())
+    if "cpu family" not in facts:
+        return name
+    flags = facts["flags"].split()
+    vectors = "AVX-512" if "avx512f" in flags else "AVX2" if "avx2" in flags else "no AVX2"
+    return f"{name} (family {facts['cpu family']}, model {facts['model']}, {vectors})"
 
 
 def _time(side: Callable[[], object]) -> tuple[float, float]:
