@@ -16,7 +16,7 @@ from ami_core.providers import Session, tensorrt_options
 from ami_tools.learning.bench.peer import untrained_bundle
 from ami_tools.learning.depth import pretrained
 from ami_tools.learning.depth.export import find_depth_model, sample_pictures
-from ami_tools.learning.optimise import rounded_forms, seal_rounded
+from ami_tools.learning.optimise import rounded_forms, seal_for_cpu
 from ami_tools.presets import PRESETS, resolve
 from support import ROOT
 
@@ -38,7 +38,7 @@ def test_each_preset_runs_whole_as_one_cuda_graph(preset, provider, tmp_path):
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
 def test_an_optimised_bundle_and_its_depth_run_whole_in_float(with_depth, provider, tmp_path):
     plain = Bundle.open(with_depth)
-    optimised = seal_rounded(plain, rounded_forms(plain, [plain.check_pair()])["int8"], tmp_path)
+    optimised = seal_for_cpu(plain, rounded_forms(plain, [plain.check_pair()])["int8"], tmp_path)
     (placement,) = Network(optimised, provider).placements
     assert placement.graph == "policy.onnx" and is_whole(placement, provider)
     assert is_whole(DepthModel.of(optimised, provider).placement, provider)

@@ -9,11 +9,12 @@ from ami_core.bundle import MODEL, Bundle
 from ami_core.depth.model import DepthBundle, DepthModel
 from ami_core.errors import AmiError
 from ami_core.inference import Network
+from ami_tools.bench.timing import processor
 from ami_tools.learning.bench.peer import untrained_bundle
 from ami_tools.learning.depth.export import copy_folded
 from ami_tools.learning.export import graphs_of
 from ami_tools.learning.operators import gpu_obstacles
-from ami_tools.learning.optimise import rounded_forms, seal_rounded
+from ami_tools.learning.optimise import exact_forms, rounded_forms, seal_for_cpu
 from ami_tools.presets import PRESETS, resolve
 from support import ROOT
 
@@ -34,6 +35,28 @@ def test_a_gpu_can_run_all_of_each_presets_graphs(preset, tmp_path):
     bundle, _ = untrained_bundle(resolve(preset, method, [*SMALL, *VARIED.get(preset, ())]), tmp_path)
     assert not [obstacle for graph in graphs_of(bundle).values() for obstacle in gpu_obstacles(graph)]
     Network(bundle, "cpu")  # It checks the folded graphs against torch's output.
+
+
+def test_a_u_nets_products_become_convolutions_that_give_torchs_output(shipped, tmp_path):
+    changes = ["denoiser=unet", "denoiser_width=128", "denoiser_depth=1", "denoising_steps=2", "horizon=4"]
+    plain, _ = untrained_bundle(resolve("state", "dp", changes), tmp_path)
+    (form,) = exact_forms(plain).values()
+    kernels = [node.input[1] for node in form[MODEL].graph.node if node.op_type == "Conv"]
+    assert len(kernels) == 2 * len(set(kernels)) > 0
+    (folder := tmp_path / "optimised").mkdir()
+    network = Network(seal_for_cpu(plain, form, folder), "cpu")
+    assert network.placements[0].graph == "policy.cpu.onnx" and not network.bundle.contract.rounded
+    np.testing.assert_allclose(network.run(network.check_input()), plain.check_pair()["actions"], atol=1e-5)
+    assert (folder / "policy.cpu.onnx").stat().st_size < 1.1 * (folder / MODEL).stat().st_size
+    assert not exact_forms(Bundle.open(shipped))
+
+
+@pytest.mark.parametrize(("flags", "vectors"), [("avx2 avx512f", "AVX-512"), ("avx avx2", "AVX2"), ("avx", "no AVX2")])
+def test_a_benchmark_names_the_processors_generation_and_vectors(tmp_path, flags, vectors):
+    (cpuinfo := tmp_path / "cpuinfo").write_text(
+        f"cpu family\t: 25\nmodel\t\t: 1\nmodel name\t: AMD EPYC\nflags\t\t: {flags}\npower management:\n"
+    )
+    assert processor(cpuinfo) == f"AMD EPYC (family 25, model 1, {vectors})"
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("models/**/*.onnx")), ids=lambda path: str(path.relative_to(ROOT)))
@@ -66,9 +89,10 @@ def test_each_kind_of_obstacle_is_found(body, obstacle):
 def test_an_optimised_bundle_runs_int8_on_a_cpu_and_keeps_float_for_a_gpu(with_depth, tmp_path):
     plain = Network(Bundle.open(with_depth), "cpu")
     feed = plain.check_input()
-    seal_rounded(plain.bundle, rounded_forms(plain.bundle, [feed])["int8"], tmp_path)
+    seal_for_cpu(plain.bundle, rounded_forms(plain.bundle, [feed])["int8"], tmp_path)
     optimised = Network(Bundle.open(tmp_path), "cpu")
-    assert optimised.placements[0].graph == "policy.int8.onnx" and DepthModel.of(optimised.bundle, "cpu")
+    assert optimised.placements[0].graph == "policy.cpu.onnx" and DepthModel.of(optimised.bundle, "cpu")
+    assert optimised.bundle.contract.rounded
     assert 1e-6 < np.abs(optimised.run(feed) - plain.run(feed)).max() < 0.05
     assert optimised.bundle.manifest.model_sha256 != plain.bundle.manifest.model_sha256
 
@@ -76,8 +100,8 @@ def test_an_optimised_bundle_runs_int8_on_a_cpu_and_keeps_float_for_a_gpu(with_d
     for_gpu = onnxruntime.InferenceSession(tmp_path / MODEL, providers=["CPUExecutionProvider"])
     np.testing.assert_allclose(for_gpu.run(["actions"], feed)[0], optimised.bundle.check_pair()["actions"], atol=1e-5)
 
-    (tmp_path / "policy.int8.onnx").write_bytes(b"half")
-    with pytest.raises(AmiError, match=r"policy\.int8\.onnx is truncated"):
+    (tmp_path / "policy.cpu.onnx").write_bytes(b"half")
+    with pytest.raises(AmiError, match=r"policy\.cpu\.onnx is truncated"):
         Bundle.open(tmp_path)
 
 

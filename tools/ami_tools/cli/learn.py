@@ -146,7 +146,7 @@ def export(
         bool, Option("--snapshots", help="After 'ami train --from': one bundle for each snapshot, inside --out.")
     ] = False,
     optimise: Annotated[
-        bool, Option("--optimise", help="For a CPU: try int8, and keep it if it is faster and gives the same chunks.")
+        bool, Option("--optimise", help="For a CPU: add the fastest form, such as int8, that gives the same chunks.")
     ] = False,
     warm: Annotated[bool, Option("--warm", help="Then build this machine's TensorRT engine for it.")] = False,
     as_json: AsJson = False,

@@ -60,9 +60,9 @@ def _beside_peer(python: Path, provider: str, threads: int, runs: int, as_json: 
     from ami_tools.learning.bench.peer import bench_peer
 
     result = bench_peer(python, provider, threads, runs)
-    line = "{name:28} {p50:7.1f} ms (p99 {p99:.1f}), {cpu:7.1f} ms of CPU, {parameters:,} parameters, {speedup:.1f}×"
-    ending = "With {threads} thread(s) of {hardware}: LeRobot on the CPU, and ami on {provider}.".format(**result)
-    report(result, "\n".join([*(line.format(**row) for row in result["rows"]), ending]), as_json)
+    line = "{name:30} {p50:7.1f} ms (p99 {p99:.1f}), {cpu:7.1f} ms of CPU, {parameters:,} parameters, {speedup:.1f}×"
+    ending = "With {threads} thread(s) of {hardware}: LeRobot on the CPU (torch {peer_torch}), and ami on {provider}."
+    report(result, "\n".join([*(line.format(**row) for row in result["rows"]), ending.format(**result)]), as_json)
 
 
 def depth(

@@ -11,7 +11,7 @@ from ami_core.bundle import (
     CHECK,
     CONTRACT_KEY,
     ENCODER,
-    INT8,
+    FOR_CPU,
     MANIFEST,
     MODEL,
     Bundle,
@@ -37,7 +37,7 @@ TOLERANCE = 1e-4
 OVERWRITE_ADVICE = "Choose another --out, or add --overwrite to replace the bundle in it."
 
 Graphs = dict[str, onnx.ModelProto]
-"""By the name of the float graph's file."""
+"""By the name of the exported graph's file."""
 
 
 def export(checkpoint: Checkpoint, out: Path, overwrite: bool = False, snapshot: int | None = None) -> float:
@@ -57,7 +57,7 @@ def export(checkpoint: Checkpoint, out: Path, overwrite: bool = False, snapshot:
                 f"the ONNX graph differs from torch by {error:.2g}, and {TOLERANCE:g} is allowed, so nothing was "
                 "written. The policy amplifies rounding errors: train it for longer, or with prediction=v."
             )
-    for name in INT8.values():  # Of an optimised bundle that this one has replaced.
+    for name in FOR_CPU.values():  # Of an optimised bundle that this one has replaced.
         (out / name).unlink(missing_ok=True)
     return error
 
@@ -84,19 +84,21 @@ def write_bundle(whole: Whole, contract: Contract, feed: Arrays, folder: Path) -
     return seal(graphs, contract, feed | answers | references, folder)
 
 
-def seal(graphs: Graphs, contract: Contract, arrays: Arrays, folder: Path, int8: Graphs | None = None) -> Bundle:
-    """Write the files, each under the hash that the next one holds. `int8` has the forms that a CPU is to run."""
+def seal(graphs: Graphs, contract: Contract, arrays: Arrays, folder: Path, for_cpu: Graphs | None = None) -> Bundle:
+    """Write the files, each under the hash that the next one holds. `for_cpu` has the forms that a CPU is to run."""
 
     def save(graph: onnx.ModelProto, name: str) -> str:
-        if name in (MODEL, INT8[MODEL]):
+        if name in (MODEL, FOR_CPU[MODEL]):
             onnx.helper.set_model_props(graph, {CONTRACT_KEY: contract.model_dump_json()})
         onnx.save(graph, folder / name)
         return sha256(folder / name)
 
     encoder_hash = save(graphs[ENCODER], ENCODER) if ENCODER in graphs else None
-    contract = contract.model_copy(update={"encoder_sha256": encoder_hash, "rounded": bool(int8)})
-    int8_hashes = {INT8[name]: save(graph, INT8[name]) for name, graph in (int8 or {}).items()}
-    contract = contract.model_copy(update={"int8_sha256": int8_hashes})
+    for_cpu = for_cpu or {}
+    rounded = any(node.op_type.endswith("QuantizeLinear") for form in for_cpu.values() for node in form.graph.node)
+    contract = contract.model_copy(update={"encoder_sha256": encoder_hash, "rounded": rounded})
+    cpu_hashes = {FOR_CPU[name]: save(graph, FOR_CPU[name]) for name, graph in for_cpu.items()}
+    contract = contract.model_copy(update={"cpu_sha256": cpu_hashes})
     np.savez_compressed(folder / CHECK, **arrays)  # type: ignore[arg-type]
     manifest = Manifest(model_sha256=save(graphs[MODEL], MODEL), check_sha256=sha256(folder / CHECK), contract=contract)
     write_yaml(folder / MANIFEST, manifest)
@@ -104,7 +106,7 @@ def seal(graphs: Graphs, contract: Contract, arrays: Arrays, folder: Path, int8:
 
 
 def graphs_of(bundle: Bundle) -> Graphs:
-    """The float ones."""
+    """As exported, without the forms for a CPU."""
     return {
         name: onnx.load(bundle.folder / name) for name in (MODEL, ENCODER)[: 1 + bool(bundle.contract.encoder_sha256)]
     }

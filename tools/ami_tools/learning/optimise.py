@@ -1,4 +1,4 @@
-"""`ami export --optimise`: add to a bundle the fastest int8 form that still gives the same chunks, for a CPU to run."""
+"""`ami export --optimise`: add to a bundle the fastest form that still gives the same chunks, for a CPU to run."""
 
 import logging
 import tempfile
@@ -13,7 +13,7 @@ import onnx
 from onnxruntime import quantization
 
 from ami_core import poses
-from ami_core.bundle import CHECK, ENCODER, INT8_ACTIONS, MANIFEST, MODEL, Bundle
+from ami_core.bundle import CHECK, CPU_ACTIONS, ENCODER, MANIFEST, MODEL, Bundle
 from ami_core.depth.model import FOLDER, DepthBundle
 from ami_core.inference import Network, difference
 from ami_core.outputs import publishing_folder
@@ -21,6 +21,7 @@ from ami_core.providers import Arrays
 from ami_core.spaces import Spaces
 from ami_tools.bench.timing import time_in_turn
 from ami_tools.learning.export import Graphs, graphs_of, seal
+from ami_tools.learning.pointwise import as_convolutions
 
 ALLOWED = {"mm": 2.0, "degrees": 1.0, "share": 0.01}
 """The worst difference in the first half of a chunk: the rest is never followed."""
@@ -38,12 +39,12 @@ class _Calibration(quantization.CalibrationDataReader):
 
 def optimise(bundle: Bundle, feeds: list[Arrays]) -> list[dict[str, Any]]:
     """Each form's time and error, with one marked `kept`. Half of the feeds calibrate, and the other half judge."""
-    forms, judged = rounded_forms(bundle, feeds[::2]), feeds[1::2]
+    forms, judged = exact_forms(bundle) | rounded_forms(bundle, feeds[::2]), feeds[1::2]
     with tempfile.TemporaryDirectory(prefix="ami-optimise-") as scratch:
         networks = {"float": Network(bundle, "cpu", threads=1)}
         for index, (form, graphs) in enumerate(forms.items()):
             (folder := Path(scratch, str(index))).mkdir()
-            networks[form] = Network(seal_rounded(bundle, graphs, folder), "cpu", threads=1)
+            networks[form] = Network(seal_for_cpu(bundle, graphs, folder), "cpu", threads=1)
         chunks = {form: np.concatenate([network.run(feed) for feed in judged]) for form, network in networks.items()}
         times = time_in_turn({form: Stream(network, judged[0]) for form, network in networks.items()}, TIMED_RUNS)
         rows: list[dict[str, Any]] = [
@@ -54,7 +55,7 @@ def optimise(bundle: Bundle, feeds: list[Arrays]) -> list[dict[str, Any]]:
         kept = min(faithful, key=lambda row: row["ms"] * (1 if row["form"] == "float" else WORTHWHILE))
         if kept["form"] != "float":
             with publishing_folder(bundle.folder, MANIFEST) as folder:
-                seal_rounded(bundle, forms[kept["form"]], folder)
+                seal_for_cpu(bundle, forms[kept["form"]], folder)
     return [row | {"kept": row is kept} for row in rows]
 
 
@@ -70,6 +71,12 @@ class Stream:
             self._feed[name] = np.roll(self._feed[name], -1, axis=1)
             self._feed[name][0, -1, 0, 0, 0] = level
         self._network.run(self._feed)
+
+
+def exact_forms(bundle: Bundle) -> dict[str, Graphs]:
+    """The forms that stay in float. Only a U-Net has one."""
+    graph = as_convolutions(onnx.load(bundle.folder / MODEL))
+    return {"float 1x1": {MODEL: graph}} if graph else {}
 
 
 def rounded_forms(bundle: Bundle, feeds: list[Arrays]) -> dict[str, Graphs]:
@@ -89,15 +96,15 @@ def rounded_forms(bundle: Bundle, feeds: list[Arrays]) -> dict[str, Graphs]:
     return forms
 
 
-def seal_rounded(original: Bundle, int8: Graphs, folder: Path) -> Bundle:
+def seal_for_cpu(original: Bundle, for_cpu: Graphs, folder: Path) -> Bundle:
     """Write the whole bundle again with these graphs added, and their own answer, which every CPU must then repeat."""
     with np.load(original.folder / CHECK) as stored:
         arrays = dict(stored)
     if depth := DepthBundle.inside(original.folder, original.spaces.depth):
         depth.copy_to(folder / FOLDER)
     graphs = graphs_of(original)
-    answer = Network(seal(graphs, original.contract, arrays, folder, int8), "cpu", checked=False).run(arrays)
-    return seal(graphs, original.contract, arrays | {INT8_ACTIONS: answer}, folder, int8)
+    answer = Network(seal(graphs, original.contract, arrays, folder, for_cpu), "cpu", checked=False).run(arrays)
+    return seal(graphs, original.contract, arrays | {CPU_ACTIONS: answer}, folder, for_cpu)
 
 
 def _errors(spaces: Spaces, chunks: np.ndarray, exact: np.ndarray) -> dict[str, float]:

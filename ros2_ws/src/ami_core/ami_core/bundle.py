@@ -19,13 +19,13 @@ from ami_core.recording.facts import Rig
 from ami_core.spaces import Spaces
 
 MANIFEST, MODEL, ENCODER, CHECK = "bundle.yaml", "policy.onnx", "encoder.onnx", "check.npz"
-INT8 = {MODEL: "policy.int8.onnx", ENCODER: "encoder.int8.onnx"}
-INT8_ACTIONS = "int8_actions"
-"""The int8 graphs' answer to the stored input, in the check's file."""
+FOR_CPU = {MODEL: "policy.cpu.onnx", ENCODER: "encoder.cpu.onnx"}
+CPU_ACTIONS = "cpu_actions"
+"""The answer of the CPU's own graphs to the stored input, in the check's file."""
 CONTRACT_KEY = "ami.contract"
 """The ONNX metadata entry that repeats the contract, so that an edit to the manifest shows."""
 MAX_FILE_BYTES, MAX_CHECK_BYTES = 2 << 30, 512 << 20
-_LATER_KEYS = ("int8_sha256", "rewritten_sha256")
+_LATER_KEYS = ("cpu_sha256", "rewritten_sha256")
 
 PoseRow = tuple[float, float, float, float, float, float, float]
 
@@ -73,8 +73,8 @@ class Contract(_Sparse):
     """With a history of pictures, a second graph takes one frame of each camera, and the first takes its features."""
     rounded: bool = False
     """A CPU runs it in int8, whose last digits differ between processors."""
-    int8_sha256: dict[Literal["policy.int8.onnx", "encoder.int8.onnx"], str] = Field(default_factory=dict)
-    """The files that a CPU runs in place of the float ones. A rounded bundle with none holds no float graph."""
+    cpu_sha256: dict[Literal["policy.cpu.onnx", "encoder.cpu.onnx"], str] = Field(default_factory=dict)
+    """The files that a CPU runs in place of the exported ones. A rounded bundle with none holds no float graph."""
 
     def shape(self, role: str) -> tuple[int, ...] | None:
         """Without the batch's axis, or None if the graph has no such tensor."""
@@ -115,7 +115,7 @@ class Bundle:
         require_whole(folder / CHECK, manifest.check_sha256, MANIFEST)
         if manifest.contract.encoder_sha256:
             require_whole(folder / ENCODER, manifest.contract.encoder_sha256, MANIFEST)
-        for name, expected in manifest.contract.int8_sha256.items():
+        for name, expected in manifest.contract.cpu_sha256.items():
             require_whole(folder / name, expected, MANIFEST)
         return cls(folder, manifest)
 
@@ -127,9 +127,9 @@ class Bundle:
     def spaces(self) -> Spaces:
         return self.contract.spaces
 
-    def int8_form(self, graph: str) -> Path | None:
+    def cpu_form(self, graph: str) -> Path | None:
         """The file that a CPU runs in place of `MODEL` or `ENCODER`, if there is one."""
-        return self.folder / INT8[graph] if INT8[graph] in self.contract.int8_sha256 else None
+        return self.folder / FOR_CPU[graph] if FOR_CPU[graph] in self.contract.cpu_sha256 else None
 
     def check_pair(self) -> dict[str, np.ndarray]:
         """One real input and the output that torch gave for it, by tensor name."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
-from ami_core.bundle import CHECK, CONTRACT_KEY, ENCODER, INT8_ACTIONS, MANIFEST, MODEL, Bundle, Contract, load_arrays
+from ami_core.bundle import CHECK, CONTRACT_KEY, CPU_ACTIONS, ENCODER, MANIFEST, MODEL, Bundle, Contract, load_arrays
 from ami_core.errors import AmiError
 from ami_core.providers import Arrays, Session, require_check
 
@@ -82,7 +82,7 @@ class Network:
         return {tensor.name: stored[tensor.name] for tensor in self.bundle.contract.inputs}
 
     def _open(self, graph: str, graph_hash: str, provider: str, threads: int) -> Session:
-        return Session(self.bundle.folder / graph, graph_hash, provider, threads, self.bundle.int8_form(graph))
+        return Session(self.bundle.folder / graph, graph_hash, provider, threads, self.bundle.cpu_form(graph))
 
     def _encode(self, encoder: Session, feed: Arrays, slot: int) -> Arrays:
         """A frame is encoded once, and found again by its pixels when it has become history."""
@@ -99,8 +99,8 @@ class Network:
             exported = Contract.model_validate_json(self._session.metadata[CONTRACT_KEY])
         except (KeyError, ValidationError):
             raise AmiError(f"{self._session.model} was not written by 'ami export'. Export again.") from None
-        if self._session.model.name != MODEL:  # An int8 graph cannot hold its own hash.
-            exported = exported.model_copy(update={"int8_sha256": self.bundle.contract.int8_sha256})
+        if self._session.model.name != MODEL:  # The CPU's own graph cannot hold its own hash.
+            exported = exported.model_copy(update={"cpu_sha256": self.bundle.contract.cpu_sha256})
         if exported != self.bundle.contract:
             key = _first_difference(exported.model_dump(), self.bundle.contract.model_dump(), "contract")
             raise AmiError(
@@ -110,9 +110,9 @@ class Network:
 
     def _require_check_pair(self) -> None:
         contract, feed = self.bundle.contract, self.check_input()
-        answer = INT8_ACTIONS if contract.int8_sha256 and self.provider == "cpu" else "actions"
+        answer = CPU_ACTIONS if contract.rounded and contract.cpu_sha256 and self.provider == "cpu" else "actions"
         expected = load_arrays(self.bundle.folder / CHECK, [answer])[answer]
-        in_int8 = contract.rounded and (self.provider == "cpu" or not contract.int8_sha256)
+        in_int8 = contract.rounded and (self.provider == "cpu" or not contract.cpu_sha256)
         tolerance = ROUNDED_TOLERANCE if in_int8 else CHECK_TOLERANCE
         require_check(self.bundle.folder, self.provider, lambda: difference(self.run(feed), expected), tolerance)
 

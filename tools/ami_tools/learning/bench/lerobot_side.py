@@ -38,10 +38,9 @@ def main() -> None:
     torch.set_num_threads(shape.pop("threads"))
     with redirect_stdout(sys.stderr):
         policy = build(**shape)
-    print(
-        json.dumps({"version": version("lerobot"), "parameters": sum(w.numel() for w in policy.parameters())}),
-        flush=True,
-    )
+    build_name = f"{torch.__version__} {'with' if torch.backends.mkl.is_available() else 'without'} MKL"
+    parameters = sum(weight.numel() for weight in policy.parameters())
+    print(json.dumps({"version": version("lerobot"), "torch": build_name, "parameters": parameters}), flush=True)
     frames = torch.randint(256, (1, shape["history"], shape["size"], shape["size"], 3), dtype=torch.uint8)
     state = torch.zeros(1, shape["history"], shape["state"])
     for _ in sys.stdin:

@@ -26,7 +26,7 @@ from ami_tools.learning.export import contract_of, write_bundle
 from ami_tools.learning.graph import Whole
 from ami_tools.learning.monitor import Monitor
 from ami_tools.learning.network import PolicyNetwork
-from ami_tools.learning.optimise import Stream, rounded_forms, seal_rounded
+from ami_tools.learning.optimise import Stream, exact_forms, rounded_forms, seal_for_cpu
 from ami_tools.presets import resolve, resolve_distilling
 from ami_tools.progress import say
 from ami_tools.settings import Settings
@@ -53,6 +53,7 @@ def bench_peer(python: Path, provider: str, threads: int, runs: int) -> dict[str
         "provider": network.provider,
         "threads": threads,
         "hardware": processor(),
+        "peer_torch": peer["torch"],
         "peer_mb": peer_memory,
     }
 
@@ -75,14 +76,16 @@ def _spaces(settings: Settings) -> Spaces:
 
 
 def _ours(plain: Settings, student: Settings, scratch: Path) -> Iterator[tuple[str, Bundle, int]]:
+    """Each policy as `ami export` writes it, and then in forms that `--optimise` tries."""
     for label, settings in {f"ami, plain, DDIM-{plain.denoising_steps}": plain, "ami, distilled AMI": student}.items():
         say(f"Exporting: {label}")
         bundle, parameters = untrained_bundle(settings, Path(tempfile.mkdtemp(dir=scratch)))
         yield label, bundle, parameters
+        forms = exact_forms(bundle)
         if settings is student:
-            feed = bundle.check_pair()
-            rounded = seal_rounded(bundle, rounded_forms(bundle, [feed])["int8"], Path(tempfile.mkdtemp(dir=scratch)))
-            yield f"{label}, int8", rounded, parameters
+            forms["int8"] = rounded_forms(bundle, [bundle.check_pair()])["int8"]
+        for form, graphs in forms.items():
+            yield f"{label}, {form}", seal_for_cpu(bundle, graphs, Path(tempfile.mkdtemp(dir=scratch))), parameters
 
 
 @contextmanager
