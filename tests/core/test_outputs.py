@@ -147,3 +147,10 @@ def test_an_output_inside_a_file_is_refused(tmp_path, publishing):
     with pytest.raises(AmiError, match="a part of its path is a file"), publishing(tmp_path / "file/out"):
         pass
     assert contents(tmp_path) == {"file": "mine"}
+
+
+@pytest.mark.parametrize("resumable", [False, True])
+def test_only_a_folder_to_resume_in_outlasts_a_first_write_that_failed(tmp_path, resumable):
+    with pytest.raises(OSError, match="full"), claiming(tmp_path / "run", resumable):
+        raise OSError(errno.ENOSPC, "full")
+    assert (tmp_path / "run").is_dir() == resumable

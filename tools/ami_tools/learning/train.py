@@ -47,7 +47,7 @@ def train(
     """Train every stage of the method, or tune or distil a `parent`, and return the last point of the loss curve."""
     accelerator = accelerator_for(settings)
     main = accelerator.is_main_process
-    with claiming(out) if main else nullcontext():
+    with claiming(out, resumable=True) if main else nullcontext():
         if main:
             _require_usable_folder(out, resume)
         with accelerator.main_process_first():

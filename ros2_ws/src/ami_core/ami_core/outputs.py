@@ -24,10 +24,11 @@ _claimed: set[Path] = set()
 
 
 @contextmanager
-def claiming(folder: Path) -> Iterator[None]:
+def claiming(folder: Path, resumable: bool = False) -> Iterator[None]:
     """Be the folder's only writer. Claim it before looking at what it holds, and before any slow work.
 
-    A folder that is made here is removed again if nothing was written to it. A process may nest its own claims.
+    A folder that is made here is removed again if nothing was written to it, unless it is `resumable` and a write
+    failed. A process may nest its own claims.
     """
     real = _real(folder)
     if real in _claimed:
@@ -47,6 +48,9 @@ def claiming(folder: Path) -> Iterator[None]:
         clear_abandoned(real)
         finish_publishing(real)
         yield
+    except OSError:
+        is_new = is_new and not resumable
+        raise
     finally:
         if is_new:
             with suppress(OSError):
