@@ -99,7 +99,8 @@ class _Camera(nn.Module):
 
         def apply(share: float, change: Callable[..., Tensor], *more: Tensor) -> None:
             if len(rows := some(len(pictures), share, pictures.device)):
-                colour[rows], changed[rows] = change(colour[rows], *(tensor[rows] for tensor in more)), True
+                colour[rows] = change(colour[rows], *(tensor[rows] for tensor in more))
+                changed.index_fill_(0, rows, True)
 
         if self.palette and surfaces is not None:
             apply(settings.repaint, partial(self.palette.repaint, patterns=patterns), surfaces)

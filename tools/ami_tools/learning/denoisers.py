@@ -107,14 +107,11 @@ class _AlongTime(nn.Linear):
         self._kernel, self._stride = kernel, stride
 
     def forward(self, hidden: Tensor) -> Tensor:
-        padded, taps = (
-            nn.functional.pad(hidden, (0, 0, self._kernel // 2, self._kernel // 2)),
-            torch.arange(self._kernel),
-        )
-        windows = torch.arange(0, hidden.shape[1], self._stride)[:, None] + taps
-        return super().forward(
-            padded.index_select(1, windows.flatten().to(hidden.device)).view(len(hidden), len(windows), -1)
-        )
+        padded = nn.functional.pad(hidden, (0, 0, self._kernel // 2, self._kernel // 2))
+        # The indices are made on the device: a copy from the host would wait for the GPU in every layer.
+        starts = torch.arange(0, hidden.shape[1], self._stride, device=hidden.device)
+        windows = starts[:, None] + torch.arange(self._kernel, device=hidden.device)
+        return super().forward(padded.index_select(1, windows.flatten()).view(len(hidden), len(windows), -1))
 
 
 class _Stretch(nn.Module):

@@ -62,8 +62,10 @@ class Stage:
         model, optimiser = accelerator.prepare(self.objective.train(), self._optimiser)
 
         seeds = [seed_for(self.settings.seed, self.name, i, accelerator.process_index) for i in range(self.steps)]
-        loaders = GPU_LOADERS if accelerator.device.type == "cuda" else 0
-        loader = torch.utils.data.DataLoader(self.batches, batch_size=None, sampler=seeds[done:], num_workers=loaders)
+        on_gpu = accelerator.device.type == "cuda"
+        loader = torch.utils.data.DataLoader(
+            self.batches, batch_size=None, sampler=seeds[done:], num_workers=GPU_LOADERS * on_gpu, pin_memory=on_gpu
+        )
         self._keep_snapshot(done)
         logged, feeding = defaultdict(list), 0.0
         began = saved_at = stepped_at = time.monotonic()
@@ -91,9 +93,9 @@ class Stage:
                 saved_at = time.monotonic()
             stepped_at = time.monotonic()
 
-        if accelerator.device.type == "cpu" and (took := stepped_at - began):  # A GPU works behind the clock's back.
-            pace = 1000 * took / (self.steps - done)
-            say(f"{self.name}: {pace:.0f} ms a step, {feeding / took:.0%} of it loading and augmenting")
+        if took := stepped_at - began:  # A GPU works asynchronously, so only the whole of its step can be timed.
+            share = "" if on_gpu else f", {feeding / took:.0%} of it loading and augmenting"
+            say(f"{self.name}: {1000 * took / (self.steps - done):.0f} ms a step{share}")
         network.load_state_dict(self._average.network.state_dict())
         if accelerator.is_main_process:
             self.checkpoint.write(self.name, network.state_dict(), self._points)
@@ -119,9 +121,9 @@ class Stage:
     @torch.no_grad()
     def _update_average(self, step: int) -> None:
         decay = min(self.settings.ema_decay, (1 + step) / (10 + step))
-        for average, weight in zip(self._average.parameters(), self.objective.parameters(), strict=True):
-            if weight.requires_grad:
-                average.lerp_(weight, 1 - decay)
+        pairs = zip(self._average.parameters(), self.objective.parameters(), strict=True)
+        averages, weights = zip(*((average, weight) for average, weight in pairs if weight.requires_grad), strict=True)
+        torch._foreach_lerp_(averages, weights, 1 - decay)
 
     def _keep_snapshot(self, step: int) -> None:
         if step in self.snapshots and self.accelerator.is_main_process:

@@ -25,10 +25,10 @@ def overlay(pictures: Tensor, patterns: Patterns) -> Tensor:
 
 def colour_jitter(pictures: Tensor) -> Tensor:
     """The usual brightness, contrast, saturation and hue, as one matrix."""
-    grey = pictures.new_full((3, 3), 1 / 3)
-    across = pictures.new_tensor([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
+    grey, same = pictures.new_full((3, 3), 1 / 3), torch.eye(3, device=pictures.device)
+    across = (same.roll(1, 0) - same.roll(1, 1)) / math.sqrt(3)  # The cross product with the axis of greys.
     hue = uniform(pictures, -math.pi, math.pi)[:, 0] * uniform(pictures, 0, 1)[:, 0]
-    turned = hue.cos() * (torch.eye(3, device=grey.device) - grey) + hue.sin() * across
+    turned = hue.cos() * (same - grey) + hue.sin() * across
     changed = ((grey + uniform(pictures, 0.5, 1.5)[:, 0] * turned) @ pictures.flatten(3)).view(pictures.shape)
     mean = changed.mean((1, 2, 3, 4), keepdim=True)
     return (

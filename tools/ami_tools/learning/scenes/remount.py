@@ -34,7 +34,8 @@ class Remount(nn.Module):
         """It may change them in place."""
         count, (height, width), device = len(pictures), pictures.shape[3:], pictures.device
         if len(rows := some(count, self._settings.remount, device)):
-            grid = self.down @ self.flows[torch.randint(MOUNTS, (len(rows),))] @ self.across.T + self.grid
+            flows = self.flows[torch.randint(MOUNTS, (len(rows),), device=device)]
+            grid = self.down @ flows @ self.across.T + self.grid
             # Bicubic, because a blur would tell the network which pictures have moved.
             moved = nn.functional.grid_sample(
                 pictures[rows].flatten(1, 2), grid.movedim(1, 3), "bicubic", "border", True
