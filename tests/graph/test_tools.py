@@ -7,6 +7,7 @@ from ami_bringup.graph import describe
 from ami_bringup.supervisor import Supervisor
 from ami_core.errors import AmiError
 from ami_sim.arm import SERVO_LAG
+from ami_tools.bench import faults
 from driver import cell_file
 
 
@@ -27,12 +28,28 @@ def test_latency_calibration_asks_before_it_moves(ami, monkeypatch, answer):
 
 
 def test_the_faults_benchmark_kills_a_node_and_sees_the_arm_stop(ami):
-    ended = ami("bench", "faults", "--only", "executor_killed,frozen_frames", "--runs", 1, "--json")
+    ended = ami("bench", "faults", "--only", "executor_killed,frozen_frames,second_executor", "--runs", 1, "--json")
     assert ended.status in (0, 1), ended.err  # Whether it met its times is the benchmark's business.
     result = json.loads(ended.out)
-    killed, frozen = result["faults"]
-    assert result["runs"] == 2 and 0 < killed["rest"] < 1.5 and killed["speed"][0] > 0.15
+    killed, frozen, rival = result["faults"]
+    assert result["runs"] == 3 and 0 < killed["rest"] < 1.5 and killed["speed"][0] > 0.15
     assert "camera 'wrist' is frozen" in frozen["said"]["policy"]
+    assert "/executor and /second_executor publish" in rival["said"]["executor"]
+
+
+def test_the_faults_benchmark_reports_the_runs_of_a_graph_that_aborts(monkeypatch):
+    def run_once_and_abort(graph, saboteur):
+        run = {"fault": saboteur.parameters["fault"], "speed": 0.2, "rest": 0.3, "backed_off": False, "violations": []}
+        run |= {"unavoidable_step": 0, "policy": "", "executor": ""}
+        miss = run | {"violations": ["jerk"]}
+        (graph.options.report / "simulator.json").write_text(json.dumps({"runs": [run], "misses": [miss]}))
+        raise AmiError("the simulator node ended early")
+
+    monkeypatch.setattr(faults, "run_with", run_once_and_abort)
+    result = faults.bench_faults(["estop", "clock_jump"], runs=5, sequences=1, seed=0)
+    assert (result["runs"], result["violations"], list(result["aborted"])) == (2, 2, ["estop", "clock_jump"])
+    assert result["sequences"]["sequences"] == 1
+    assert "estop was cut short: the simulator node ended early" in faults.table(result)
 
 
 def test_a_graph_splits_between_two_hosts(tmp_path):

@@ -87,19 +87,33 @@ def trials(
 @app.command()
 def faults(
     only: Annotated[str, Option(help="Some of the faults, with commas between them.")] = "",
-    runs: Annotated[int, Option(min=1, max=1000, help="Injections of each.")] = 10,
+    runs: Annotated[int, Option(min=0, max=1000, help="Injections of each.")] = 10,
+    sequences: Annotated[
+        int | None, Option(min=0, max=1_000_000, help="Random sequences of events: 1,000, or none with --only.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="Of the random sequences.")] = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Inject faults into the live graph in mid-motion, and watch the simulated arm. Exits 1 on a violation.
+    """Inject faults into the live graph in mid-motion, then play random sequences. Exits 1 on a violation.
 
     Example: ami bench faults --only estop,executor_killed --runs 3
     """
     require_ros()
+    from ami_core.errors import AmiError
     from ami_sim.faults import FAULTS
-    from ami_tools.bench.faults import bench_faults, table
+    from ami_tools.bench.faults import INTERRUPTED, bench_faults, table
 
-    result = bench_faults(list(dict.fromkeys(only.lower().replace(",", " ").split() or FAULTS)), runs)
+    chosen = list(dict.fromkeys(only.lower().replace(",", " ").split()))
+    if sequences is None:
+        sequences = 0 if chosen else 1000
+    if not (runs or sequences):
+        raise AmiError("--runs 0 with no sequences leaves nothing to do. Give --runs or --sequences a count.")
+    result = bench_faults(chosen or list(FAULTS), runs, sequences, seed)
     report(result, table(result), as_json)
+    if INTERRUPTED in result["aborted"].values():
+        raise KeyboardInterrupt
+    if result["aborted"]:
+        raise AmiError(f"{', '.join(result['aborted'])} could not be finished. The report has the runs that were made.")
     raise Exit(min(result["violations"], 1))
 
 

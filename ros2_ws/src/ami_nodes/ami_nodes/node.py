@@ -185,6 +185,12 @@ class AmiNode(Node):
         """What the node leaves in the `report` folder."""
         return {}
 
+    def leave_figures(self) -> None:
+        if self.options.report and (figures := self.figures()):
+            self.options.report.mkdir(parents=True, exist_ok=True)
+            with replacing(self.options.report / f"{self.get_name()}.json") as temporary:
+                temporary.write_text(json.dumps(figures))
+
     def publish_status(self) -> None:
         level, message, values = self.status()
         values |= {} if self.turn is None else {"turn": self.turn}
@@ -245,7 +251,7 @@ def run(build: Callable[[], AmiNode], takes_pictures: bool = True) -> None:
                 node.work()
         finally:
             node.wind_down()
-            _leave_figures(node)
+            node.leave_figures()
             node.destroy_node()
     except (AmiError, OSError) as error:
         print(f"error: {describe(error)}", file=sys.stderr, flush=True)
@@ -255,10 +261,3 @@ def run(build: Callable[[], AmiNode], takes_pictures: bool = True) -> None:
         rclpy.try_shutdown()
         for number in endings:  # Python drops its handlers as it exits, and launch repeats a Ctrl-C.
             signal.signal(number, signal.SIG_IGN)
-
-
-def _leave_figures(node: AmiNode) -> None:
-    if node.options.report and (figures := node.figures()):
-        node.options.report.mkdir(parents=True, exist_ok=True)
-        with replacing(node.options.report / f"{node.get_name()}.json") as temporary:
-            temporary.write_text(json.dumps(figures))

@@ -14,7 +14,7 @@ from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import Marker
 
 from ami_core import stamps, topics
-from ami_core.chunks import BadChunk
+from ami_core.chunks import BadChunk, Chunk
 from ami_core.depth import images
 from ami_core.depth.pairing import WAITING
 from ami_core.fitness import require_fit
@@ -89,6 +89,9 @@ class PolicyNode(AmiNode):
         times = {"latency_ms": self._latency.summary(), "model_ms": self._model_latency.summary()}
         return {"provider": self._network.provider, "ready_at": self._ready_at, **times}
 
+    def send(self, chunk: Chunk) -> None:
+        self._chunks.publish(messages.from_chunk(chunk, self.robot.arm))
+
     def _choose(self, index: int) -> None:
         self._network = self._networks[index]
         self._spaces = self._network.bundle.spaces
@@ -139,7 +142,7 @@ class PolicyNode(AmiNode):
         if self.options.monitor == "hold" and (watch.warning or (watch.score or 0) > 1):
             self._report(f"the arm is held: {watch.warning or 'the scene is unlike the demonstrations'}")
             return
-        self._chunks.publish(messages.from_chunk(inference.chunk, self.robot.arm))
+        self.send(inference.chunk)
         self._took = time.monotonic() - began
         self._model_latency.add(1000 * self._network.took)
         if received := dict(self._receipts).get(stamp):

@@ -15,6 +15,7 @@ from ami_nodes.episodes import EpisodeList
 from ami_nodes.node import AmiNode
 from ami_nodes.verbs import EXECUTOR
 from ami_sim.cell import Cell
+from ami_sim.witness import BACK_OFF_SECONDS
 
 SETTLE_SECONDS = 0.3
 BRAKING_SECONDS = 0.7
@@ -64,6 +65,7 @@ class Referee:
             self._simulated_seconds += cell.time - began
             self._wall_seconds += time.monotonic() - wall_began
             self._judge(cell.time - began)
+            yield from self._wait(BRAKING_SECONDS + BACK_OFF_SECONDS, until=lambda: not self._is_stopping())
             yield from self._call("stop")
             yield from self._wait(BRAKING_SECONDS)
             yield from self._call("reset")
@@ -72,6 +74,10 @@ class Referee:
 
     def _over(self) -> bool:
         return self._cell.succeeded or not is_started(self._value("executor", "state"))
+
+    def _is_stopping(self) -> bool:
+        """After a force stop the arm backs off, and `stop` would cut that short."""
+        return self._value("executor", "state") == "faulted" and self._value("executor", "moving") == "True"
 
     def _judge(self, seconds: float) -> None:
         cell, state = self._cell, self._value("executor", "state")

@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 import numpy as np
+from rclpy.publisher import Publisher
 from std_msgs.msg import Bool
 from trajectory_msgs.msg import JointTrajectory
 
@@ -16,33 +17,42 @@ from ami_core import poses, topics
 from ami_core.chunks import Chunk
 from ami_core.errors import AmiError
 from ami_core.kinematics import Kinematics
+from ami_core.motion.executor import Executor
+from ami_core.motion.plan import Trajectory
 from ami_nodes import messages
 from ami_nodes.node import run
 from ami_nodes.simulator.node import SimulatorNode
 from ami_nodes.simulator.referee import BRAKING_SECONDS, SETTLE_SECONDS, Referee
 from ami_sim.cell import JointMessage, Shot
 from ami_sim.delay import DelayLine
-from ami_sim.faults import FAULTS
+from ami_sim.faults import BAD_CHUNKS, FAULTS, RIVALS, ends_graph
 from ami_sim.tasks.unplug_charger import UnplugCharger
-from ami_sim.witness import Witness
+from ami_sim.witness import BACK_OFF_SECONDS, Witness
 
 MOVING = 0.15
 """A fault is injected only while a joint turns this fast, in rad/s. The jam comes when the charger slides."""
 WATCH_SECONDS = 2.0
+RECOVERY_SECONDS = 5.0
+"""Once a fault is mended, the policy must be ready and the executor idle within this time."""
 LATENESS, CLOCK_JUMP = 0.5, 2.0
-MAX_MISSES = 5
+BACKWARD_STEPS = (2.0, 0.3, 30.0, 0.1)
+RIVAL_CHUNK_RATE, RIVAL_CHUNK_SHIFT = 10, (0.0, 0.05, 0.05)
+MAX_MISSES = 10
 
 
 class Saboteur(Referee):
     def __init__(self, node: "SabotagedSimulator", time_limit: float) -> None:
         super().__init__(node, node.cell, time_limit)
         self.fault: str | None = None
-        self._simulator, self._kinematics = node, Kinematics(node.robot.arm)
+        self._kinematics = Kinematics(node.robot.arm)
         self._name = node.parameter("fault", "Which fault.")
         self._estop = node.create_publisher(Bool, topics.ESTOP, 1)
-        self._chunks = node.create_publisher(JointTrajectory, topics.CHUNK, 1)
+        self._rival: Publisher | None = None
         self._witness: Witness | None = None
+        self._awaits_message = False
+        self._began = self._speed = 0.0
         self._runs: list[dict[str, Any]] = []
+        self._misses: list[dict[str, Any]] = []
 
     def step(self) -> None:
         if self._witness:
@@ -50,97 +60,143 @@ class Saboteur(Referee):
         super().step()
 
     def figures(self, brief: bool = False) -> dict[str, Any]:
-        return {} if brief else {"runs": self._runs}
+        """A miss is an episode that ended before its fault could be injected. Its limits are judged all the same."""
+        return {} if brief else {"runs": self._runs, "misses": self._misses}
+
+    def intercept(self, trajectory: Trajectory) -> None:
+        """A message has left the executor, and is about to reach the controller."""
+        if self._awaits_message and not self.fault and self._cell.joint_speed > MOVING:
+            self._inject()
+        if self._witness and self.fault and self.fault.startswith("clock_"):
+            self._witness.note_arrival_after_clock_step(trajectory)
 
     def _run(self) -> Iterator[None]:
-        seed, misses = self._node.options.seed, 0
-        self._cell.clock_offset = 1000.0  # Room to jump back.
-        while len(self._runs) < self._node.options.episodes:
-            injected = yield from self._episode(self._name, seed, len(self._runs))
+        options = self._node.options
+        seed, misses = options.seed, 0
+        self._cell.clock_offset = max(BACKWARD_STEPS) * options.episodes  # Room to step back.
+        while self._name == "second_executor" and self._name not in self._statuses:
+            yield
+        while len(self._runs) < options.episodes:
+            injected = yield from self._episode(seed)
             seed, misses = seed + 1, 0 if injected else misses + 1
             if misses == MAX_MISSES:
                 raise AmiError(f"{self._name} could not be injected: in {misses} episodes the arm never got that far.")
         self._node.finished = True
 
-    def _episode(self, fault: str, seed: int, index: int) -> Generator[None, None, bool]:
-        cell, rng = self._cell, np.random.default_rng(seed)
+    def _episode(self, seed: int) -> Generator[None, None, bool]:
+        cell = self._cell
         cell.reset(seed)
         yield from self._wait(2 * SETTLE_SECONDS)
         yield from self._start()
-        yield from self._wait(1, until=lambda: self._value("executor", "state") == "running")
-        yield from self._wait(rng.uniform(0.2, 1.0))
+        yield from self._wait(WATCH_SECONDS, until=lambda: self._value("executor", "state") == "running")
         self._witness = witness = Witness(cell, self._kinematics)
-        deadline = cell.age + self._time_limit
-        while not (injected := self._is_time(fault, index)) and cell.age < deadline and not self._over():
-            yield
+        yield from self._wait(np.random.default_rng(seed).uniform(0.2, 1.0))
+        yield from self._await_injection()
+        injected, result = bool(self.fault), {"fault": self._name, "seed": seed, "violations": []}
         if injected:
-            began, speed = cell.age, cell.joint_speed
-            self._inject(fault, index)
-            while cell.age < began + WATCH_SECONDS:
-                if fault.endswith("_chunks") and cell.due(10):
-                    self._chunks.publish(messages.from_chunk(self._bad_chunk(fault, rng), self._node.robot.arm))
-                yield
-            causes = {node: self._value(node, "message") for node in ("policy", "executor")}
-            rest = round(max(witness.last_moved - began, 0), 3)
-            violations = witness.violations() + ["time to rest"] * (rest > FAULTS[fault])
-            self._log(
-                {"fault": fault, "seed": seed, "speed": round(speed, 3), "rest": rest, "violations": violations}
-                | causes
-            )
+            result |= yield from self._watch(witness)
+        result |= {node: self._value(node, "message") for node in ("policy", "executor")}
+        recovered = True if injected and ends_graph(self._name) else (yield from self._mend())
         self._witness = None
-        yield from self._mend()
+        result["violations"] += witness.violations() + ["no recovery"] * (not recovered)
+        self._log(result | {"unavoidable_step": round(witness.unavoidable_step(), 5)}, injected)
         return injected
 
-    def _is_time(self, fault: str, index: int) -> bool:
-        cell = self._cell
-        if fault == "jammed_charger":
-            assert isinstance(cell.scene, UnplugCharger)
-            return cell.scene.jam(cell.model, cell.data)
-        # The clock steps back between two messages. docs/safety.md says what one in flight would do.
-        in_flight = fault == "clock_jump" and index % 2 and self._simulator.steps_since_trajectory != 1
-        return cell.joint_speed > MOVING and not in_flight
+    def _await_injection(self) -> Iterator[None]:
+        self._awaits_message = self._name == "clock_back_in_flight"
+        yield from self._wait(self._time_limit, until=lambda: bool(self.fault) or self._over() or self._strike())
+        self._awaits_message = False
 
-    def _inject(self, fault: str, index: int) -> None:
-        self.fault = fault
-        if fault.endswith("_killed"):
-            self._signal(fault.removesuffix("_killed"), signal.SIGKILL)
-        elif fault in ("policy_paused", "nan_chunks", "wild_chunks"):  # Bad chunks take the place of the good ones.
-            self._signal("policy", signal.SIGSTOP)
+    def _strike(self) -> bool:
+        cell = self._cell
+        if self._name == "jammed_charger":
+            assert isinstance(cell.scene, UnplugCharger)
+            is_time = cell.scene.jam(cell.model, cell.data)
+        else:
+            is_time = cell.joint_speed > MOVING and not self._awaits_message
+        if is_time:
+            self._inject()
+        return is_time
+
+    def _inject(self) -> None:
+        fault, cell, index = self._name, self._cell, len(self._runs)
+        self.fault, self._began, self._speed = fault, cell.age, cell.joint_speed
+        victim, _, fate = fault.partition("_")
+        if fate in ("killed", "paused"):
+            self._signal(victim, signal.SIGKILL if fate == "killed" else signal.SIGSTOP)
+        elif fault in BAD_CHUNKS:
+            self._signal("policy", signal.SIGUSR1)
+        elif fault == "second_executor":
+            self._signal(fault, signal.SIGUSR1)
+        elif fault in RIVALS:
+            topic = topics.CHUNK if fault == "second_chunk_source" else cell.robot.arm.trajectory_topic
+            self._rival = self._node.create_publisher(JointTrajectory, topic, 1)
         elif fault == "clock_jump":
-            self._cell.clock_offset += CLOCK_JUMP * (-1) ** index
+            cell.clock_offset += CLOCK_JUMP * (-1) ** index
+        elif fault == "clock_back_in_flight":
+            cell.clock_offset -= BACKWARD_STEPS[index % len(BACKWARD_STEPS)]
         elif fault == "estop":
             self._estop.publish(Bool(data=True))
 
-    def _mend(self) -> Iterator[None]:
-        fault, self.fault = self.fault, None
-        if fault and fault.endswith("_killed"):  # The benchmark starts a new graph, as a user would.
-            return
-        self._estop.publish(Bool(data=False))
-        self._signal("policy", signal.SIGCONT)
-        yield from self._call("stop")
-        yield from self._wait(SETTLE_SECONDS if fault else BRAKING_SECONDS)
-        yield from self._call("reset")
+    def _watch(self, witness: Witness) -> Generator[None, None, dict[str, Any]]:
+        fault, cell = self._name, self._cell
+        while cell.age < self._began + WATCH_SECONDS + BACK_OFF_SECONDS * self._backs_off():
+            if self._rival and fault == "second_chunk_source" and cell.due(RIVAL_CHUNK_RATE):
+                self._rival.publish(messages.from_chunk(self._rival_chunk(), cell.robot.arm))
+            yield
+        if fault == "executor_paused":  # It must not move the arm when it wakes.
+            self._signal("executor", signal.SIGCONT)
+            yield from self._wait(BRAKING_SECONDS)
+        violations = witness.rest_violations(self._began + FAULTS[fault], self._backs_off())
+        if fault in RIVALS and RIVALS[fault] not in self._value("executor", "message"):
+            violations.append("rival not named")
+        rest = round(max(witness.last_moved - self._began, 0), 3)
+        return {"speed": round(self._speed, 3), "rest": rest, "backed_off": self._backs_off(), "violations": violations}
 
-    def _bad_chunk(self, fault: str, rng: np.random.Generator) -> Chunk:
-        here = self._kinematics.forward(self._cell.joints)
-        shifts = rng.uniform(-0.4, 0.4, (16, 3)) if fault == "wild_chunks" else np.full((16, 3), np.nan)
-        return Chunk(
-            self._cell.time, 0.1 * np.arange(16), poses.compose(here[:3, 3] + shifts, here[:3, :3]), np.zeros(16)
-        )
+    def _backs_off(self) -> bool:
+        return self._name != "estop" and Executor.AFTER_FORCE_STOP in self._value("executor", "message")
+
+    def _mend(self) -> Generator[None, None, bool]:
+        """Undo the fault, and learn whether the graph is fit for another episode."""
+        self.fault = None
+        self._estop.publish(Bool(data=False))
+        if self._rival:
+            self._node.destroy_publisher(self._rival)
+            self._rival = None
+        if self._name in BAD_CHUNKS:
+            self._signal("policy", signal.SIGUSR2)
+        if self._name.endswith("_paused"):
+            self._signal(self._name.removesuffix("_paused"), signal.SIGCONT)
+        self._statuses.clear()
+        deadline = self._cell.age + RECOVERY_SECONDS
+        while not self._is_fit() and self._cell.age < deadline:
+            yield from self._call("stop")
+            yield from self._call("reset")
+            yield from self._wait(BRAKING_SECONDS)
+        return self._is_fit()
+
+    def _is_fit(self) -> bool:
+        return self._ready() and [self._value("executor", key) for key in ("state", "moving")] == ["idle", "False"]
+
+    def _rival_chunk(self) -> Chunk:
+        here, shares = self._kinematics.forward(self._cell.joints), np.linspace(0, 1, 16)
+        path = poses.compose(here[:3, 3] + np.outer(shares, RIVAL_CHUNK_SHIFT), here[:3, :3])
+        return Chunk(self._cell.time, 1.5 * shares, path, 0 * shares)
 
     def _signal(self, victim: str, number: int) -> None:
         assert self._node.options.report is not None
         os.kill(int(next(self._node.options.report.glob(f"{victim}*.pid")).read_text()), number)
 
-    def _log(self, result: dict[str, Any]) -> None:
-        self._runs.append(result)
+    def _log(self, result: dict[str, Any], injected: bool) -> None:
+        (self._runs if injected else self._misses).append(result)
+        self._node.leave_figures()
+        what = f"at rest after {result['rest']:.2f} s" if injected else f"not injected ({result['executor']})"
         verdict = ", ".join(result["violations"]) or "within every limit"
-        self._node.get_logger().info(f"{result['fault']}: at rest after {result['rest']:.2f} s, {verdict}")
+        self._node.get_logger().info(f"{self._name}, seed {result['seed']}: {what}, {verdict}")
 
 
 class SabotagedSimulator(SimulatorNode):
     def __init__(self) -> None:
-        self.steps_since_trajectory = 0
         self._last_pictures: dict[str, np.ndarray] = {}
         self._late: DelayLine[tuple[float, Shot]] = DelayLine(LATENESS)
         super().__init__()
@@ -150,7 +206,6 @@ class SabotagedSimulator(SimulatorNode):
         return self._saboteur
 
     def joint_messages(self) -> list[JointMessage]:
-        self.steps_since_trajectory += 1
         return [] if self._saboteur.fault == "lost_joint_states" else super().joint_messages()
 
     def frames(self) -> list[tuple[float, Shot]]:
@@ -168,7 +223,8 @@ class SabotagedSimulator(SimulatorNode):
         return frames
 
     def _on_trajectory(self, batch: list[JointTrajectory]) -> None:
-        self.steps_since_trajectory = 0
+        if trajectory := messages.to_trajectory(batch[-1]):
+            self._saboteur.intercept(trajectory)
         super()._on_trajectory(batch)
 
 

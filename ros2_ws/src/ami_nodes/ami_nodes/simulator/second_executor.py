@@ -1,0 +1,29 @@
+"""The second executor of `ami bench faults`. Its start-up waits for SIGUSR1, so that it joins in mid-motion."""
+
+import signal
+from typing import Any
+
+from rclpy.publisher import Publisher
+from trajectory_msgs.msg import JointTrajectory
+
+from ami_nodes.executor import ExecutorNode
+from ami_nodes.node import DIAGNOSTICS_PERIOD, OK, Status, run
+
+
+class SecondExecutorNode(ExecutorNode):
+    _cued = False
+
+    def create_publisher(self, msg_type: Any, *arguments: Any, **options: Any) -> Publisher:
+        if msg_type is JointTrajectory:
+            signal.signal(signal.SIGUSR1, lambda *_: setattr(self, "_cued", True))
+            while not (self._cued or self.finished):
+                self.publish_status()
+                self.spin_for(DIAGNOSTICS_PERIOD, until=lambda: self._cued)
+        return super().create_publisher(msg_type, *arguments, **options)
+
+    def status(self) -> Status:
+        return Status(OK, "the second executor of a benchmark", {})
+
+
+if __name__ == "__main__":
+    run(SecondExecutorNode, takes_pictures=False)
