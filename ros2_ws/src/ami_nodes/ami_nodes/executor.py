@@ -246,7 +246,7 @@ def _wall_clock_epoch() -> float:
 
 
 def main() -> None:
-    run(ExecutorNode)
+    run(ExecutorNode, takes_pictures=False)
 
 
 if __name__ == "__main__":
