@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from pydantic import Field, field_validator
 
+from ami_core import image_files
 from ami_core.errors import AmiError
 from ami_core.files import Strict, Versioned, validate
 from ami_core.lens import Lens
@@ -15,11 +16,35 @@ from ami_core.lens import Lens
 Polygon = tuple[tuple[float, float], ...]
 """Corners (x, y), measured from the picture's centre in picture heights, so that they fit any size."""
 
-_CHANNELS = {"rgb8": (0, 1, 2), "bgr8": (2, 1, 0), "rgba8": (0, 1, 2), "bgra8": (2, 1, 0), "mono8": (0, 0, 0)}
-_PIXEL_BYTES = {"rgb8": 3, "bgr8": 3, "rgba8": 4, "bgra8": 4, "mono8": 1}
+_ENCODINGS = {
+    "rgb8": (3, None),
+    "bgr8": (3, cv2.COLOR_BGR2RGB),
+    "rgba8": (4, cv2.COLOR_RGBA2RGB),
+    "bgra8": (4, cv2.COLOR_BGRA2RGB),
+    "mono8": (1, cv2.COLOR_GRAY2RGB),
+    "yuyv": (2, cv2.COLOR_YUV2RGB_YUY2),
+    "yuv422_yuy2": (2, cv2.COLOR_YUV2RGB_YUY2),
+    "uyvy": (2, cv2.COLOR_YUV2RGB_UYVY),
+    "yuv422": (2, cv2.COLOR_YUV2RGB_UYVY),
+    "nv12": (1, cv2.COLOR_YUV2RGB_NV12),
+    "nv21": (1, cv2.COLOR_YUV2RGB_NV21),
+    # ROS names a Bayer pattern by the first row, and OpenCV by the second row from its second pixel.
+    "bayer_rggb8": (1, cv2.COLOR_BayerBG2RGB),
+    "bayer_bggr8": (1, cv2.COLOR_BayerRG2RGB),
+    "bayer_gbrg8": (1, cv2.COLOR_BayerGR2RGB),
+    "bayer_grbg8": (1, cv2.COLOR_BayerGB2RGB),
+}
+"""By sensor_msgs' name: the bytes of a pixel in a row, and the conversion to RGB."""
+_PLANAR = ("nv12", "nv21")
+"""Half as many rows of colour follow the rows of brightness."""
+_DEPTH_ENCODINGS = ("16UC1", "32FC1", "mono16")
 
 LENS_TOLERANCE = 0.03
 """Two cameras of one model differ by about 1% of the picture's height, two lens settings by 10% or more."""
+
+
+class NotColour(AmiError):
+    """A stream holds depth, which would be a nearly black picture if it were read as colour."""
 
 
 class Mask(Versioned):
@@ -36,7 +61,7 @@ class Mask(Versioned):
 
 
 class View(Strict):
-    """What a policy sees of one camera: a centred crop at full height, resized, then masked."""
+    """What a policy sees of one camera: the largest centred crop of its shape, resized, then masked."""
 
     lens: Lens
     mask: tuple[Polygon, ...] = ()
@@ -49,7 +74,10 @@ class View(Strict):
         return cls(lens=validate(Lens, size, "a camera's pictures"), calibrated=False)
 
     def at_size(self, width: int, height: int) -> "View":
-        return self.model_copy(update={"lens": self.lens.rescaled(width, height)})
+        """The view of this one's largest centred crop of that shape, resized."""
+        zoom = self.lens.height / self.lens.rows_in_crop(width, height)
+        mask = tuple(tuple((x * zoom, y * zoom) for x, y in polygon) for polygon in self.mask)
+        return self.model_copy(update={"lens": self.lens.cropped(width, height), "mask": mask})
 
     def prepare(self, frame: np.ndarray) -> np.ndarray:
         picture = self._shrink(frame, cv2.INTER_AREA)
@@ -62,21 +90,16 @@ class View(Strict):
 
     def _shrink(self, frame: np.ndarray, interpolation: int) -> np.ndarray:
         height, width = frame.shape[:2]
-        crop = round(height * self.lens.width / self.lens.height)
-        if crop > width:
-            raise AmiError(
-                f"a {width}×{height} frame is too narrow to crop to {self.lens.width}×{self.lens.height}. "
-                "Mount the camera in landscape."
-            )
-        left = (width - crop) // 2
-        return cv2.resize(
-            frame[:, left : left + crop], (self.lens.width, self.lens.height), interpolation=interpolation
-        )
+        columns = min(round(height * self.lens.width / self.lens.height), width)
+        rows = min(round(width * self.lens.height / self.lens.width), height)
+        left, top = (width - columns) // 2, (height - rows) // 2
+        crop = frame[top : top + rows, left : left + columns]
+        return cv2.resize(crop, (self.lens.width, self.lens.height), interpolation=interpolation)
 
     def require_lens(self, camera: str, lens: Lens) -> None:
         """Refuse a camera that does not draw the world as the training camera did."""
         mine = self.lens
-        theirs = lens.rescaled(mine.width, mine.height)
+        theirs = lens.cropped(mine.width, mine.height)
         if self.calibrated and not mine.disagreement(theirs) <= LENS_TOLERANCE:
             raise AmiError(
                 f"camera '{camera}' does not match the one that the policy learns from: at "
@@ -98,21 +121,32 @@ def visible(mask: tuple[Polygon, ...], width: int, height: int) -> np.ndarray:
 
 def from_buffer(data: bytes | memoryview, encoding: str, width: int, height: int, step: int) -> np.ndarray:
     """The picture in the fields of a sensor_msgs/Image, whose rows may be padded."""
-    if encoding not in _CHANNELS:
-        raise AmiError(f"image encoding '{encoding}' is not colour. Publish one of: {', '.join(_CHANNELS)}.")
-    row = width * _PIXEL_BYTES[encoding]
+    if encoding not in _ENCODINGS:
+        kind = "depth, not colour" if encoding in _DEPTH_ENCODINGS else "not one that ami reads"
+        raise AmiError(f"image encoding '{encoding}' is {kind}. Publish one of: {', '.join(_ENCODINGS)}.")
+    image_files.require_size(width, height, f"a {width}×{height} image")
+    pixel_bytes, conversion = _ENCODINGS[encoding]
+    rows = height * 3 // 2 if encoding in _PLANAR else height
     raw = np.frombuffer(data, np.uint8)
-    if step < row or raw.size != step * height or raw.size == 0:
+    splits_a_pair = (width | height) % 2 if encoding in _PLANAR else pixel_bytes == 2 and width % 2
+    if not 0 < width * pixel_bytes <= step or raw.size != step * rows or raw.size == 0 or splits_a_pair:
         raise AmiError(f"{raw.size} bytes in rows of {step} are no {width}×{height} {encoding} image.")
-    pixels = raw.reshape(height, step)[:, :row].reshape(height, width, -1)
-    return np.ascontiguousarray(pixels[..., _CHANNELS[encoding]])
+    pixels = raw.reshape(rows, step)[:, : width * pixel_bytes].reshape(rows, width, pixel_bytes)
+    return pixels.copy() if conversion is None else cv2.cvtColor(pixels, conversion)
+
+
+def is_depth(message: Any) -> bool:
+    """Whether a sensor_msgs/Image or CompressedImage declares one wide channel, as depth cameras publish."""
+    return (message.format if hasattr(message, "format") else message.encoding).startswith(_DEPTH_ENCODINGS)
 
 
 def from_message(message: Any, name: str) -> np.ndarray:
     """The picture in a sensor_msgs/Image or CompressedImage, live or recorded."""
-    if hasattr(message, "format"):
-        return decompress(message.data, name)
-    return from_buffer(message.data, message.encoding, message.width, message.height, message.step)
+    if not hasattr(message, "format"):
+        return from_buffer(message.data, message.encoding, message.width, message.height, message.step)
+    if is_depth(message):
+        raise NotColour(f"{name} has the format '{message.format}', which is depth, not colour. Name a colour topic.")
+    return from_camera_file(message.data, name)
 
 
 def from_observed(message: Any) -> np.ndarray:
@@ -124,19 +158,30 @@ def from_array(array: np.ndarray, brightest: float) -> np.ndarray:
     """From a dataset's (H, W), (H, W, C) or (C, H, W) array. Floats run to 1, or to 255 if any is over 1.5."""
     if array.ndim == 3 and array.shape[0] in (1, 3) and array.shape[2] > 4:
         array = array.transpose(1, 2, 0)
-    if array.dtype != np.uint8:
-        array = np.nan_to_num(array * (1 if brightest > 1.5 else 255)).round().clip(0, 255).astype(np.uint8)
     array = np.atleast_3d(array)
+    if array.dtype != np.uint8:
+        levels = array * (1.0 if brightest > 1.5 else 255.0)
+        if not -13 <= levels.min() <= levels.max() <= 268:  # Resizing overshoots by up to a twentieth.
+            raise AmiError(
+                f"its values run from {array.min():.3g} to {array.max():.3g}. Store colours as 0 to 255, or 0 to 1."
+            )
+        array = levels.round().clip(0, 255).astype(np.uint8)
     return np.ascontiguousarray(array[..., :3] if array.shape[2] >= 3 else array[..., [0, 0, 0]])
 
 
 def decompress(data: bytes | np.ndarray, name: str) -> np.ndarray:
     """The picture in the bytes of a JPEG, PNG or similar file."""
-    raw = np.frombuffer(data, np.uint8)
-    picture = cv2.imdecode(raw, cv2.IMREAD_COLOR) if raw.size else None
-    if picture is None:
-        raise AmiError(f"{name} is not a readable picture. Replace or remove it.")
-    return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
+    return cv2.cvtColor(image_files.decode(data, name, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+
+
+def from_camera_file(data: bytes | np.ndarray, name: str) -> np.ndarray:
+    """As `decompress`, for a stream that may hold depth: 16-bit grey is refused, and not cut to 8 bits."""
+    pixels = image_files.decode(data, name, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+    if pixels.dtype == np.uint8:
+        return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if pixels.ndim == 2 else cv2.COLOR_BGR2RGB)
+    if pixels.ndim == 2:
+        raise NotColour(f"{name} has one channel of {8 * pixels.itemsize} bits, so it is depth, not colour.")
+    return decompress(data, name)
 
 
 def to_png(picture: np.ndarray) -> bytes:

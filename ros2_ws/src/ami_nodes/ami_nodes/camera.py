@@ -70,7 +70,7 @@ class CameraNode(AmiNode):
         if frame.shape != self._size:
             self._size = frame.shape
             lens = self._camera.lens_for(frame.shape[1], frame.shape[0])
-            shrunk = lens.rescaled(self._view.lens.width, self._view.lens.height)
+            shrunk = lens.cropped(self._view.lens.width, self._view.lens.height)
             self._info.publish(messages.from_lens(self._name, shrunk))
         stamp = max(received - self._camera.latency, 0)
         self._images.publish(messages.from_picture(stamp, self._name, self._realigned(self._view.prepare(frame))))

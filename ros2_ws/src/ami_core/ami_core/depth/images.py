@@ -5,6 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ami_core import image_files
 from ami_core.errors import AmiError
 
 MILLIMETRE = 0.001
@@ -16,6 +17,7 @@ def from_message(message: Any) -> np.ndarray:
     """The depth in a sensor_msgs/Image. As REP 118 has it, 16UC1 is in millimetres."""
     if message.encoding not in _TYPES:
         raise AmiError(f"image encoding '{message.encoding}' is not depth. Publish one of: {', '.join(_TYPES)}.")
+    image_files.require_size(message.width, message.height, "a depth image")
     kind = np.dtype((">" if message.is_bigendian else "<") + _TYPES[message.encoding])
     raw, row = np.frombuffer(message.data, np.uint8), message.width * kind.itemsize
     if message.step < row or raw.size != message.step * message.height or raw.size == 0:
@@ -29,9 +31,8 @@ def _from_millimetres(counts: np.ndarray) -> np.ndarray:
 
 
 def from_png(data: bytes | np.ndarray, name: str) -> np.ndarray:
-    raw = np.frombuffer(data, np.uint8)
-    counts = cv2.imdecode(raw, cv2.IMREAD_UNCHANGED) if raw.size else None
-    if counts is None or counts.dtype != np.uint16 or counts.ndim != 2:
+    counts = image_files.decode(data, name, cv2.IMREAD_UNCHANGED)
+    if counts.dtype != np.uint16 or counts.ndim != 2:
         raise AmiError(f"{name} is not a 16-bit grey PNG of depths. Replace or remove it.")
     return _from_millimetres(counts)
 

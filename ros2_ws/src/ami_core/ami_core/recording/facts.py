@@ -6,6 +6,7 @@ from pydantic import Field
 
 from ami_core.files import Strict, Versioned
 from ami_core.lens import Lens
+from ami_core.names import Name
 from ami_core.pictures import View
 from ami_core.robot import Gripper, Placement, Robot
 
@@ -20,7 +21,7 @@ class Rig(Strict):
     simulated: bool
     gripper: str
     tcp: Placement
-    camera_mounts: dict[str, Placement]
+    camera_mounts: dict[Name, Placement]
     handheld: bool = False
     """Then there is no flange and no base: only the TCP's pose from the camera means anything."""
     measured_widths: bool = False
@@ -50,7 +51,7 @@ class Facts(Versioned):
     gripper: Gripper
     base_frame: str
     joints: Annotated[tuple[str, ...], Field(min_length=1)]
-    cameras: dict[str, View]
+    cameras: dict[Name, View]
     """Each camera's lens at the recorded size, and the mask to apply in training."""
     dropped_frames: int = 0
     rollout: Rollout | None = None

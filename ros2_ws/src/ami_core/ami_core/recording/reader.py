@@ -3,13 +3,14 @@
 import json
 import struct
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from mcap import records
 from mcap.exceptions import McapError
-from mcap.stream_reader import StreamReader
+from mcap.stream_reader import StreamReader, breakup_chunk
 from rosbags.serde import SerdeError
 from zstandard import ZstdError
 
@@ -17,12 +18,15 @@ from ami_core import stamps, topics
 from ami_core.errors import AmiError
 from ami_core.files import validate
 from ami_core.joint_states import pick
+from ami_core.placeholders import require_content
 from ami_core.recording.facts import RECORD_NAME, Facts
 from ami_core.recording.schemas import typestore
 from ami_core.robot import Gripper
 
 MAX_EPISODE_BYTES = 4 << 30
 MAX_RECORD_BYTES = 256 << 20
+TORN = (McapError, ZstdError, struct.error, ValueError, KeyError, OverflowError, MemoryError, RuntimeError)
+"""What reading an MCAP file raises where it is cut off or damaged."""
 
 Messages = dict[str, list[tuple[float, Any]]]
 
@@ -38,26 +42,40 @@ def width_samples(messages: Messages, gripper: Gripper, topic: str = topics.JOIN
     return [(stamp, gripper.to_width(value[0])) for stamp, value in joint_samples(messages, [gripper.joint], topic)]
 
 
+def mcap_records(file: IO[bytes], name: object) -> Iterator[records.McapRecord]:
+    """The records in the order in which they were written. It needs no index, and raises `TORN` at a tear."""
+    reader = StreamReader(file, emit_chunks=True, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES)
+    for record in reader.records:
+        if not isinstance(record, records.Chunk):
+            yield record
+        elif record.uncompressed_size > MAX_RECORD_BYTES:
+            raise AmiError(f"a chunk of {name} unpacks past the limit of 256 MiB. Record with smaller chunks.")
+        else:
+            yield from breakup_chunk(record, validate_crc=True)
+
+
 def read_messages(path: Path) -> tuple[Facts, Messages]:
     """The facts, and each topic's messages with their times of receipt. A torn file is 'unfinished'."""
+    require_content(path)
+    too_large = AmiError(f"{path} is over the limit of 4 GiB for one episode. Record shorter episodes.")
     if path.stat().st_size > MAX_EPISODE_BYTES:
-        raise AmiError(f"{path} is over the limit of 4 GiB for one episode. Record shorter episodes.")
-    facts, kinds, channels = None, {}, {}
+        raise too_large
+    facts, kinds, channels, unpacked = None, {}, {}, 0
     messages: Messages = defaultdict(list)
-    with path.open("rb") as file:
-        try:
-            for record in StreamReader(file, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES).records:
-                if isinstance(record, records.Metadata) and record.name == RECORD_NAME:
-                    facts = validate(Facts, json.loads(record.metadata["facts"]), str(path))
-                elif isinstance(record, records.Schema):
-                    kinds[record.id] = record.name
-                elif isinstance(record, records.Channel):
-                    channels[record.id] = (record.topic.lstrip("/"), kinds[record.schema_id])
-                elif isinstance(record, records.Message) and facts is not None:
-                    topic, kind = channels[record.channel_id]
-                    messages[topic].append((record.log_time * 1e-9, typestore().deserialize_cdr(record.data, kind)))
-        except (McapError, SerdeError, ZstdError, struct.error, ValueError, KeyError, OverflowError, MemoryError):
-            pass  # What came before the tear stands. The outcome is written last, so it stays 'unfinished'.
+    # What came before a tear stands. The outcome is written last, so it stays 'unfinished'.
+    with path.open("rb") as file, suppress(SerdeError, *TORN):
+        for record in mcap_records(file, path):
+            if isinstance(record, records.Metadata) and record.name == RECORD_NAME:
+                facts = validate(Facts, json.loads(record.metadata["facts"]), str(path))
+            elif isinstance(record, records.Schema):
+                kinds[record.id] = record.name
+            elif isinstance(record, records.Channel):
+                channels[record.id] = (record.topic.lstrip("/"), kinds[record.schema_id])
+            elif isinstance(record, records.Message) and facts is not None:
+                if (unpacked := unpacked + len(record.data)) > 2 * MAX_EPISODE_BYTES:
+                    raise too_large
+                topic, kind = channels[record.channel_id]
+                messages[topic].append((record.log_time * 1e-9, typestore().deserialize_cdr(record.data, kind)))
     if facts is None:
         raise AmiError(f"{path} is not an ami recording, or its start is damaged. Copy it again, or remove it.")
     return facts, messages

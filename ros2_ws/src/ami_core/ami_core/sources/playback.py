@@ -3,51 +3,91 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from ami_core.errors import AmiError
+from ami_core.image_files import require_size
 from ami_core.pictures import decompress
+from ami_core.placeholders import require_content
 from ami_core.sources.source import Capture, Source
 
 PICTURE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+UNREAD_SUFFIXES = (".avi", ".avif", ".dng", ".gif", ".heic", ".heif", ".jxl", ".mkv", ".mov", ".mp4")
+"""Pictures and videos that are not taken from a folder."""
 MAX_PICTURE_BYTES = 64 << 20
 
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # We name a damaged file ourselves.
 
 
-def picture_files(path: Path) -> list[Path]:
-    """The pictures in a folder, frame2 before frame10, or the one that the path names."""
+def natural_order(path: Path) -> str:
+    """A key that sorts frame2 before frame10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.lower())
+
+
+def picture_files(path: Path, suffixes: tuple[str, ...] = PICTURE_SUFFIXES) -> list[Path]:
+    """The pictures in a folder, in natural order, or the one that the path names."""
     files = path.iterdir() if path.is_dir() else [path]
-    pictures = [file for file in files if file.suffix.lower() in PICTURE_SUFFIXES and file.name[0] != "."]
-    return sorted(pictures, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name.lower()))
+    return sorted(
+        (file for file in files if file.suffix.lower() in suffixes and file.name[0] != "."), key=natural_order
+    )
+
+
+def is_footage(path: Path) -> bool:
+    """Whether it is a picture, a video or a folder with pictures."""
+    return bool(picture_files(path) or (path.is_file() and picture_files(path, UNREAD_SUFFIXES)))
 
 
 def read_picture(path: Path) -> np.ndarray:
+    require_content(path)
     if path.stat().st_size > MAX_PICTURE_BYTES:
         raise AmiError(f"{path} is over the limit of 64 MiB for one picture. Shrink or remove it.")
     return decompress(path.read_bytes(), str(path))
 
 
-def read_frames(path: Path, rate: float) -> Iterator[np.ndarray]:
-    """Every picture of a folder, or a video's frames thinned to about `rate`. There is at least one."""
+def read_frames(path: Path, rate: float, skip: Callable[[str], None] | None = None) -> Iterator[np.ndarray]:
+    """Every picture of a folder, or a video's frames thinned to about `rate`. There is at least one.
+
+    `skip` is told of each file that is left out. Without it, an unreadable picture is an error.
+    """
     if not path.exists():
         raise AmiError(f"{path} does not exist. Check the path.")
+    unread = picture_files(path, UNREAD_SUFFIXES) if path.is_dir() else []
+    advice = f"Give a folder with {', '.join(PICTURE_SUFFIXES)} files, or one video."
     if files := picture_files(path):
-        yield from map(read_picture, files)
+        if unread and skip:
+            skip(f"{len(unread)} files in {path} are left out, such as {unread[0].name}. {advice}")
+        yield from _readable(files, skip) if skip else map(read_picture, files)
     elif path.is_dir():
-        raise AmiError(f"{path} holds no pictures. Give a folder with {', '.join(PICTURE_SUFFIXES)} files.")
+        such_as = f" that ami reads, only files such as {unread[0].name}" if unread else ""
+        raise AmiError(f"{path} holds no pictures{such_as}. {advice}")
     else:
-        yield from _video_frames(path, rate)
+        yield from _video_frames(path, rate, skip)
 
 
-def _video_frames(path: Path, rate: float) -> Iterator[np.ndarray]:
+def _readable(files: list[Path], skip: Callable[[str], None]) -> Iterator[np.ndarray]:
+    errors = []
+    for file in files:
+        try:
+            yield read_picture(file)
+        except AmiError as error:
+            errors.append(error)
+    if len(errors) == len(files):
+        raise errors[0]
+    for unreadable in errors:
+        skip(str(unreadable))
+
+
+def _video_frames(path: Path, rate: float, skip: Callable[[str], None] | None) -> Iterator[np.ndarray]:
+    require_content(path)
     video = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
     stride, index = max(round(video.get(cv2.CAP_PROP_FPS) / rate), 1), 0
+    listed = video.get(cv2.CAP_PROP_FRAME_COUNT)
     try:
+        require_size(video.get(cv2.CAP_PROP_FRAME_WIDTH), video.get(cv2.CAP_PROP_FRAME_HEIGHT), path)
         while video.grab():
             if index % stride == 0:
                 yield cv2.cvtColor(video.retrieve()[1], cv2.COLOR_BGR2RGB)
@@ -56,6 +96,8 @@ def _video_frames(path: Path, rate: float) -> Iterator[np.ndarray]:
         video.release()
     if index == 0:
         raise AmiError(f"{path} is not a readable video or picture. Is it damaged, or the wrong file?")
+    if skip and index < 0.9 * listed:  # Some containers only estimate the count.
+        skip(f"{path} lists {listed:.0f} frames, and only {index} could be read. Is it truncated?")
 
 
 class Playback(Source):
