@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import zarr
 
+from ami_tools.data.formats import open_datasets
+
 imagecodecs.numcodecs.register_codecs(verbose=False)
 
 
@@ -37,3 +39,22 @@ def umi_arrays():
         "robot0_eef_rot_axis_angle": (np.array([3.0, 0, 0]) + 0.001 * step).astype(np.float32),
         "robot0_gripper_width": np.full((320, 1), 0.08, np.float32),
     }
+
+
+@pytest.fixture
+def read():
+    """The episodes that open."""
+    return lambda path, map_file=None: [e for each in open_datasets([path], map_file) for e in each.episodes([])]
+
+
+@pytest.fixture
+def check(ami):
+    """By kind, what `ami data check` says."""
+
+    def run(path, map_file=None):
+        said = {}
+        for problem in ami("data", "check", path, *["--map", map_file] * bool(map_file), "--json").json()["problems"]:
+            said[problem["kind"]] = said.get(problem["kind"], "") + problem["detail"] + "\n"
+        return said
+
+    return run

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 from ami_core.bundle import Bundle
+from ami_tools.data.alignment import aligned
 from ami_tools.data.cache import usable_episodes
 from ami_tools.data.check import Checker
-from ami_tools.data.episode import Frames, Signal
+from ami_tools.data.episode import Signal
 from ami_tools.data.formats import open_datasets
 from ami_tools.data.formats.recordings import read_episode
+from ami_tools.data.frames import Frames
 from ami_tools.data.samples import sample_episode
 from ami_tools.scoring import Scores
 from support import robot_file
@@ -19,7 +21,7 @@ THIRD = slice(80, 120)
 
 def kinds(episode):
     checker = Checker(None)
-    checker.add(episode)
+    checker.add(aligned(episode))
     return {problem.kind for problem in checker.problems([])}
 
 

@@ -202,9 +202,9 @@ def test_half_a_download_is_named_and_the_rest_trains(ami, write_zarr, umi_array
     cut = write_zarr(ENDS, **umi_arrays)
     cut.write_bytes(cut.read_bytes()[:50_000])
     assert "truncated" in ami("data", "info", cut).refusal()
-    assert ami("data", "info", folder, "--json").json()["episodes"] == 7
+    assert ami("data", "info", folder, "--json").json()["frames"] == 319
     result = ami("train", folder, cut, "--preset=debug", "--method=dp", "--out", tmp_path / "run")
-    assert result.status == 0 and "from 6 episodes" in result.err
+    assert result.status == 0 and "318 samples from 8 episodes" in result.err
     assert all(name in result.err for name in ("50.0.0.0", "130.0.0.0", "dataset.zarr.zip is truncated"))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ami_core.chunks import BadChunk, Chunk
 from ami_core.depth.channel import BadDepth
 from ami_core.depth.model import DepthModel
-from ami_core.errors import AmiError
+from ami_core.errors import AmiError, describe
 from ami_core.inference import Network, Observation
 from ami_core.kinematics import Kinematics
 from ami_core.recording.reader import read_messages
@@ -17,10 +17,11 @@ from ami_core.robot import Robot
 from ami_core.sources.playback import read_frames
 from ami_tools.data.cache import WORTH_LEARNING, nothing_usable
 from ami_tools.data.episode import Episode
+from ami_tools.data.findings import condensed, listed
 from ami_tools.data.formats import find, open_datasets
 from ami_tools.data.formats.recordings import is_rollout
 from ami_tools.data.rollout import RecordedRollout
-from ami_tools.data.samples import pictures_of, sample_episode
+from ami_tools.data.samples import load_samples
 from ami_tools.progress import say, track
 from ami_tools.scoring import Scores
 
@@ -31,6 +32,7 @@ class Replay:
         self._spaces = network.bundle.spaces
         self._depth = DepthModel.of(network.bundle, network.provider)
         self.chunks, self._skipped = 0, list[str]()
+        self._first: Episode | None = None
         self.held_out, self._others = Scores(self._spaces), Scores(self._spaces)
         self.rejections: Counter[str] = Counter()
         self.errors: list[float] = []
@@ -48,11 +50,13 @@ class Replay:
         if not found:
             self._open_loop(self._bare(path))
         elif rollouts:
+            if others := [place for _, place in found if place not in rollouts]:
+                self._skipped.append(f"{listed(others)}: beside roll-outs, other data is not replayed. Give it alone.")
             for file in track(rollouts, "Replaying", len(rollouts)):
                 try:
                     self._reproduce(RecordedRollout(file, *read_messages(file)))
-                except AmiError as error:
-                    self._skipped.append(str(error))
+                except (AmiError, OSError) as error:
+                    self._skipped.append(describe(error))
         else:
             datasets = open_datasets([path], map_file)
             episodes = (episode for dataset in datasets for episode in dataset.episodes(self._skipped))
@@ -64,7 +68,7 @@ class Replay:
             self._skipped += [note for dataset in datasets for note in dataset.notes]
         if not self.chunks:
             raise nothing_usable(self._skipped)
-        for reason in self._skipped[:10]:
+        for reason in condensed(self._skipped):
             say(f"Left out: {reason}")
 
     def _reproduce(self, rollout: RecordedRollout) -> None:
@@ -81,10 +85,10 @@ class Replay:
         self.last_rollout = rollout, chunks
 
     def _compare(self, episode: Episode) -> None:
-        samples = sample_episode(episode, self._spaces)
-        seen = {
-            camera: pictures_of(episode, samples, self._spaces, camera, self._depth) for camera in self._spaces.cameras
-        }
+        if not episode.has_arm:  # A bundle names no columns, so the first episode's order is taken for its own.
+            self._first = self._first or episode
+            episode = episode.like(self._first)
+        samples, seen = load_samples(episode, self._spaces, self._depth)
         predicted = self._open_loop(
             Observation({camera: pictures[indices[row]] for camera, (pictures, indices) in seen.items()}, state)
             for row, state in enumerate(samples.state)
@@ -121,13 +125,13 @@ class Replay:
         home = np.array(self._robot.arm.home) if spaces.joints == self._robot.arm.joints else None
         state = spaces.resting_state(provenance.starts()[0], provenance.start_width, home)
         recent: deque[np.ndarray] = deque(maxlen=spaces.image_history)
-        for frame in read_frames(path, spaces.rate):
+        for frame in read_frames(path, spaces.rate, self._skipped.append):
             if not recent:
                 say(
                     "warning: bare pictures have no calibration and no robot state. They are cropped and resized "
                     "to fit, and the arm is taken to rest where a demonstration began."
                 )
-            recent.extend([_landscape(frame)] * (1 if recent else spaces.image_history))
+            recent.extend([frame] * (1 if recent else spaces.image_history))
             yield Observation({name: np.stack([self._see(name, f) for f in recent]) for name in spaces.cameras}, state)
 
     def _see(self, camera: str, frame: np.ndarray) -> np.ndarray:
@@ -140,10 +144,3 @@ class Replay:
             return self._spaces.with_depth(camera, picture, self._depth.estimate(picture))
         except BadDepth as error:
             raise AmiError(f"the depth of picture {self.chunks} is unusable: {error}. Remove that picture.") from None
-
-
-def _landscape(frame: np.ndarray) -> np.ndarray:
-    """An upright photograph loses its top and bottom."""
-    height, width = frame.shape[:2]
-    top = max(height - width, 0) // 2
-    return frame[top : top + min(height, width)]

@@ -45,7 +45,7 @@ def check(
     map_file: MapFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find bad frames, idle lead-ins, pose jumps, wrong units, clock skew, NaN and outlying episodes.
+    """Find holes, bad frames, idle lead-ins, pose jumps, wrong units, clock skew, NaN and outlying episodes.
 
     Example: ami data check runs/demos --robot my_cell.yaml
     """
@@ -53,14 +53,20 @@ def check(
     from ami_core.options import Options
     from ami_tools.data.census import describe_census, take_census
     from ami_tools.data.check import Checker
+    from ami_tools.data.findings import condensed
     from ami_tools.data.formats import open_datasets
 
     checker = Checker(Options(robot=robot).load_robot() if robot else None)
-    census = take_census(open_datasets([path], map_file), checker.add)
-    problems = checker.problems(census["missing"])
-    lines = [f"{kind}: {f'{episode}: ' if episode else ''}{detail}" for episode, kind, detail in problems]
-    ending = f"{len(problems)} problems" + ("; --json lists them all." if len(lines) > MAX_LINES else ".")
-    summary = "\n".join([describe_census(census), *lines[:MAX_LINES], ending])
+    datasets = open_datasets([path], map_file, quiet=True)
+    census = take_census(datasets, checker.add)
+    problems = checker.problems(census["missing"], datasets)
+    lines = [
+        f"{kind}: {f'{episode}: ' if episode and episode not in detail else ''}{detail}"
+        for episode, kind, detail in problems
+    ]
+    shown = condensed(lines)[:MAX_LINES]
+    ending = f"{len(problems)} problems" + ("; --json lists them all." if len(shown) < len(lines) else ".")
+    summary = "\n".join([describe_census(census), *shown, ending])
     report(census | {"problems": [problem._asdict() for problem in problems]}, summary, as_json)
 
 
@@ -77,34 +83,46 @@ def view(
     map_file: MapFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a page with each episode's video and plots.
+    """Make a page with each episode's video and plots. With --augment it also takes photos, or a video.
 
     Example: ami data view runs/demos --augment robust --out runs/demos_view
     """
     require_runtime()
+    from ami_core.outputs import publishing_folder
+    from ami_core.sources.playback import is_footage, read_frames
     from ami_tools.data.census import describe_census, take_census
-    from ami_tools.data.convert import new_output
-    from ami_tools.data.formats import open_datasets
+    from ami_tools.data.formats import find, open_datasets
     from ami_tools.data.view import Page
 
-    datasets, name = open_datasets([path], map_file), path.resolve().name
-    out = out or Path(f"{name.partition('.')[0]}_view")
-    with new_output(out) as folder:
-        folder.mkdir()
-        page = Page(folder, episodes)
-        if augment or preset or changes:
-            require_learning()
-            from ami_tools.learning.scenes.sheet import contact_sheets
-            from ami_tools.presets import resolve
+    name, settings = path.resolve().name, None
+    if augment or preset or changes:
+        require_learning()
+        from ami_tools.learning.scenes.sheet import contact_sheets, photo_sheet
+        from ami_tools.presets import resolve
 
-            settings = resolve(preset or "cpu", "dp", changes or (), augment or "robust")
-            for camera, sheet in contact_sheets(datasets, settings).items():
+        settings = resolve(preset or "cpu", "dp", changes or (), augment or "robust")
+    is_bare = path.exists() and not find(path) and is_footage(path)
+    if is_bare and not settings:
+        raise AmiError(
+            f"{path} holds pictures and no episodes. Add --augment robust to see what training does to them."
+        )
+    datasets = [] if is_bare else open_datasets([path], map_file)
+    out = out or Path(f"{name.partition('.')[0]}_view")
+    with publishing_folder(out) as folder:
+        page = Page(folder, episodes)
+        if settings and is_bare:
+            census: dict[str, Any] = {"format": "pictures", "episodes": 0, "missing": []}
+            page.add_sheet("photos", photo_sheet(read_frames(path, settings.rate, census["missing"].append), settings))
+            page.write(name, "Pictures without a calibration or a robot's state.", census["missing"])
+        else:
+            for camera, sheet in (contact_sheets(datasets, settings) if settings else {}).items():
                 page.add_sheet(camera, sheet)
-        census = take_census(datasets, page.add)
-        page.write(name, describe_census(census), census["missing"])
+            census = take_census(datasets, page.add)
+            page.write(name, describe_census(census), census["missing"])
     _warn(census)
     index = out / "index.html"
-    report(census | {"page": str(index)}, f"Open {index}. It shows {len(page.sections)} episodes.", as_json)
+    shows = "what training does to the pictures" if is_bare else f"{len(page.sections)} episodes"
+    report(census | {"page": str(index)}, f"Open {index}. It shows {shows}.", as_json)
 
 
 @app.command()
@@ -159,9 +177,12 @@ def convert(
     if zipped != (target == "umi"):
         raise AmiError("UMI's format is a file whose name ends in .zarr.zip, and LeRobot's a folder. Rename --out.")
     result = run_conversion(open_datasets([path], map_file), target, out)
-    report(result, "Wrote {episodes} episodes and {frames} frames at {fps} Hz to {0}.".format(out, **result), as_json)
+    summary = "Wrote {episodes} episodes and {frames} frames at {fps} Hz to {0}.".format(out, **result)
+    report(result, "\n".join(filter(None, [summary, result.get("advice")])), as_json)
 
 
 def _warn(census: dict[str, Any]) -> None:
-    for note in census["missing"][:MAX_LINES]:
+    from ami_tools.data.findings import condensed
+
+    for note in condensed(census["missing"])[:MAX_LINES]:
         say(f"warning: {note}")

@@ -17,11 +17,11 @@ from ami_core.spaces import Spaces
 from ami_core.task import FIRST_REPORTING_SEED
 from ami_tools.data.dataset import Dataset, fingerprint
 from ami_tools.data.episode import Episode
-from ami_tools.data.samples import pictures_of, sample_episode
+from ami_tools.data.samples import load_samples
 from ami_tools.data.table import Table
 from ami_tools.progress import say, track
 
-LAYOUT = 4
+LAYOUT = 5
 """Part of the cache's key: raise it when the same recordings would give other samples."""
 MAX_START_POSES = 64
 EPISODES_TO_ESTIMATE = 3
@@ -135,16 +135,13 @@ def _build(datasets: Sequence[Dataset], spaces: Spaces, failures: bool, depth: D
 
     for episode in track(usable_episodes(datasets, skipped, failures), "Reading episodes", claimed):
         try:
-            if episode.rig != first.rig:
-                raise AmiError(f"{episode.name} comes from another gripper, TCP or camera mount than the first.")
-            samples = sample_episode(episode, spaces)
-            arrays = {"state": samples.state, "actions": samples.actions, "imitate": samples.imitate}
-            for camera in spaces.cameras:
-                arrays[f"pictures_{camera}"], indices = pictures_of(episode, samples, spaces, camera, depth)
-                arrays[f"frames_{camera}"] = indices + count(f"pictures_{camera}")
+            samples, seen = load_samples(episode.like(first), spaces, depth)
         except AmiError as error:
             skipped.append(str(error))
             continue
+        arrays = {"state": samples.state, "actions": samples.actions, "imitate": samples.imitate}
+        for camera, (pictures, indices) in seen.items():
+            arrays |= {f"pictures_{camera}": pictures, f"frames_{camera}": indices + count(f"pictures_{camera}")}
         sizes.append(sum(rows.nbytes for rows in arrays.values()))
         if len(sizes) == EPISODES_TO_ESTIMATE:
             require_room(min(sizes) * max(claimed - len(skipped) - len(episodes), 1))

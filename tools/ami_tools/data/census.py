@@ -21,7 +21,7 @@ def take_census(datasets: Sequence[Dataset], visit: Callable[[Episode], None] = 
     for dataset in datasets:
         for episode in track(dataset.episodes(missing), f"Reading {dataset.path.name}", len(dataset)):
             outcomes[episode.outcome] += 1
-            frames, seconds = frames + len(episode.times), seconds + float(np.ptp(episode.times))
+            frames, seconds = frames + len(episode.times), seconds + float(np.diff(episode.runs()).sum())
             rates.append(episode.rate)
             tasks.add(episode.task)
             cameras |= {name: (each.view.lens.width, each.view.lens.height) for name, each in episode.frames.items()}
@@ -38,7 +38,7 @@ def take_census(datasets: Sequence[Dataset], visit: Callable[[Episode], None] = 
         "signals": signals,
         "outcomes": dict(outcomes),
         "tasks": sorted(tasks - {""}),
-        "missing": missing,
+        "missing": list(dict.fromkeys(missing)),
     }
 
 

@@ -10,17 +10,22 @@ from ami_core import poses
 from ami_core.errors import AmiError
 from ami_core.fitness import tcp_mismatch
 from ami_core.policy import BLACK_LEVEL, FROZEN_TRAVEL
-from ami_core.recording.gaps import Gaps
 from ami_core.robot import Robot
-from ami_tools.data.episode import Episode, Frames, rate_of
-from ami_tools.data.samples import first_moving_frame
+from ami_core.spaces import Spaces
+from ami_tools.data.cache import WORTH_LEARNING, first_episode
+from ami_tools.data.dataset import Dataset
+from ami_tools.data.episode import Episode
+from ami_tools.data.findings import Finding
+from ami_tools.data.frames import Frames
+from ami_tools.data.samples import first_moving_frame, sample_episode
+from ami_tools.settings import Settings
 
 MAX_IDLE_SECONDS = 1.0
 FROZEN_SECONDS = 0.3
-MAX_MISMATCH_SECONDS = 0.3
-MAX_LAG_SPREAD, MAX_LEAD = 0.5, 0.03
 JUMP_TRAVEL, JUMP_TURN, JUMP_SPEED, JUMP_TURN_RATE = 0.02, 0.2, 2.0, 10.0
 OUTLIER_DEVIATIONS, MIN_PEERS = 6.0, 6
+
+_STILL = Finding("idle", "nothing moves in it, so training leaves it out.")
 
 
 class Problem(NamedTuple):
@@ -34,26 +39,51 @@ class Checker:
         self._robot = robot
         self._summaries: dict[str, tuple[float, float]] = {}
         self._problems: list[Problem] = []
+        self._first: tuple[Episode, Spaces] | None = None
 
     def add(self, episode: Episode) -> None:
-        found = [*_numbers(episode), *_clocks(episode)]
-        if not any(kind == "nan" for kind, _ in found):
-            found += _motion(episode)
-            rows = episode.lead_signal.at(episode.times)[:, : 3 if episode.has_arm else None]
-            self._summaries[episode.name] = (np.ptp(episode.times), np.linalg.norm(np.diff(rows, axis=0), axis=1).sum())
-        for camera, frames in episode.frames.items():
+        try:
+            found = _cameras(episode)
+        except AmiError:
             try:
-                found += [(kind, f"camera '{camera}' {detail}") for kind, detail in _pictures(episode, frames)]
+                episode = episode.without_unreadable_frames()
+                found = _cameras(episode)
             except AmiError as error:
-                found.append(("unreadable", str(error)))
+                found = [Finding("unreadable", f"{error} Training leaves the episode out.")]
+        found = [*episode.findings, *found, *_motion(episode)]
+        rows = episode.lead_signal.at(episode.times)[:, : 3 if episode.has_arm else None]
+        path = np.linalg.norm(np.diff(rows, axis=0), axis=1).sum()
+        self._summaries[episode.name] = (np.diff(episode.runs()).sum(), path)
         if episode.outcome == "unfinished":
-            found.append(("unfinished", "its recording was cut short, so training leaves it out."))
+            found.append(Finding("unfinished", "its recording was cut short, so training leaves it out."))
         if self._robot and episode.rig and (mismatch := tcp_mismatch(episode.rig, self._robot)):
-            found.append(("tcp", f"the robot's {mismatch}."))
+            found.append(Finding("tcp", f"the robot's {mismatch}."))
+        if (refusal := self._refusal(episode)) and _STILL not in found:
+            found.append(Finding("untrainable", refusal))
         self._problems += [Problem(episode.name, kind, detail) for kind, detail in found]
 
-    def problems(self, unread: Sequence[str]) -> list[Problem]:
-        return [*(Problem(None, "missing", detail) for detail in unread), *self._problems, *self._outliers()]
+    def problems(self, unread: Sequence[str], datasets: Sequence[Dataset] = ()) -> list[Problem]:
+        """Once every episode of `datasets` has been added. `unread` says why others did not open."""
+        found = [Problem(None, "missing", detail) for detail in unread]
+        found += [Problem(None, *finding) for finding in dict.fromkeys(f for each in datasets for f in each.findings)]
+        found += [*self._problems, *self._outliers()]
+        if datasets and not unread:
+            try:
+                first_episode(datasets)
+            except AmiError as error:
+                found.append(Problem(None, "untrainable", str(error)))
+        return found
+
+    def _refusal(self, episode: Episode) -> str | None:
+        """Why training would leave out an episode that is meant for it. It asks training's own functions."""
+        if episode.outcome not in WORTH_LEARNING or not (episode.has_arm or "action" in episode.signals):
+            return None
+        try:
+            self._first = first, spaces = self._first or (episode, Settings().spaces(episode))
+            sample_episode(episode.like(first), spaces)
+        except AmiError as error:
+            return str(error).removeprefix("--set: ").removesuffix(" See: ami data check")
+        return None
 
     def _outliers(self) -> Iterator[Problem]:
         if len(self._summaries) < MIN_PEERS:
@@ -69,47 +99,21 @@ class Checker:
                 )
 
 
-def _numbers(episode: Episode) -> Iterator[tuple[str, str]]:
-    for name, signal in episode.signals.items():
-        if broken := int((~np.isfinite(signal.rows)).any(axis=1).sum()):
-            yield "nan", f"{broken} rows of its {name} hold NaN or infinity, so training leaves it out."
-    wrong_past = {
-        "tcp": (20, "metres"),
-        "width": (0.5, "metres"),
-        "commanded_width": (0.5, "metres"),
-        "joints": (13, "radians"),
-    }
-    for name, (largest, unit) in wrong_past.items():
-        if (
-            name in episode.signals
-            and (peak := np.abs(np.nan_to_num(episode.signals[name].rows, posinf=0, neginf=0)).max()) > largest
-        ):
-            yield "units", f"its {name} reaches {peak:.4g}, which is not {unit}. Convert it."
-            return
+def _cameras(episode: Episode) -> list[Finding]:
+    return [
+        Finding(kind, f"camera '{camera}' {detail}")
+        for camera, frames in episode.frames.items()
+        for kind, detail in _pictures(episode, frames)
+    ]
 
 
-def _clocks(episode: Episode) -> Iterator[tuple[str, str]]:
-    if episode.lags:
-        first, last = (pick(episode.lags, key=episode.lags.__getitem__) for pick in (min, max))
-        if (spread := episode.lags[last] - episode.lags[first]) > MAX_LAG_SPREAD:
-            yield (
-                "clock_skew",
-                f"the stamps of {last} run {spread:.2f} s behind those of {first}. Synchronise the hosts.",
-            )
-        elif -60 < episode.lags[first] < -MAX_LEAD:
-            yield (
-                "clock_skew",
-                f"{first} is stamped {-episode.lags[first]:.2f} s after it arrived. Synchronise the hosts.",
-            )
-
-
-def _motion(episode: Episode) -> Iterator[tuple[str, str]]:
+def _motion(episode: Episode) -> Iterator[Finding]:
     times = episode.times
     try:
         if (idle := times[first_moving_frame(episode, times)] - times[0]) > MAX_IDLE_SECONDS:
-            yield "idle", f"it begins with {idle:.1f} s of standing still. Training trims that."
+            yield Finding("idle", f"it begins with {idle:.1f} s of standing still. Training trims that.")
     except AmiError:
-        yield "idle", "nothing moves in it, so training leaves it out."
+        yield _STILL
     if episode.has_arm:
         signal = episode.signals["tcp"]
         tcp, gaps = poses.decode(signal.rows), np.diff(signal.times)
@@ -120,18 +124,13 @@ def _motion(episode: Episode) -> Iterator[tuple[str, str]]:
         if jumps.any():
             at = jumps.argmax()
             where = f"by {travel[at]:.2f} m and {np.degrees(turn[at]):.0f}° at {signal.times[at] - times[0]:.1f} s"
-            yield "pose_jump", f"the TCP jumps {jumps.sum()} times, first {where}. Was tracking lost? Remove it."
+            yield Finding(
+                "pose_jump", f"the TCP jumps {jumps.sum()} times, first {where}. Was tracking lost? Remove it."
+            )
 
 
 def _pictures(episode: Episode, frames: Frames) -> Iterator[tuple[str, str]]:
-    times, state = frames.times, episode.lead_signal
-    gaps = Gaps(rate_of(times))
-    for time in times:
-        gaps.add(time)
-    if gaps.missing:
-        yield "dropped_frames", f"lacks {gaps.missing} frames; the longest gap is {np.diff(times).max():.2f} s."
-    if (apart := np.abs(times[[0, -1]] - state.times[[0, -1]]).max()) > MAX_MISMATCH_SECONDS:
-        yield "length_mismatch", f"starts or ends {apart:.1f} s from the state. Training uses only where both are."
+    times = frames.times
     black, frozen, since, last = 0, 0.0, 0, None
     for index, picture in enumerate(frames.all()):
         black += picture.max() <= BLACK_LEVEL

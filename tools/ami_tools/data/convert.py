@@ -1,72 +1,98 @@
 """`ami data convert`: episodes on the even time grid that the foreign formats need."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ami_core.errors import AmiError
+from ami_core.errors import AmiError, warn
+from ami_core.joint_states import SENSORS
+from ami_core.outputs import publishing_file, publishing_folder
+from ami_tools.data import timeline
 from ami_tools.data.cache import first_episode, usable_episodes
 from ami_tools.data.dataset import Dataset
 from ami_tools.data.episode import Episode, Stretch
+from ami_tools.data.findings import Finding, condensed
 from ami_tools.data.formats import load_format
 from ami_tools.progress import say, track
 
 MIN_ROWS = 4
+MAX_RATE = 1000
+RATE_TOLERANCE = 0.1
 
 
 def convert(datasets: Sequence[Dataset], target: str, out: Path) -> dict[str, Any]:
-    first, skipped = first_episode(datasets), list[str]()
-    episodes = frames = 0
-    with new_output(out) as scratch:
-        writer = load_format(f"{target}_writer").Writer(scratch, first)
-        for episode in track(usable_episodes(datasets, skipped), "Converting", sum(map(len, datasets))):
-            try:
-                for stretch in _stretches(episode, first, writer.rate):
-                    writer.add(stretch)
-                    episodes, frames = episodes + 1, frames + len(stretch.times)
-            except AmiError as error:
-                skipped.append(str(error))
-        for reason in skipped:
-            say(f"Left out: {reason}")
-        if not episodes:
-            raise AmiError("no episode could be converted, so nothing was written.")
-        writer.close()
-    return {"format": writer.format, "episodes": episodes, "frames": frames, "fps": writer.rate, "missing": skipped}
+    skipped, lengths = list[str](), list[int]()
+    if target == "umi" and out.is_dir() and not any(out.iterdir()):
+        out.rmdir()
+    with (publishing_file if target == "umi" else publishing_folder)(out) as scratch:
+        first = first_episode(datasets)
+        if not 0 < first.rate <= MAX_RATE:
+            raise AmiError(f"{first.name} runs at {first.rate:.4g} Hz, and 1 to {MAX_RATE} is needed. Remove it.")
+        with closing(load_format(f"{target}_writer").Writer(scratch, first)) as writer:
+            for episode in track(usable_episodes(datasets, skipped), "Converting", sum(map(len, datasets))):
+                if abs(episode.rate / writer.rate - 1) > RATE_TOLERANCE:
+                    detail = f"its {episode.rate:.4g} Hz become {writer.rate:g} Hz, so frames are repeated or dropped."
+                    datasets[0].warnings.add(episode.name, Finding("rate", detail))
+                try:
+                    lengths.extend(_write(_like(episode, first), writer))
+                except AmiError as error:
+                    skipped.append(str(error))
+            for reason in condensed(skipped):
+                say(f"Left out: {reason}")
+            if not lengths:
+                raise AmiError("no episode could be converted, so nothing was written.")
+            writer.finish()
+    lost = [name for name in SENSORS if name in first.signals]
+    if lost := lost + ["depth"] * any(frames.depths for frames in first.frames.values()):
+        say(f"warning: the {' and '.join(lost)} readings are not written. Keep the original recordings.")
+    counts = {"format": writer.format, "episodes": len(lengths), "frames": sum(lengths), "fps": writer.rate}
+    return counts | {"missing": skipped} | ({"advice": writer.advice} if target == "umi" else {})
 
 
-@contextmanager
-def new_output(out: Path) -> Iterator[Path]:
-    """Yield a name to fill, which becomes `out` once the block has succeeded."""
-    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
-        raise AmiError(f"{out} exists, and is never overwritten. Choose another --out.")
-    out.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out.absolute().parent) as scratch:
-        yield Path(scratch) / "out"
-        if out.is_dir():
-            out.rmdir()
-        (Path(scratch) / "out").rename(out)
+def _write(episode: Episode, writer: Any) -> Iterator[int]:
+    """Yield the length of each stretch once it is written. An unreadable frame costs only itself."""
+    waiting = _stretches(episode, writer.rate)
+    if not waiting:
+        raise AmiError(f"{episode.name} has no {MIN_ROWS} rows of demonstrated motion in a row.")
+    while waiting:
+        stretch = waiting.pop(0)
+        try:
+            writer.add(stretch)
+        except AmiError:
+            if not (episode := replace(episode, findings=()).without_unreadable_frames()).findings:
+                raise
+            for finding in episode.findings:
+                warn(finding.detail)
+            waiting = [each for each in _stretches(episode, writer.rate) if each.times[-1] > stretch.times[0]]
+        else:
+            yield len(stretch.times)
 
 
-def _stretches(episode: Episode, first: Episode, rate: float) -> Iterator[Stretch]:
-    """These formats cannot mark a slip or a policy's own motion, so an episode is cut around them."""
-    if _layout(episode) != _layout(first):
-        raise AmiError(f"{episode.name} has other cameras, signals or hardware than the first episode.")
-    if not all(np.isfinite(signal.rows).all() for signal in episode.signals.values()):
-        raise AmiError(f"{episode.name} holds NaN or infinity.")
+def _stretches(episode: Episode, rate: float) -> list[Stretch]:
+    """These formats cannot mark a hole, a slip or a policy's own motion, so an episode is cut around them."""
     streams = [episode.lead_signal.times, *(frames.times for frames in episode.frames.values())]
-    start, stop = max(times[0] for times in streams), min(times[-1] for times in streams)
-    start = episode.times[min(episode.times.searchsorted(start - 1e-4), len(episode.times) - 1)]
-    times = start + np.arange(int((stop - start) * rate + 0.01) + 1) / rate
-    shown = episode.demonstrated_at(times)
-    for rows in np.split(np.arange(len(times)), np.flatnonzero(np.diff(shown)) + 1):
-        if len(rows) >= MIN_ROWS and shown[rows[0]]:
-            yield Stretch(episode, times[rows])
+    first, last = max(times[0] for times in streams), min(times[-1] for times in streams)
+    found, frames = [], np.append(episode.times, np.inf)
+    for start, stop in timeline.between(episode.holes(cameras=episode.frames), first, last):
+        if (start := frames[frames.searchsorted(start - timeline.EPSILON)]) <= stop:
+            times = timeline.grid(start, stop, rate)
+            shown = episode.demonstrated_at(times)
+            runs = np.split(np.arange(len(times)), np.flatnonzero(np.diff(shown)) + 1)
+            found += [Stretch(episode, times[rows]) for rows in runs if len(rows) >= MIN_ROWS and shown[rows[0]]]
+    return found
+
+
+def _like(episode: Episode, first: Episode) -> Episode:
+    episode = episode.like(first)
+    if _layout(episode) != _layout(first):
+        raise AmiError(f"{episode.name} has other cameras, lenses or signals than the first episode.")
+    return episode
 
 
 def _layout(episode: Episode) -> object:
     sizes = {name: episode.signals[name].rows.shape[1] for name in ("state", "action") if name in episode.signals}
-    return {name: frames.view for name, frames in episode.frames.items()}, sizes, episode.rig
+    return {name: frames.view for name, frames in episode.frames.items()}, sizes

@@ -1,65 +1,58 @@
 """The one form in which every format's episodes reach training, checks and conversion."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from operator import attrgetter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import cv2
 import numpy as np
 
-from ami_core import pictures, poses
-from ami_core.depth import images
+from ami_core import poses
 from ami_core.errors import AmiError
 from ami_core.joint_states import SENSORS, interpolate
-from ami_core.pictures import View
 from ami_core.recording.facts import Outcome, Rig
 from ami_core.spaces import Motion, nearest
+from ami_tools.data import timeline
+from ami_tools.data.findings import Finding, listed
+from ami_tools.data.frames import Frames
 
 MAX_ROWS = 1_000_000
+MAX_SIGNAL_BYTES = 1 << 30
+COMMANDS = ("commanded_width", "demonstrating")
+"""Signals that hold until their next sample, so that a silence in them is no hole."""
 
 
 @dataclass(frozen=True)
 class Signal:
     times: np.ndarray
     rows: np.ndarray
+    is_table: bool = False
+    """It has one row a step, as in the foreign formats, and is not a driver's stream."""
 
     @classmethod
     def of(cls, samples: list[tuple[float, Any]], what: str, source: object) -> "Signal":
+        """In the order given."""
         if not samples:
             raise AmiError(f"{source} holds no {what}. Record the episode again, or remove it.")
-        times, rows = zip(*sorted(samples, key=lambda sample: sample[0]), strict=True)
-        return cls(np.array(times), np.array(rows, float).reshape(len(times), -1))
+        times, rows = zip(*samples, strict=True)
+        return cls(np.array(times, float), np.array(rows, float).reshape(len(times), -1))
+
+    @property
+    def longest_gap(self) -> float:
+        return timeline.longest_gap(self.times, self.is_table)
+
+    def take(self, kept: np.ndarray) -> "Signal":
+        return replace(self, times=self.times[kept], rows=self.rows[kept])
+
+    def sorted(self) -> "Signal":
+        return self.take(self.times.argsort(kind="stable"))
 
     def at(self, times: np.ndarray) -> np.ndarray:
         return interpolate(times, self.times, self.rows)
 
     def latest_at(self, times: np.ndarray) -> np.ndarray:
         return self.rows[np.maximum(self.times.searchsorted(times + 1e-4) - 1, 0)]
-
-
-@dataclass(frozen=True)
-class Frames:
-    view: View
-    """The lens at the stored size, and the mask to apply."""
-    times: np.ndarray
-    read: Callable[[Sequence[int]], Iterator[np.ndarray]]
-    """The RGB pictures at these rising indices. Nothing is decoded before."""
-    depths: Mapping[int, Any] = field(default_factory=dict)
-    """By a frame's index, the PNG of the depth that was measured with it."""
-
-    def depth(self, index: int) -> np.ndarray:
-        return images.from_png(self.depths[index], f"the depth of frame {index}")
-
-    @classmethod
-    def compressed(cls, view: View | None, times: np.ndarray, files: Sequence[Any], source: object) -> "Frames":
-        def read(indices: Sequence[int]) -> Iterator[np.ndarray]:
-            return (pictures.decompress(files[i], f"frame {i} of {source}") for i in indices)
-
-        return cls(view or View.uncalibrated(*next(read([0])).shape[1::-1]), times, read)
-
-    def all(self) -> Iterator[np.ndarray]:
-        return self.read(range(len(self.times)))
 
 
 @dataclass(frozen=True)
@@ -82,6 +75,10 @@ class Episode:
     """By signal, the names of its columns where they are known."""
     lags: dict[str, float] = field(default_factory=dict)
     """By stream, the usual time from its stamp to its arrival."""
+    cut_short: bool = False
+    """The demonstration went on after its last sample, so the robot did not stop there."""
+    findings: tuple[Finding, ...] = ()
+    """What was wrong with it as stored, and what was done about that."""
 
     @property
     def has_arm(self) -> bool:
@@ -102,12 +99,73 @@ class Episode:
 
     @property
     def rate(self) -> float:
-        return rate_of(self.times)
+        return timeline.rate_of(self.times)
 
     @property
     def key(self) -> str:
         """The same for one episode wherever its file is kept."""
         return hashlib.sha256(self.lead_signal.rows.tobytes()).hexdigest()[:10]
+
+    @property
+    def measured(self) -> list[str]:
+        """The signals that can have holes."""
+        return [name for name, signal in self.signals.items() if name not in COMMANDS or signal.is_table]
+
+    def holes_of(self, name: str) -> np.ndarray:
+        """(N, 2): the spans without this signal. Where it starts late or ends early, one reaches to infinity."""
+        times, longest, lead = self.signals[name].times, self.signals[name].longest_gap, self.lead_signal.times
+        holes = timeline.holes_in(times, longest).tolist()
+        if times[0] - lead[0] > longest + timeline.EPSILON:
+            holes.insert(0, [-np.inf, times[0]])
+        filmed_on = self.times[-1] - times[-1] > max(longest, timeline.MIN_HOLE) + timeline.EPSILON
+        if self.cut_short or filmed_on or lead[-1] - times[-1] > longest + timeline.EPSILON:
+            holes.append([times[-1], np.inf])
+        return np.array(holes).reshape(-1, 2)
+
+    def holes(self, sensors: Iterable[str] = (), cameras: Iterable[str] = ()) -> np.ndarray:
+        """(N, 2), in order: the spans without the robot's state, or without one of these sensors or cameras."""
+        signals = [*(name for name in self.measured if name not in SENSORS), *sensors]
+        filmed = (self.frames[camera].times for camera in cameras)
+        unfilmed = (timeline.holes_in(times, timeline.longest_gap(times)) for times in filmed)
+        return timeline.merged([*map(self.holes_of, signals), *unfilmed])
+
+    def runs(self) -> list[tuple[float, float]]:
+        """The first and last of `times` on either side of each hole in them."""
+        times = self.times
+        return timeline.between(timeline.holes_in(times, timeline.longest_gap(times)), times[0], times[-1])
+
+    def with_findings(self, *findings: Finding) -> "Episode":
+        return replace(self, findings=tuple(dict.fromkeys((*self.findings, *findings))))
+
+    def like(self, first: "Episode") -> "Episode":
+        """This episode with its columns in the order of `first`'s. It raises if they cannot be learnt from together."""
+        if self.rig != first.rig:
+            if self.has_arm != first.has_arm:
+                raise AmiError(f"of {self.name} and {first.name}, one holds an arm's poses and the other raw vectors.")
+            raise AmiError(f"{self.name} comes from another gripper, TCP or camera mount than the first.")
+        signals, columns = dict(self.signals), dict(self.columns)
+        for signal, names in self.columns.items():
+            if (wanted := first.columns.get(signal, names)) == names:
+                continue
+            if sorted(wanted) == sorted(set(names)):
+                rows = signals[signal].rows[:, [names.index(name) for name in wanted]]
+                signals[signal], columns[signal] = replace(signals[signal], rows=rows), wanted
+            elif not self.has_arm:  # A policy on poses runs on any arm.
+                raise AmiError(
+                    f"the {signal} of {self.name} has the columns {listed(names)}, and that of {first.name} has "
+                    f"{listed(wanted)}. If they mean the same, give them the same names."
+                )
+        return replace(self, signals=signals, columns=columns)
+
+    def without_unreadable_frames(self) -> "Episode":
+        """It decodes every frame, so call it once one has failed. Each camera that loses any gets a finding."""
+        frames, findings = dict(self.frames), []
+        for name, camera in self.frames.items():
+            if errors := camera.unreadable():
+                frames[name] = camera.take(np.delete(np.arange(len(camera.times)), list(errors)))
+                lost = f"That frame and {len(errors) - 1} more are" if len(errors) > 1 else "That frame is"
+                findings.append(Finding("unreadable", f"{next(iter(errors.values()))} {lost} left out."))
+        return replace(self, frames=frames).with_findings(*findings)
 
     def tcp_at(self, times: np.ndarray) -> np.ndarray:
         return poses.decode(self.signals["tcp"].at(times))
@@ -130,18 +188,12 @@ class Stretch:
     times: np.ndarray
 
     def pictures(self, camera: str) -> Iterator[np.ndarray]:
+        """The nearest frame to each time, at the lens's size."""
         frames = self.episode.frames[camera]
+        size = frames.view.lens.width, frames.view.lens.height
         used, repeats = np.unique(nearest(frames.times, self.times), return_counts=True)
-        return (
-            picture for picture, count in zip(frames.read(used.tolist()), repeats, strict=True) for _ in range(count)
-        )
-
-
-def rate_of(times: np.ndarray) -> float:
-    """From the usual gaps, so that neither dropped frames nor jitter change it."""
-    gaps = np.diff(times)
-    usual = gaps[gaps < 1.5 * np.median(gaps)] if len(gaps) else gaps
-    return float(1 / usual.mean()) if usual.sum() > 0 else 0.0
+        for picture, count in zip(frames.read(used.tolist()), repeats, strict=True):
+            yield from [picture if picture.shape[1::-1] == size else cv2.resize(picture, size)] * count
 
 
 def pose_signal(times: np.ndarray, positions: np.ndarray, turns: np.ndarray) -> Signal:
@@ -152,10 +204,3 @@ def pose_signal(times: np.ndarray, positions: np.ndarray, turns: np.ndarray) -> 
         compose = poses.from_rotation_vector if turns.shape[1] == 3 else poses.from_quaternion
         rows[sound] = poses.encode(compose(positions[sound], turns[sound].astype(float)))
     return Signal(times, rows)
-
-
-def stamped_poses(samples: list[tuple[float, Any]], source: object) -> Signal:
-    """From geometry_msgs/PoseStamped messages and their stamps."""
-    rows = [(t, [*attrgetter(*"xyz")(m.pose.position), *attrgetter(*"xyzw")(m.pose.orientation)]) for t, m in samples]
-    numbers = Signal.of(rows, "TCP poses", source)
-    return pose_signal(numbers.times, numbers.rows[:, :3], numbers.rows[:, 3:])

@@ -10,8 +10,11 @@ import numpy as np
 from ami_core.depth import images
 from ami_core.depth.channel import valid_area
 from ami_core.errors import AmiError
-from ami_core.pictures import View, decompress
+from ami_core.pictures import View
+from ami_core.placeholders import require_content
+from ami_core.sources.playback import read_picture
 from ami_core.task import FIRST_REPORTING_SEED
+from ami_tools.data.findings import condensed
 from ami_tools.data.formats import open_datasets
 from ami_tools.progress import say
 
@@ -35,9 +38,15 @@ def read_groups(paths: Sequence[Path], size: int, most: int, with_depth: bool, t
     pairs = {path: _pairs_in(path) for path in paths}
     files = [pair for found in pairs.values() for pair in found]
     datasets = open_datasets(others) if (others := [path for path in paths if not pairs[path]]) else []
-    for colour, depth in files[:: math.ceil(len(files) / most) or 1]:
-        yield [_read_pair(colour, depth, size)]
     skipped: list[str] = []
+    chosen_pairs = files[:: math.ceil(len(files) / most) or 1]
+    for colour, depth in chosen_pairs:
+        try:
+            yield [_read_pair(colour, depth, size)]
+        except AmiError as error:
+            skipped.append(str(error))
+    if chosen_pairs and len(skipped) == len(chosen_pairs):
+        raise AmiError(skipped[0])
     each = math.ceil(most / max(sum(map(len, datasets)), 1))
     for episode in (episode for dataset in datasets for episode in dataset.episodes(skipped)):
         if training and (episode.seed or 0) >= FIRST_REPORTING_SEED:
@@ -48,11 +57,14 @@ def read_groups(paths: Sequence[Path], size: int, most: int, with_depth: bool, t
             usable = sorted(frames.depths) if with_depth else range(len(frames.times))
             chosen = [usable[i] for i in np.unique(np.linspace(0, len(usable) - 1, min(each, len(usable))).astype(int))]
             view = frames.view.at_size(size, size)
-            for index, frame in zip(chosen, frames.read(chosen), strict=True):
-                group.append(Rgbd.of(view, frame, frames.depth(index) if with_depth else None))
+            try:
+                for index, frame in zip(chosen, frames.read(chosen), strict=True):
+                    group.append(Rgbd.of(view, frame, frames.depth(index) if with_depth else None))
+            except AmiError as error:
+                skipped.append(f"the rest of {episode.name}: {error}")
         if group:
             yield group
-    for reason in skipped[:10]:
+    for reason in condensed([*skipped, *(note for dataset in datasets for note in dataset.notes)]):
         say(f"Left out: {reason}")
 
 
@@ -76,9 +88,10 @@ def _pairs_in(folder: Path) -> list[tuple[Path, Path]]:
 
 
 def _read_pair(colour: Path, depth: Path, size: int) -> Rgbd:
-    if max(colour.stat().st_size, depth.stat().st_size) > MAX_FILE_BYTES:
-        raise AmiError(f"{colour} or its depth is over the limit of 50 MiB. Shrink them.")
-    frame, metres = decompress(colour.read_bytes(), str(colour)), images.from_png(depth.read_bytes(), str(depth))
+    require_content(depth)
+    if depth.stat().st_size > MAX_FILE_BYTES:
+        raise AmiError(f"{depth} is over the limit of 50 MiB. Shrink it.")
+    frame, metres = read_picture(colour), images.from_png(depth.read_bytes(), str(depth))
     if frame.shape[:2] != metres.shape:
         raise AmiError(f"{colour} and {depth.name} differ in size. Align the depth to the colour first.")
     return Rgbd.of(View.uncalibrated(size, size), frame, metres)

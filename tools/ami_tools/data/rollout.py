@@ -58,12 +58,12 @@ class RecordedRollout:
         """The joints, and the gripper's width."""
         widths = width_samples(self._messages, self._facts.gripper)
         joints = joint_samples(self._messages, self._facts.joints)
-        return Signal.of(joints, "arm joint states", self.path), Signal.of(widths, "gripper states", self.path)
+        return self._signal(joints, "arm joint states"), self._signal(widths, "gripper states")
 
     def commanded(self) -> tuple[Signal, Signal]:
         plans = [message for _, message in self._messages[topics.PLAN]]
         widths = joint_samples(self._messages, [WIDTH], topics.GRIPPER_COMMAND) or [(np.nan, np.nan)]
-        return Signal.of(committed_points(plans), "commands", self.path), Signal.of(widths, "", self.path)
+        return self._signal(committed_points(plans), "commands"), self._signal(widths, "")
 
     def interventions(self) -> list[tuple[float, str]]:
         """Each time that the executor did anything but follow, with its words for it."""
@@ -80,6 +80,9 @@ class RecordedRollout:
                     found.append((time, text))
                 last, confined = text, values["confined"]
         return found
+
+    def _signal(self, samples: list[tuple[float, Any]], what: str) -> Signal:
+        return Signal.of(samples, what, self.path).sorted()
 
     def _by_stamp(self, topic: str) -> dict[tuple[int, ...], Any]:
         return {(m.header.stamp.sec, m.header.stamp.nanosec): m for _, m in self._messages[topic]}

@@ -1,14 +1,15 @@
 """Turns an episode into training samples, with the functions that the robot uses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ami_core import poses
 from ami_core.depth.channel import BadDepth
 from ami_core.depth.model import DepthModel
-from ami_core.errors import AmiError
+from ami_core.errors import AmiError, warn
 from ami_core.spaces import Spaces, nearest
+from ami_tools.data import timeline
 from ami_tools.data.episode import Episode
 
 IDLE_TRAVEL, IDLE_TURN = 0.002, 0.01
@@ -30,7 +31,25 @@ class Samples:
     actions: np.ndarray
     """(N, horizon, A). Past the episode's end they hold its last pose, which teaches the policy to stop."""
     imitate: np.ndarray
-    """(N, horizon): false from where the operator's motion is not worth imitating."""
+    """(N, horizon): false from where the operator's motion is not worth imitating, or the recording has a hole."""
+
+
+Seen = dict[str, tuple[np.ndarray, np.ndarray]]
+"""By camera, what `pictures_of` gives."""
+
+
+def load_samples(episode: Episode, spaces: Spaces, model: DepthModel | None) -> tuple[Samples, Seen]:
+    """An episode's samples and their pictures. An unreadable frame costs only the samples that need it."""
+    samples = sample_episode(episode, spaces)
+    try:
+        return samples, {camera: pictures_of(episode, samples, spaces, camera, model) for camera in spaces.cameras}
+    except AmiError:
+        episode = replace(episode, frames={camera: episode.frames[camera] for camera in spaces.cameras}, findings=())
+        if not (sound := episode.without_unreadable_frames()).findings:
+            raise
+    for finding in sound.findings:
+        warn(finding.detail)
+    return load_samples(sound, spaces, model)
 
 
 def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
@@ -38,6 +57,10 @@ def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
     times = episode.frames[spaces.lead_camera].times if spaces.cameras else episode.lead_signal.times
     times = times[first_moving_frame(episode, times) :]
     usable = episode.demonstrated_at(times) & _is_near(episode.lead_signal.times, times)
+    holes = episode.holes(spaces.sensors)
+    # The state's history may reach back before the episode, as it does on the robot, but not into a hole.
+    oldest = np.maximum(times + spaces.state_offsets[0], np.minimum(times, episode.lead_signal.times[0]))
+    usable &= timeline.next_hole(holes, oldest) + timeline.EPSILON >= times
     for camera in spaces.cameras:
         seen = np.maximum(times[:, None] + spaces.image_offsets, times[0])
         usable &= _is_near(episode.frames[camera].times, seen).all(axis=1)
@@ -50,9 +73,11 @@ def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
         raise AmiError(f"{episode.name} holds no demonstrated motion with pictures of it. See: ami data check")
 
     past, future = times[:, None] + spaces.state_offsets, times[:, None] + spaces.action_offsets
+    cuts = timeline.next_hole(holes, times)[:, None]
+    recorded, future = future <= cuts + timeline.EPSILON, np.minimum(future, cuts + timeline.EPSILON)
     shown = episode.demonstrated_at(future)
     # A step is reached by the motion before it, so it counts if all of that was demonstrated.
-    imitate = np.logical_and.accumulate(np.column_stack([shown[:, 0], shown[:, :-1]]), axis=1)
+    imitate = np.logical_and.accumulate(np.column_stack([shown[:, 0], shown[:, :-1]]), axis=1) & recorded
     if spaces.raw:  # Not interpolated: a column may be an angle that wraps, or a switch.
         history = episode.signals["state"].latest_at(past)
         state, actions = (

@@ -4,12 +4,14 @@ import html
 from importlib.resources import files
 from itertools import cycle
 from pathlib import Path
+from urllib.parse import quote
 
 import cv2
 import numpy as np
 
 from ami_core.errors import AmiError
 from ami_core.pictures import to_png
+from ami_tools.data import timeline
 from ami_tools.data.episode import Episode, Signal, Stretch
 from ami_tools.data.formats import load_format
 
@@ -24,43 +26,57 @@ class Page:
         self._sheets = ""
 
     def add_sheet(self, camera: str, sheet: np.ndarray) -> None:
-        (self._folder / f"augmented_{camera}.png").write_bytes(to_png(sheet))
-        caption = f"{camera}: each row is a recorded picture, and then what training makes of it"
-        self._sheets += f'<figure><img alt="" src="augmented_{camera}.png"><figcaption>{caption}</figcaption></figure>'
+        name = f"augmented_{camera}.png"
+        (self._folder / name).write_bytes(to_png(sheet))
+        caption = html.escape(f"{camera}: each row is a recorded picture, and then what training makes of it")
+        self._sheets += f'<figure><img alt="" src="{quote(name)}"><figcaption>{caption}</figcaption></figure>'
 
     def add(self, episode: Episode) -> None:
         if len(self.sections) >= self._limit:
             return
-        began, seconds = episode.times[0], max(float(np.ptp(episode.times)), 1e-3)
         rate = min(max(round(episode.rate), 1), MAX_RATE)
-        times = began + np.arange(int(seconds * rate) + 1) / rate
-        videos = "".join(self._film(Stretch(episode, times), camera, rate) for camera in episode.frames)
-        plots = "".join(_plot(title, signal, began, seconds) for title, signal in _plotted(episode).items())
+        times = np.concatenate([timeline.grid(*run, rate) for run in episode.runs()])  # The film skips each hole.
+        seconds = max((len(times) - 1) / rate, 1e-3)
+        try:
+            videos = self._films(Stretch(episode, times), rate)
+        except AmiError:
+            try:
+                episode = episode.without_unreadable_frames()
+                videos = self._films(Stretch(episode, times), rate)
+            except AmiError as error:
+                videos = _problem(str(error))
+        problems = "".join(_problem(finding.detail) for finding in episode.findings)
+        plots = "".join(_plot(title, signal, times) for title, signal in _plotted(episode).items())
         facts = " · ".join(
             filter(None, (episode.outcome, f"{seconds:.1f} s", f"{len(episode.times)} frames", episode.task))
         )
         self.sections.append(
             f'<section data-seconds="{seconds:.3f}"><h2>{html.escape(Path(episode.name).name)} '
-            f"<small>{html.escape(facts)}</small></h2>"
+            f"<small>{html.escape(facts)}</small></h2>{problems}"
             f"<div class=videos>{videos}</div><div class=plots>{plots}</div></section>"
         )
 
     def write(self, title: str, summary: str, missing: list[str]) -> None:
         head, tail = files("ami_tools.data").joinpath("view.html").read_text("utf-8").split("<!-- episodes -->")
-        notes = "".join(f"<p class=problem>{html.escape(note)}</p>" for note in missing[:50])
+        notes = "".join(map(_problem, missing[:50]))
         top = f"<h1>{html.escape(title)}</h1><pre>{html.escape(summary)}</pre>{notes}{self._sheets}"
         (self._folder / "index.html").write_text(head + top + "\n".join(self.sections) + tail, "utf-8", "replace")
+
+    def _films(self, stretch: Stretch, rate: int) -> str:
+        return "".join(self._film(stretch, camera, rate) for camera in stretch.episode.frames)
 
     def _film(self, stretch: Stretch, camera: str, rate: int) -> str:
         name = f"{len(self.sections):05d}_{camera}.mp4"
         lens = stretch.episode.frames[camera].view.lens
-        size = (round(lens.width * min(1, MAX_HEIGHT / lens.height)), min(lens.height, MAX_HEIGHT))
+        size = (max(round(lens.width * min(1, MAX_HEIGHT / lens.height)), 2), min(lens.height, MAX_HEIGHT))
         shrunk = (cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for picture in stretch.pictures(camera))
-        try:
-            self._video.write_video(self._folder / name, shrunk, rate, preset="veryfast", crf="23")
-        except AmiError as error:
-            return f"<p class=problem>{html.escape(str(error))}</p>"
-        return f'<figure><video data-src="{name}" controls muted></video><figcaption>{camera}</figcaption></figure>'
+        self._video.write_video(self._folder / name, shrunk, rate, preset="veryfast", crf="23")
+        video = f'<video data-src="{quote(name)}" controls muted></video>'
+        return f"<figure>{video}<figcaption>{html.escape(camera)}</figcaption></figure>"
+
+
+def _problem(text: str) -> str:
+    return f"<p class=problem>{html.escape(text)}</p>"
 
 
 def _plotted(episode: Episode) -> dict[str, Signal]:
@@ -81,9 +97,9 @@ def _plotted(episode: Episode) -> dict[str, Signal]:
     return plotted
 
 
-def _plot(title: str, signal: Signal, began: float, seconds: float) -> str:
-    x = np.linspace(0, 1, MAX_POINTS)
-    rows = np.nan_to_num(signal.at(began + seconds * x), posinf=0, neginf=0)
+def _plot(title: str, signal: Signal, times: np.ndarray) -> str:
+    x = np.linspace(0, 1, min(MAX_POINTS, len(times)))
+    rows = signal.at(times[(x * (len(times) - 1)).round().astype(int)])
     y = 97 - 94 * (rows - rows.min()) / (np.ptp(rows) or 1)
     paths = [" ".join(f"{a:.0f},{b:.1f}" for a, b in zip(1000 * x, column, strict=True)) for column in y.T[:32]]
     lines = "".join(f'<polyline stroke="{c}" points="{path}"/>' for c, path in zip(cycle(COLOURS), paths, strict=False))

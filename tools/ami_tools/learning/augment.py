@@ -35,7 +35,7 @@ class Augmenter(nn.Module):
         sensors, history = len(samples.spaces.sensors), samples.spaces.state_history
         self.project = SensorColumns("projection", sensors, history) if settings.three_axis == "projection" else None
         self.cameras = nn.ModuleList(
-            _Camera(
+            CameraAugmenter(
                 view, gripper_plane(samples.provenance.rig, name), _palette(samples, name, settings), patterns, settings
             )
             for name, view in samples.spaces.cameras.items()
@@ -58,7 +58,9 @@ class Augmenter(nn.Module):
         return batch
 
 
-class _Camera(nn.Module):
+class CameraAugmenter(nn.Module):
+    """The changes to one camera's pictures."""
+
     mask: Tensor | None
 
     def __init__(

@@ -2,45 +2,80 @@
 
 import importlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
-from ami_core.errors import AmiError
+from ami_core.errors import AmiError, describe, warn
 from ami_core.files import read_yaml
-from ami_tools.data.dataset import DataMap, Dataset
+from ami_core.placeholders import require_content
+from ami_tools.data.dataset import Dataset
+from ami_tools.data.findings import Warnings, listed
+from ami_tools.data.formats import bag_storage
+from ami_tools.data.formats.bag_storage import Bag
 from ami_tools.data.formats.recordings import Recordings, is_ours
 from ami_tools.data.formats.rosbag import Rosbags
-from ami_tools.progress import say
+from ami_tools.data.mapping import DataMap
 
 KNOWN = "ami recordings, rosbag2 recordings, a UMI or Diffusion Policy zarr, or a LeRobot v2.1 or v3.0 folder"
 
+_MARKERS = {"meta/info.json": "lerobot", "meta/episode_ends": "zarr", ".zgroup": "zarr", "zarr.json": "zarr"}
+_UNREAD = {
+    (".bag",): "ROS 1 bags are not read. Convert them with rosbags-convert",
+    (".h5", ".hdf5", ".tfrecord"): "ami does not read this format",
+    (".zip",): "in a folder, a zip is read only if its name holds 'zarr'. Rename it, or give its own path",
+    (".7z", ".gz", ".tar", ".tgz", ".xz", ".zst"): "unpack them first",
+    (".active", ".crdownload", ".part"): "their recording or download is unfinished",
+    (".parquet",): "a LeRobot dataset needs its meta/info.json",
+    (".avi", ".mkv", ".mov", ".mp4"): "these videos belong to no dataset",
+}
+"""By suffix, why files that look like data are not read."""
 
-def open_datasets(paths: Sequence[Path], map_file: Path | None = None) -> list[Dataset]:
-    """One that does not open is named and passed over, unless it is the only one."""
+
+class Found(NamedTuple):
+    kind: str
+    """ami, rosbag2, zarr or lerobot; or unread, for a file that only looks like data."""
+    place: Path
+    bag: Bag | None = None
+
+
+def open_datasets(paths: Sequence[Path], map_file: Path | None = None, quiet: bool = False) -> list[Dataset]:
+    """What does not open goes into the first dataset's notes, unless nothing does. `quiet` prints no findings."""
     mapping = read_yaml(map_file, DataMap) if map_file else DataMap()
     datasets: list[Dataset] = []
-    failures = []
+    notes: list[str] = []
     seen: set[Path] = set()
     for path in paths:
         if not path.exists():
             raise AmiError(f"{path} does not exist. Check the path.")
-        if not (found := find(path)):
-            raise AmiError(f"{path} holds no dataset. Give {KNOWN}.")
-        found = [(kind, place) for kind, place in found if place.resolve() not in seen]
-        seen |= {place.resolve() for _, place in found}
-        for reader, wanted in ((Recordings, "ami"), (Rosbags, "rosbag2")):
-            if places := [place for kind, place in found if kind == wanted]:
-                datasets.append(reader(path, mapping, places))
-        for kind, place in (entry for entry in found if entry[0] in ("zarr", "lerobot")):
+        found = list(_search(path))
+        unread = _why_unread([each.place for each in found if each.kind == "unread"], found)
+        if all(each.kind == "unread" for each in found):
+            raise AmiError(" ".join([f"{path} holds no dataset. Give {KNOWN}.", *unread]))
+        found = list(_not_yet_seen(found, seen))
+        if files := [each.place for each in found if each.kind == "ami"]:
+            datasets.append(Recordings(path, mapping, files))
+        if bags := [each.bag for each in found if each.bag]:
+            datasets.append(Rosbags(path, mapping, bags))
+        for kind, place, _ in (each for each in found if each.kind in ("zarr", "lerobot")):
             try:
                 datasets.append(load_format(kind).open_dataset(place, mapping))
-            except AmiError as error:
-                failures.append(error)
+            except (AmiError, OSError) as error:
+                notes.append(describe(error))
+        notes += unread
     if not datasets:
-        raise failures[0]
-    for failure in failures:
-        say(f"warning: left out: {failure}")
+        raise AmiError(notes[0])
+    datasets[0].notes += dict.fromkeys(notes)
+    for key in mapping.given_keys():
+        if not any(key in dataset.map_keys for dataset in datasets):
+            formats = " or ".join(dict.fromkeys(dataset.format for dataset in datasets))
+            needs_robot = key in ("tcp_pose", "gripper_command") and "rosbag2" in formats
+            until = " until the map names a robot" if needs_robot else ""
+            warn(f"'{key}' in {map_file} has no effect on {formats} data{until}.")
+    warnings, originals = Warnings(quiet), dict[str, str]()
+    for dataset in datasets:
+        dataset.warnings, dataset.originals = warnings, originals
     return datasets
 
 
@@ -53,36 +88,65 @@ def load_format(name: str) -> ModuleType:
 
 def find(path: Path) -> list[tuple[str, Path]]:
     """Each dataset's kind and place, in a fixed order. A folder is searched to any depth, but for hidden names."""
-    if kind := _kind(path):
-        return [(kind, path)]
-    inside = sorted(path.iterdir()) if path.is_dir() else []
-    searched = [entry for entry in inside if entry.name[0] != "." and not (entry.is_symlink() and _loops(entry))]
-    return [
-        found
-        for entry in searched
-        if entry.suffix.lower() != ".zip" or "zarr" in entry.name.lower()
-        for found in find(entry)
-    ]
+    return [(kind, place) for kind, place, _ in _search(path) if kind != "unread"]
 
 
-def _loops(link: Path) -> bool:
-    target = Path(os.path.realpath(link))
-    return any(parent.resolve().is_relative_to(target) for parent in link.absolute().parents)
+def _not_yet_seen(found: list[Found], seen: set[Path]) -> Iterator[Found]:
+    """What is given twice, or is reached through a link as well, counts once."""
+    for each in found:
+        if (real := Path(os.path.realpath(each.place))) not in seen:
+            seen.add(real)
+            yield each
 
 
-def _kind(path: Path) -> str | None:
-    suffix = path.suffix.lower()
-    if path.is_file():
-        return {
-            ".mcap": "ami" if suffix == ".mcap" and is_ours(path) else "rosbag2",
-            ".db3": "rosbag2",
-            ".zip": "zarr",
-        }.get(suffix)
-    markers = {
-        "meta/info.json": "lerobot",
-        "meta/episode_ends": "zarr",
-        ".zgroup": "zarr",
-        "zarr.json": "zarr",
-        "metadata.yaml": "rosbag2",
+def _search(path: Path) -> Iterator[Found]:
+    if not path.is_dir():
+        yield from [Found("zarr", path)] if path.suffix.lower() == ".zip" else _file(path)
+        return
+    if kind := next((kind for marker, kind in _MARKERS.items() if os.path.lexists(path / marker)), None):
+        yield Found(kind, path)
+        return
+    inside = [entry for entry in sorted(path.iterdir()) if entry.name[0] != "." and not _loops(entry)]
+    found = [each for entry in inside for each in (_search(entry) if entry.is_dir() else _file(entry))]
+    here = [each.place for each in found if each.bag and each.place.parent == path and not each.place.is_dir()]
+    if (path / "index.html").exists():  # The videos of a page that `ami data view` made.
+        found = [each for each in found if each.kind != "unread"]
+    has_recordings = any(each.kind == "ami" and each.place.parent == path for each in found)
+    bags = bag_storage.bags_in(path, here) if here or not has_recordings else []
+    parts = {part for bag in bags for part in bag.parts}.union(here)
+    found = [each for each in found if each.place not in parts] + [Found("rosbag2", bag.path, bag) for bag in bags]
+    yield from sorted(found, key=lambda each: each.place)
+
+
+def _file(path: Path) -> Iterator[Found]:
+    name = path.name.lower()
+    if name.endswith(".mcap") and is_ours(path):
+        yield Found("ami", path)
+    elif bag_storage.is_storage(path):
+        yield Found("rosbag2", path, Bag(path, [path]))
+    elif name.endswith(".zip") and "zarr" in name:
+        yield Found("zarr", path)
+    elif any(name.endswith(suffixes) for suffixes in _UNREAD) or not path.exists():
+        yield Found("unread", path)
+
+
+def _why_unread(files: list[Path], found: list[Found]) -> list[str]:
+    """The videos beside a replay buffer are left to its reader."""
+    buffers = {
+        each.place.parent / "videos" for each in found if each.kind == "zarr" and each.place.stem == "replay_buffer"
     }
-    return next((kind for marker, kind in markers.items() if (path / marker).exists()), None)
+    files, reasons = [file for file in files if buffers.isdisjoint(file.parents)], []
+    for suffixes, why in _UNREAD.items():
+        if alike := [file for file in files if file.name.lower().endswith(suffixes) and file.exists()]:
+            reasons.append(f"Not read: {listed(alike)}: {why}.")
+    for link in (file for file in files if not file.exists()):
+        try:
+            require_content(link)
+        except AmiError as error:
+            reasons.append(str(error))
+    return reasons
+
+
+def _loops(entry: Path) -> bool:
+    target = Path(os.path.realpath(entry))
+    return entry.is_symlink() and any(parent.resolve().is_relative_to(target) for parent in entry.absolute().parents)

@@ -1,165 +1,163 @@
-"""LeRobot's datasets, v2.0 to v3.0. Its metadata is trusted only as far as the files are really there."""
+"""LeRobot's datasets, v2.0 to v3.0."""
 
-import json
-import re
+from dataclasses import replace
 from functools import partial
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel, Field
 
 from ami_core.errors import AmiError, UnknownName
-from ami_core.files import read_mapping, read_yaml, validate
-from ami_tools.data.dataset import DataMap, Dataset, Origin
-from ami_tools.data.episode import MAX_ROWS, Episode, Frames, Signal
+from ami_core.files import read_yaml
+from ami_core.pictures import NotColour
+from ami_core.placeholders import require_content
+from ami_core.spaces import nearest
+from ami_tools.data.dataset import Dataset, Origin
+from ami_tools.data.episode import MAX_ROWS, MAX_SIGNAL_BYTES, Episode, Signal
+from ami_tools.data.findings import Finding
 from ami_tools.data.formats import video
+from ami_tools.data.formats.lerobot_index import DAMAGE, Index, Row
+from ami_tools.data.frames import Frames, file_reader, usual_size
+from ami_tools.data.mapping import DataMap, is_named_depth
 
 STATE, ORIGIN = "observation.state", "meta/ami.yaml"
 ARM_COLUMNS = ("x", "y", "z", "r00", "r01", "r02", "r10", "r11", "r12", "gripper_width")
-MAX_INDEX_BYTES = 256 << 20
-
-
-class Feature(BaseModel):
-    dtype: str
-    names: Any = None
-
-
-class Info(BaseModel):
-    codebase_version: str = Field(pattern=r"^v(2\.[01]|3\.0)$")
-    fps: float = Field(gt=0, le=1000)
-    chunks_size: int = Field(1000, gt=0)
-    data_path: str
-    video_path: str | None = None
-    features: dict[str, Feature]
 
 
 class LeRobot(Dataset):
     def __init__(self, path: Path, mapping: DataMap) -> None:
         super().__init__(path, mapping)
-        self._info = info = validate(Info, read_mapping(path / "meta/info.json"), str(path / "meta/info.json"))
-        self.format, self._shared_files = f"lerobot_{info.codebase_version}", info.codebase_version == "v3.0"
-        self.declared_rate = info.fps
-        self._origin = read_yaml(path / ORIGIN, Origin) if (path / ORIGIN).exists() else None
-        self._cameras = mapping.name_cameras(
-            [key for key, f in info.features.items() if f.dtype in ("video", "image")], path
-        )
+        self._index = Index(path)
+        info, features = self._index.info, self._index.info.features
+        self.format, self.declared_rate = f"lerobot_{info.codebase_version}", info.fps
+        self.notes += self._index.notes
+        self.map_keys = {"robot", "cameras", "calibration", "state", "action"}
+        self.origin = read_yaml(path / ORIGIN, Origin) if (path / ORIGIN).exists() else None
+        if self.origin:
+            self.stored_views = {f"observation.images.{each[0]}": each for each in self.origin.views.items()}
+        streams = [key for key, feature in features.items() if feature.is_picture]
+        colour = [
+            key for key in streams if not (features[key].is_depth or is_named_depth(key)) or key in self.stored_views
+        ]
+        self.note_unread([key for key in streams if key not in colour])
+        self._cameras = self.name_cameras(streams, colour, path)
+        for key in (key for key in self._cameras.values() if features[key].is_depth):
+            raise AmiError(f"{key} of {path} is depth, not colour. Leave it out of the map's cameras.")
+        self.note_latencies(self._cameras)
         self._keys = {"state": mapping.state or (STATE,), "action": (mapping.action,)}
-        for key in (key for keys in self._keys.values() for key in keys if key not in info.features):
-            raise UnknownName(f"feature of {path} (name its state and action with --map)", key, info.features)
-        try:
-            listed = self._read_index()
-            self._rows = [row for row in listed if self._data_file(row).is_file()]
-        except (KeyError, TypeError, ValueError, pa.ArrowException) as error:
-            raise AmiError(
-                f"the list of episodes in {path / 'meta'} is damaged ({error}). Download it again."
-            ) from None
-        if missing := [row for row in listed if not self._data_file(row).is_file()]:
-            numbers = ", ".join(str(row["episode_index"]) for row in missing[:8]) + ", …" * (len(missing) > 8)
-            self.notes.append(
-                f"{path}: {len(missing)} of its {len(listed)} episodes are missing from the disk ({numbers}). The "
-                f"first needs {self._data_file(missing[0]).relative_to(path)}. Download the rest."
-            )
+        vectors = [key for key, feature in features.items() if not feature.is_picture and feature.dtype != "string"]
+        for key in (key for keys in self._keys.values() for key in keys if key not in vectors):
+            raise UnknownName(f"vector feature of {path} (name its state and action with --map)", key, vectors)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._index.rows)
+
+    def label(self, index: int) -> str:
+        return str(self._index.rows[index]["episode_index"])
 
     def files(self) -> list[Path]:
         return sorted(
             file for part in ("meta", "data", "videos") for file in (self.path / part).rglob("*") if file.is_file()
         )
 
-    def load(self, index: int) -> Episode:
-        row = self._rows[index]
-        name, file = f"{self.path} episode {row['episode_index']}", self._data_file(row)
+    def read(self, index: int) -> Episode:
+        row = self._index.rows[index]
+        name, file = f"{self.path} episode {row['episode_index']}", self._index.data_file(row)
+        require_content(file)
         try:
-            return self._episode(name, row, file)
-        except (KeyError, TypeError, ValueError, OSError, pa.ArrowException) as error:
-            cause = " ".join(str(error).split())[:120]
-            raise AmiError(f"{name}: {file.name} is truncated or damaged ({cause}). Download it again.") from None
+            table, findings = self._table(name, row, file)
+            episode = self._episode(name, row, table)
+        except DAMAGE:
+            raise AmiError(f"{file} is truncated or damaged. Download it again.") from None
+        ends_early = episode.lead_signal.times.max() < (row["length"] - 1.5) / self._index.info.fps
+        return replace(episode, cut_short=len(table) < row["length"] and ends_early).with_findings(*findings)
 
-    def _episode(self, name: str, row: dict[str, Any], file: Path) -> Episode:
-        features = self._info.features
-        stills = [key for key in self._cameras.values() if features[key].dtype == "image"]
-        columns = list(dict.fromkeys(["timestamp", *self._keys["state"], *self._keys["action"], *stills]))
-        if int(row["length"]) > MAX_ROWS:
+    def _table(self, name: str, row: Row, file: Path) -> tuple[pa.Table, list[Finding]]:
+        """The episode's rows, by time. They are checked against the count and the range that `meta` gives."""
+        if (length := row["length"]) > MAX_ROWS:
             raise AmiError(f"{name} is over the limit of {MAX_ROWS} rows. Split it.")
-        table = pq.read_table(file, columns=columns, filters=[("episode_index", "==", row["episode_index"])]).sort_by(
-            "timestamp"
-        )
+        stills = [key for key in self._cameras.values() if self._index.info.features[key].dtype == "image"]
+        columns = list(dict.fromkeys(["timestamp", *self._keys["state"], *self._keys["action"], *stills]))
+        stored = pq.read_schema(file).names
+        if lacking := [key for key in ("episode_index", *columns) if key not in stored]:
+            raise AmiError(f"{file} has no column '{lacking[0]}', though meta/info.json lists it. See --map.")
+        _require_modest(file, columns)
+        columns += ["index"] * ("index" in stored and "index" not in columns)
+        table = pq.read_table(file, columns=columns, filters=[("episode_index", "==", row["episode_index"])])
+        findings, counted = [], f"it has {len(table)} rows in {file.name}, where meta lists {length}"
         if not len(table):
             raise AmiError(f"{name} has no rows in {file.name}. Download it again.")
-
-        def numbers(*keys: str) -> np.ndarray:
-            return np.hstack([np.array(table[key].to_pylist(), float).reshape(len(table), -1) for key in keys])
-
-        times, frames = numbers("timestamp")[:, 0], {}
-        for camera, key in self._cameras.items():
-            if key in stills:
-                frames[camera] = Frames.compressed(
-                    None, times, [cell["bytes"] for cell in table[key].to_pylist()], name
+        if len(table) > length and len(table["timestamp"].unique()) < len(table) - 1:
+            if "index" in stored and "dataset_from_index" in row:
+                numbers = table["index"].to_numpy()
+                table = table.filter((row["dataset_from_index"] <= numbers) & (numbers < row["dataset_to_index"]))
+            if len(table) != length or len(table["timestamp"].unique()) != length:
+                raise AmiError(
+                    f"{name}: {counted}. Two takes share its index, and nothing tells them apart. Remove one."
                 )
-            else:
-                frames[camera] = self._video_frames(row, camera, key)
-        state, action = (numbers(*self._keys[signal]) for signal in ("state", "action"))
-        names = {signal: _column_names(features[keys[0]]) for signal, keys in self._keys.items() if len(keys) == 1}
-        task = "; ".join(map(str, row.get("tasks") or ()))
-        if self._origin and self._origin.rig and names.get("state") == names.get("action") == ARM_COLUMNS:
-            parts = {"tcp": state[:, :9], "width": state[:, 9:], "commanded_width": action[:, 9:]}
-            return Episode(
-                name, frames, {key: Signal(times, rows) for key, rows in parts.items()}, task, rig=self._origin.rig
-            )
+            findings.append(Finding("duplicate", f"{counted}. Two takes share its index. Only the listed one is used."))
+        elif len(table) != length:
+            findings.append(Finding("length_mismatch", f"{counted}."))
+        return table.sort_by("timestamp"), findings
+
+    def _episode(self, name: str, row: Row, table: pa.Table) -> Episode:
+        times = _numbers(table, "timestamp")[:, 0]
+        frames = {}
+        for camera, key in self._cameras.items():
+            try:
+                frames[camera] = self._frames(name, row, table, camera, key, times)
+            except NotColour:
+                if self.mapping.cameras is not None:
+                    raise
+                self.note_unread([key])
+        signals, columns = {}, {}
+        for signal, keys in self._keys.items():
+            parts = [_numbers(table, key) for key in keys]
+            signals[signal] = Signal(times, np.hstack(parts), is_table=True)
+            names = [self._index.info.features[key].column_names for key in keys]
+            if all(len(each) == part.shape[1] for each, part in zip(names, parts, strict=True)):
+                prefixes = [f"{key}." * (len(keys) > 1) for key in keys]
+                columns[signal] = tuple(p + column for p, each in zip(prefixes, names, strict=True) for column in each)
+        tasks = row.get("tasks") or ()
+        task, rig = tasks if isinstance(tasks, str) else "; ".join(map(str, tasks)), self.origin and self.origin.rig
+        if not (rig and all(sorted(columns.get(signal, ())) == sorted(ARM_COLUMNS) for signal in signals)):
+            return Episode(name, frames, signals, task, columns=columns)
+        state, action = (signals[s].rows[:, [columns[s].index(column) for column in ARM_COLUMNS]] for s in signals)
+        arm = {"tcp": state[:, :9], "width": state[:, 9:], "commanded_width": action[:, 9:]}
         return Episode(
-            name, frames, {"state": Signal(times, state), "action": Signal(times, action)}, task, columns=names
+            name, frames, {key: Signal(times, rows, is_table=True) for key, rows in arm.items()}, task, rig=rig
         )
 
-    def _video_frames(self, row: dict[str, Any], camera: str, key: str) -> Frames:
-        file = self._file(self._info.video_path or "", row, f"videos/{key}", video_key=key)
-        start = float(row.get(f"videos/{key}/from_timestamp", 0))
-        times, size = video.frame_times(file, start, float(row.get(f"videos/{key}/to_timestamp", np.inf)))
-        view = self._origin.views.get(camera) if self._origin else None
-        return Frames(view or self.mapping.view(camera, *size), times - start, partial(video.read_frames, file, times))
-
-    def _read_index(self) -> list[dict[str, Any]]:
-        meta = self.path / "meta"
-        files = sorted(meta.glob("episodes/*/*.parquet") if self._shared_files else meta.glob("episodes.jsonl"))
-        if not files:
-            raise AmiError(f"{meta} has no list of episodes. Download the rest of the dataset.")
-        if sum(file.stat().st_size for file in files) > MAX_INDEX_BYTES:
-            raise AmiError(f"the list of episodes in {meta} is over the limit of 256 MiB. Split the dataset.")
-        if not self._shared_files:
-            return [json.loads(line) for line in files[0].read_text("utf-8-sig").split("\n") if line.strip()]
-        tables = (
-            pq.read_table(file, columns=[c for c in pq.read_schema(file).names if not c.startswith("stats/")])
-            for file in files
-        )
-        return [row for table in tables for row in table.to_pylist()]
-
-    def _data_file(self, row: dict[str, Any]) -> Path:
-        return self._file(self._info.data_path, row, "data")
-
-    def _file(self, template: str, row: dict[str, Any], prefix: str, **values: Any) -> Path:
-        values |= {
-            "episode_index": row["episode_index"],
-            "episode_chunk": row["episode_index"] // self._info.chunks_size,
-        }
-        values |= {key: row[f"{prefix}/{key}"] for key in ("chunk_index", "file_index") if self._shared_files}
-        name = PurePosixPath(re.sub(r"\{(\w+)(?::(\d{0,2}d))?\}", lambda m: format(values[m[1]], m[2] or ""), template))
-        if name.is_absolute() or ".." in name.parts:
-            raise AmiError(f"{self.path} is refused: its meta/info.json points outside its folder, to '{name}'.")
-        return self.path / name
+    def _frames(self, name: str, row: Row, table: pa.Table, camera: str, key: str, times: np.ndarray) -> Frames:
+        source = f"{key} in {name}"
+        if self._index.info.features[key].dtype == "image":
+            read = file_reader([(cell or {}).get("bytes") or b"" for cell in table[key].to_pylist()], source)
+            return Frames.of(self.view(camera, key, *usual_size(read, len(times))), times, read, source)
+        if not self._index.info.video_path or (self.format.endswith("v3.0") and f"videos/{key}/file_index" not in row):
+            raise AmiError(f"{self.path / 'meta'} does not say where the videos of {key} are. Download it again.")
+        file, start = self._index.video_file(row, key), float(row.get(f"videos/{key}/from_timestamp", 0))
+        stored, size = video.frame_times(file, start, float(row.get(f"videos/{key}/to_timestamp", np.inf)))
+        # A container rounds its times, and a frame that came a hair early would be paired with the row before.
+        rows = times[nearest(times, stored - start)]
+        snapped = np.where(np.abs(rows - stored + start) < 0.25 / self._index.info.fps, rows, stored - start)
+        return Frames.of(self.view(camera, key, *size), snapped, partial(video.read_frames, file, stored), source)
 
 
 open_dataset = LeRobot
 
 
-def _column_names(feature: Feature) -> tuple[str, ...]:
-    """They come as a list, a list in a list, or a list under one key."""
-    names = feature.names
-    if isinstance(names, dict):
-        names = list(names.values())
-    if isinstance(names, list) and names and isinstance(names[0], list):
-        names = names[0]
-    return tuple(map(str, names)) if isinstance(names, list) else ()
+def _numbers(table: pa.Table, key: str) -> np.ndarray:
+    """(N, D). A row that is null, or of another length than most, becomes NaN."""
+    cells = [np.array(cell, float).ravel() for cell in table[key].to_pylist()]
+    size = int(np.bincount([len(cell) for cell in cells]).argmax())
+    return np.array([cell if len(cell) == size else np.full(size, np.nan) for cell in cells])
+
+
+def _require_modest(file: Path, columns: list[str]) -> None:
+    """By the footer, since a small file can unpack to any size."""
+    footer = pq.read_metadata(file)
+    for group in map(footer.row_group, range(footer.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            if chunk.path_in_schema.startswith(tuple(columns)) and 8 * chunk.num_values > MAX_SIGNAL_BYTES:
+                raise AmiError(f"a column of {file} unpacks past the limit of 1 GiB. Write smaller row groups.")

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from ami_core import poses
 from ami_core.files import write_yaml
+from ami_tools.data import timeline
 from ami_tools.data.dataset import Origin
 from ami_tools.data.episode import Episode, Stretch
 from ami_tools.data.formats.lerobot import ARM_COLUMNS, ORIGIN, STATE
@@ -36,7 +37,7 @@ class Writer:
 
     def add(self, stretch: Stretch) -> None:
         index, count, task = len(self._episodes), len(stretch.times), stretch.episode.task or "task"
-        place = dict(zip(("chunk_index", "file_index"), divmod(index, FILES_PER_CHUNK), strict=True))
+        place = _place(index)
         row = {"episode_index": index, "tasks": [task], "length": count}
         row |= {"dataset_from_index": self._rows, "dataset_to_index": self._rows + count}
         row |= {f"data/{key}": value for key, value in place.items()} | {f"meta/episodes/{key}": 0 for key in place}
@@ -73,6 +74,12 @@ class Writer:
         self._rows += count
 
     def close(self) -> None:
+        """No file stays open between episodes."""
+
+    def finish(self) -> None:
+        for camera in self._first.frames:  # The last episode may have failed half-way.
+            unused = VIDEO_PATH.format(video_key=f"observation.images.{camera}", **_place(len(self._episodes)))
+            (self._folder / unused).unlink(missing_ok=True)
         pq.write_table(pa.Table.from_pylist(self._episodes), self._new_file("meta/episodes/chunk-000/file-000.parquet"))
         # LeRobot reads the tasks with pandas, and expects their text as the index.
         types = {"task_index": ("int64", "int64"), "task": ("unicode", "object")}
@@ -102,7 +109,8 @@ class Writer:
                 STATE: episode.signals["state"].latest_at(times),
                 "action": episode.signals["action"].latest_at(times),
             }
-        now, then = (poses.encode(episode.tcp_at(at)) for at in (times, times + 1 / self.rate))
+        later = np.minimum(times + 1 / self.rate, timeline.next_hole(episode.holes(), times))
+        now, then = (poses.encode(episode.tcp_at(at)) for at in (times, later))
         width, commanded = (episode.signals[name].at(times) for name in ("width", "commanded_width"))
         return {STATE: np.hstack([now, width]), "action": np.hstack([then, commanded])}
 
@@ -158,6 +166,10 @@ class Writer:
     def _new_file(self, name: str) -> Path:
         (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
         return self._folder / name
+
+
+def _place(episode: int) -> dict[str, int]:
+    return dict(zip(("chunk_index", "file_index"), divmod(episode, FILES_PER_CHUNK), strict=True))
 
 
 def _statistics(rows: np.ndarray, count: int) -> dict[str, Any]:

@@ -1,149 +1,152 @@
-"""Anybody's rosbag2 recordings, MCAP or sqlite3: one bag an episode, read through a map of its topics."""
+"""Anybody's rosbag2 recordings, MCAP or sqlite3: one bag an episode, read as the robot file reads them live."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.highlevel import AnyReader
+from rosbags.serde import SerdeError
 
-from ami_core import pictures, poses, stamps
-from ami_core.errors import AmiError, UnknownName
-from ami_core.kinematics import Kinematics
+from ami_core import pictures
+from ami_core.depth import images
+from ami_core.errors import AmiError
 from ami_core.recording.facts import Rig
-from ami_core.recording.reader import Messages, joint_samples, width_samples
 from ami_core.recording.schemas import typestore
-from ami_core.robot import Robot
-from ami_tools.data.dataset import DataMap, Dataset
-from ami_tools.data.episode import MAX_ROWS, Episode, Frames, Signal, stamped_poses
+from ami_tools.data.dataset import Dataset
+from ami_tools.data.episode import MAX_ROWS, Episode
+from ami_tools.data.findings import Finding
+from ami_tools.data.formats.bag_signals import JOINT_STATE, BagSignals
+from ami_tools.data.formats.bag_storage import METADATA, Bag
+from ami_tools.data.formats.stamped import Stamped
+from ami_tools.data.frames import SIZE_VOTES, Frames, usual_size
+from ami_tools.data.mapping import DataMap, absolute, is_named_depth
 
 _PICTURES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
-_JOINTS = "joints"
+_OWN_CAMERAS = "/ami/camera/"
+"""The camera node has already taken the latency off the stamps of these topics."""
 
 
 class Rosbags(Dataset):
     format = "rosbag2"
 
-    def __init__(self, path: Path, mapping: DataMap, bags: list[Path]) -> None:
+    def __init__(self, path: Path, mapping: DataMap, bags: list[Bag]) -> None:
         super().__init__(path, mapping)
         self._bags, self._robot = bags, mapping.load_robot()
+        self.map_keys = {"robot", "cameras", "calibration", "joint_states"}
+        self.map_keys |= {"tcp_pose", "gripper_command"} if self._robot else set()
+        cameras = self._robot.cameras.values() if self._robot else ()
+        self._depth_topics = {absolute(camera.depth_topic) for camera in cameras if camera.depth_topic}
 
     def __len__(self) -> int:
         return len(self._bags)
 
+    def label(self, index: int) -> str:
+        return self._bags[index].path.name
+
     def files(self) -> list[Path]:
         return [
-            file for bag in self._bags for file in (sorted(bag.iterdir()) if bag.is_dir() else [bag]) if file.is_file()
+            file
+            for bag in self._bags
+            for file in (sorted(bag.path.iterdir()) if bag.path.is_dir() else bag.parts)
+            if file.is_file()
         ]
 
-    def load(self, index: int) -> Episode:
-        bag, mapping = self._bags[index], self.mapping
-        kinds = _topics(bag)
-        cameras = mapping.name_cameras(
-            [t for t, kind in kinds.items() if kind in _PICTURES and (mapping.cameras or "depth" not in t.lower())], bag
-        )
-        joint_topics = mapping.joint_states or [t for t, kind in kinds.items() if kind.endswith("/JointState")]
-        wanted = dict.fromkeys(joint_topics, "JointState") | {
-            mapping.tcp_pose: "PoseStamped",
-            mapping.gripper_command: "Float64MultiArray",
-        }
-        for topic, kind in wanted.items():
-            if topic and not kinds.get(topic, "").endswith(f"/{kind}"):
-                raise UnknownName(f"{kind} topic of {bag}", topic, [t for t in kinds if kinds[t].endswith(f"/{kind}")])
-        self._note_what_lacks(kinds, cameras)
-        messages: Messages = defaultdict(list)
-        times: dict[str, list[tuple[float, float]]] = defaultdict(list)
-        for topic, received, message in _read(bag, [*filter(None, wanted), *cameras.values(), "/robot_description"]):
-            if hasattr(message, "header"):
-                times[topic].append((received, stamps.seconds(message.header.stamp)))
-            if topic not in cameras.values():
-                messages[_JOINTS if topic in joint_topics else topic].append((received, message))
-        if not messages[_JOINTS]:
-            raise AmiError(f"{bag} holds no JointState messages, only: {', '.join(kinds)}. Record the arm's too.")
-        lags = {topic: float(np.median(np.subtract(*np.transpose(pairs)))) for topic, pairs in times.items()}
-        frames = {name: self._frames(bag, name, topic, times[topic]) for name, topic in cameras.items()}
-        if self._robot is None:
-            names = tuple(max((message.name for _, message in messages[_JOINTS]), key=len))
-            state = Signal.of(joint_samples(messages, names, _JOINTS), "joint positions", bag)
-            return Episode(str(bag), frames, {"state": state}, columns={"state": names}, lags=lags)
-        signals = self._arm_signals(bag, self._robot, messages, lags[next(t for t in joint_topics if t in lags)])
-        rig = Rig.of(self._robot).model_copy(update={"measured_widths": mapping.gripper_command is None})
-        return Episode(str(bag), frames, signals, rig=rig, columns={"joints": self._robot.arm.joints}, lags=lags)
-
-    def _note_what_lacks(self, kinds: dict[str, str], cameras: dict[str, str]) -> None:
-        lacks = [] if cameras else ["it has no Image or CompressedImage topic, so there is no camera"]
+    def read(self, index: int) -> Episode:
+        bag = self._bags[index]
+        stamped, places, findings = self._scan(bag)
+        reader = BagSignals(bag, stamped, self.mapping)
+        frames = self._cameras(bag, stamped, places)
+        lacks = [] if frames else ["it has no Image or CompressedImage topic in colour, so there is no camera"]
         lacks += [] if self._robot else ["its TCP, gripper and actions are unknown until --map names a robot file"]
-        if lacks and not self.notes:
-            self.notes.append(f"{self.path}: {', and '.join(lacks)}. Its topics: {', '.join(kinds)}.")
-
-    def _frames(self, bag: Path, camera: str, topic: str, times: list[tuple[float, float]]) -> Frames:
-        stamped = np.array([stamp for _, stamp in times])
-        if not len(stamped) or (np.diff(stamped) <= 0).any():
-            raise AmiError(f"{topic} of {bag} has no frames, or stamps that do not rise. Leave it out of --map.")
-        read = partial(_pictures, bag, topic)
-        return Frames(self.mapping.view(camera, *next(read([0])).shape[1::-1]), stamped, read)
-
-    def _arm_signals(self, bag: Path, robot: Robot, messages: Messages, lag: float) -> dict[str, Signal]:
-        gripper, mapping = robot.gripper, self.mapping
-        joints = Signal.of(
-            joint_samples(messages, robot.arm.joints, _JOINTS), f"states of {', '.join(robot.arm.joints)}", bag
-        )
-        widths = width_samples(messages, gripper, _JOINTS)
-        width = Signal.of(widths, f"states of the gripper's joint, {gripper.joint}", bag)
-        commanded = width
-        if mapping.gripper_command:  # It has no stamp, so it is dated as the joint states are.
-            commands = [
-                (t - lag, gripper.to_width(m.data[0])) for t, m in messages[mapping.gripper_command] if len(m.data)
-            ]
-            commanded = Signal(
-                width.times, Signal.of([(-np.inf, widths[0][1]), *commands], "", bag).latest_at(width.times)
-            )
-        if mapping.tcp_pose:
-            tcp = stamped_poses([(stamps.seconds(m.header.stamp), m) for _, m in messages[mapping.tcp_pose]], bag)
+        if lacks and not any(note.startswith(f"{self.path}: it") for note in self.notes):
+            self.notes.append(f"{self.path}: {', and '.join(lacks)}. Its topics: {', '.join(bag.types)}.")
+        if self._robot:
+            signals, columns = reader.of_arm(self._robot), {"joints": self._robot.arm.joints}
+            rig = Rig.of(self._robot).model_copy(update={"measured_widths": self.mapping.gripper_command is None})
         else:
-            tcp = Signal(joints.times, poses.encode(_kinematics(bag, robot, messages).forward(joints.rows)))
-        return {"tcp": tcp, "joints": joints, "width": width, "commanded_width": commanded}
+            names, state = reader.of_any_joints()
+            signals, columns, rig = {"state": state}, {"state": names}, None
+        findings += stamped.findings
+        cut_short = bag.parts[-1] in bag.damage
+        episode = Episode(
+            str(bag.path), frames, signals, rig=rig, columns=columns, lags=stamped.lags, cut_short=cut_short
+        )
+        return episode.with_findings(*findings)
+
+    def _scan(self, bag: Bag) -> tuple[Stamped, dict[str, list[int]], list[Finding]]:
+        """The messages that may matter, and each one's place in its topic. Only the first pictures keep pixels."""
+        others = BagSignals.topics(self.mapping)
+
+        def wanted(topic: str, kind: str) -> bool:
+            return kind in (JOINT_STATE, *_PICTURES) or others.get(topic) == kind
+
+        messages, places, counts = defaultdict(list), defaultdict(list), Counter[str]()
+        for topic, received, data in bag.messages(wanted):
+            counts[topic] += 1
+            if counts[topic] > MAX_ROWS:
+                raise AmiError(f"{bag.path} has over {MAX_ROWS} messages on {topic}. Split it into episodes.")
+            with suppress(SerdeError, AmiError):
+                message: Any = typestore().deserialize_cdr(data, bag.types[topic])
+                if topic in self._depth_topics and hasattr(message, "encoding"):
+                    message = replace(message, data=images.to_png(images.from_message(message)))
+                elif bag.types[topic] in _PICTURES and len(messages[topic]) >= SIZE_VOTES:
+                    message = replace(message, data=None)
+                messages[topic].append((received, message))
+                places[topic].append(counts[topic] - 1)
+        if bag.damage and not counts:
+            raise next(iter(bag.damage.values()))
+        findings = [Finding("missing", f"{error} The rest is used.") for error in bag.damage.values()]
+        if len(bag.parts) > 1 and not bag.has_metadata:
+            detail = f"it has no readable {METADATA}, so its {len(bag.parts)} parts are joined by their times."
+            findings.append(Finding("unfinished", f"{detail} Was the recorder killed?"))
+        for topic, count in counts.items():
+            if lost := count - len(messages[topic]):
+                findings.append(Finding("unreadable", f"{lost} messages on {topic} are unreadable, and are left out."))
+        joint_topics = [topic for topic in counts if bag.types[topic] == JOINT_STATE]
+        return Stamped(messages, joint_topics), places, findings
+
+    def _cameras(self, bag: Bag, stamped: Stamped, places: dict[str, list[int]]) -> dict[str, Frames]:
+        sizes, reasons = {}, {}
+        topics = [topic for topic, kind in bag.types.items() if kind in _PICTURES]
+        for topic in topics:
+            try:
+                sizes[topic] = _frame_size([message for _, message in stamped.messages[topic][:SIZE_VOTES]])
+            except AmiError as error:
+                reasons[topic] = error
+        colour = [topic for topic in sizes if not is_named_depth(topic)]
+        self.note_unread([t for t in topics if t not in colour and t not in self._depth_topics], reasons)
+        frames = {}
+        for name, topic in self.name_cameras(topics, colour, bag.path).items():
+            if topic in reasons:
+                raise AmiError(f"{topic} of {bag.path} is no camera: {reasons[topic]}")
+            camera = self.mapping.robots_camera(name, topic)
+            latency = camera.latency if camera and _OWN_CAMERAS not in topic else 0.0
+            read = partial(_pictures, bag, topic, places[topic])
+            times, view = stamped.times(topic) - latency, self.view(name, topic, *sizes[topic])
+            frames[name] = Frames.of(view, times, read, f"{topic} in {bag.path}")
+            if camera and camera.depth_topic:
+                frames[name] = replace(frames[name], depths=stamped.depths(topic, absolute(camera.depth_topic)))
+        return frames
 
 
-def _kinematics(bag: Path, robot: Robot, messages: Messages) -> Kinematics:
-    if not robot.arm.urdf_topic:
-        return Kinematics(robot.arm)
-    for _, message in messages["/robot_description"]:
-        if robot.arm.joints[0] in message.data:
-            return Kinematics.from_text(robot.arm, message.data)
-    raise AmiError(f"{bag} holds no /robot_description. Give arm.urdf as a file, or tcp_pose in the map.")
+def _frame_size(first: list[Any]) -> tuple[int, int]:
+    if not first:
+        raise AmiError("it has no messages.")
+    return usual_size(lambda indices: (pictures.from_message(first[i], "its frame") for i in indices), len(first))
 
 
-@contextmanager
-def _opened(bag: Path) -> Iterator[AnyReader]:
-    try:
-        with AnyReader([bag], default_typestore=typestore()) as reader:
-            yield reader
-    except AmiError:
-        raise
-    except Exception as error:  # rosbags passes on whatever SQLite, zstd and its parsers raise.
-        raise AmiError(f"{bag} is truncated or damaged ({error}). Copy it again, or try: ros2 bag reindex") from None
-
-
-def _topics(bag: Path) -> dict[str, str]:
-    with _opened(bag) as reader:
-        return {connection.topic: connection.msgtype for connection in reader.connections}
-
-
-def _read(bag: Path, topics: Sequence[str]) -> Iterator[tuple[str, float, Any]]:
-    with _opened(bag) as reader:
-        chosen = [connection for connection in reader.connections if connection.topic in topics]
-        if any(connection.msgcount > MAX_ROWS for connection in chosen):
-            raise AmiError(f"{bag} has over {MAX_ROWS} messages on one topic. Split it into episodes.")
-        for connection, nanoseconds, data in reader.messages(chosen) if chosen else ():
-            yield connection.topic, nanoseconds * 1e-9, reader.deserialize(data, connection.msgtype)
-
-
-def _pictures(bag: Path, topic: str, indices: Sequence[int]) -> Iterator[np.ndarray]:
-    wanted = set(indices)
-    for index, (_, _, message) in zip(range(max(wanted, default=-1) + 1), _read(bag, [topic]), strict=False):
-        if index in wanted:
-            yield pictures.from_message(message, f"frame {index} of {topic} in {bag}")
+def _pictures(bag: Bag, topic: str, places: list[int], indices: Sequence[int]) -> Iterator[np.ndarray]:
+    stored = enumerate(bag.messages(lambda name, _: name == topic))
+    for index in indices:
+        name = f"frame {index} of {topic} in {bag.path}"
+        if (data := next((message.data for place, message in stored if place == places[index]), None)) is None:
+            raise AmiError(f"{name} is gone. Was the bag changed while it was read?")
+        try:
+            picture = pictures.from_message(typestore().deserialize_cdr(data, bag.types[topic]), name)
+        except AmiError as error:
+            raise error if name in str(error) else AmiError(f"{name}: {error}") from None
+        yield picture

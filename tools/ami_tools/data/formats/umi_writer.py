@@ -3,6 +3,7 @@
 import json
 import zipfile
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from ami_tools.data.episode import Episode, Stretch
 from ami_tools.data.formats.zarr import POSITION, ROTATION, WIDTH
 
 SIDE = 224
+POLICY_RATE = 20
+"""Of UMI's stock policy, which takes every third row of its 60 Hz."""
 ROWS_PER_CHUNK = 4096
 JPEG_XL = {"id": "imagecodecs_jpegxl", "level": 99, "lossless": False, "numthreads": 1}
 
@@ -32,6 +35,15 @@ class Writer:
         self._zip = zipfile.ZipFile(path, "w")
         self._columns: dict[str, list[np.ndarray]] = defaultdict(list)
         self._ends = [0]
+
+    @property
+    def advice(self) -> str:
+        """The settings with which UMI's policy steps in real time, as near to its usual rate as whole rows allow."""
+        stride = max(round(self.rate / POLICY_RATE), 1)
+        return (
+            f"UMI stores no rate, and by default takes every third row. Train it with "
+            f"task.obs_down_sample_steps={stride}, and run it with --frequency {self.rate / stride:.4g}."
+        )
 
     def add(self, stretch: Stretch) -> None:
         encoded = [
@@ -55,6 +67,11 @@ class Writer:
         self._ends.append(self._ends[-1] + len(pose))
 
     def close(self) -> None:
+        """Let go of the file, finished or not."""
+        with suppress(OSError):  # A full disk has been reported by whatever met it first.
+            self._zip.close()
+
+    def finish(self) -> None:
         with self._zip:
             for group in ("", "data/", "meta/"):
                 self._json(f"{group}.zgroup", {"zarr_format": 2})

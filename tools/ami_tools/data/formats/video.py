@@ -1,5 +1,6 @@
 """Video files through FFmpeg: the frames of a stretch of one, and H.264 files from pictures."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
@@ -10,23 +11,25 @@ import av
 import numpy as np
 
 from ami_core.errors import AmiError
-from ami_core.lens import MAX_SIDE
+from ami_core.image_files import require_size
+from ami_core.pictures import NotColour
+from ami_core.placeholders import require_content
 
 SLACK = 1e-3
 
 
 @contextmanager
 def _opened(path: Path, start: float) -> Iterator[tuple[Any, Any]]:
-    if not path.is_file():
-        raise AmiError(f"{path} is missing. Download the rest of the dataset.")
+    require_content(path)
     try:
         # Only plain containers: a playlist that poses as a video could name other files, or addresses.
         with path.open("rb") as file, av.open(file, "r", options={"format_whitelist": "mov,matroska,avi"}) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise AmiError(f"{path} holds no video in a known codec. Encode it as AV1 or H.264.")
             stream = container.streams.video[0]
-            if max(stream.codec_context.width, stream.codec_context.height) > MAX_SIDE:
-                raise AmiError(f"{path} is over the limit of {MAX_SIDE} pixels a side. Shrink it.")
+            require_size(stream.codec_context.width, stream.codec_context.height, path)
+            if re.match(r"gray(\d\d|f)", stream.codec_context.pix_fmt or ""):
+                raise NotColour(f"{path} has one channel of over 8 bits, so it is depth, not colour.")
             if start > 0 and stream.time_base:
                 container.seek(int((start + SLACK) / stream.time_base), stream=stream)
             yield container, stream
@@ -62,6 +65,8 @@ def read_frames(path: Path, times: np.ndarray, indices: Sequence[int]) -> Iterat
             frame = next((frame for frame in decoded if frame.time >= times[index] - SLACK), None)
             if frame is None or frame.time > times[index] + SLACK:
                 raise AmiError(f"{path} does not decode at {times[index]:.2f} s. Download it again.")
+            if frame.is_corrupt:
+                raise AmiError(f"{path} is damaged at {times[index]:.2f} s. Download it again.")
             yield frame.to_ndarray(format="rgb24")
 
 

@@ -17,6 +17,7 @@ import imagecodecs
 import numpy as np
 
 from ami_core.errors import AmiError
+from ami_core.placeholders import refuse_pointer, require_content
 
 MAX_CHUNK_BYTES = 512 << 20
 MAX_ARCHIVE_BYTES = 4 << 40
@@ -41,9 +42,13 @@ class Store:
             self._read = archive.read
         marker = "meta/episode_ends/.zarray"
         roots = sorted((name.removesuffix(marker) for name in self._sizes if name.endswith(marker)), key=len)
+        if not roots and any(name.endswith("zarr.json") for name in self._sizes):
+            raise AmiError(f"{path} is in Zarr's version 3 format. Write it again with zarr_format=2.")
+        if not roots and any(name.endswith("meta/info.json") for name in self._sizes):
+            raise AmiError(f"{path} holds a LeRobot dataset. Unpack it, and give the folder.")
         if not roots:
-            raise AmiError(f"{path} has no {marker}. Give a whole replay buffer in Zarr's version 2 format.")
-        self._root = roots[0]  # Some forks nest the group in a folder.
+            raise AmiError(f"{path} has no {marker}. Give a whole replay buffer, copied with its hidden files.")
+        self._root, *self.other_roots = roots  # Some forks nest the group in a folder.
 
     def arrays_in(self, group: str) -> list[str]:
         names = (PurePosixPath(name.removeprefix(self._root)) for name in self._sizes if name.endswith("/.zarray"))
@@ -58,9 +63,11 @@ class Store:
         if size > limit:
             raise AmiError(f"{name} in {self.path} unpacks past the limit of {limit >> 20} MiB. Use smaller chunks.")
         try:
-            return self._read(self._root + name)
+            data = self._read(self._root + name)
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError):
             raise self.damaged(name) from None
+        refuse_pointer(data, f"{name} in {self.path}")
+        return data
 
     def json(self, name: str) -> dict[str, Any]:
         try:
@@ -78,7 +85,7 @@ class Array:
         header = store.json(f"{name}/.zarray")
         try:
             self.shape, self._chunks = (tuple(int(size) for size in header[key]) for key in ("shape", "chunks"))
-            self._dtype, self._order = np.dtype(header["dtype"]), header["order"]
+            self.dtype, self._order = np.dtype(header["dtype"]), header["order"]
             self._codec = (header["compressor"] or {}).get("id")
             filters = [entry["id"] for entry in header.get("filters") or ()]
             if len(self.shape) != len(self._chunks) or min(self._chunks) < 1 or min(self.shape) < 0:
@@ -86,14 +93,14 @@ class Array:
         except (KeyError, TypeError, ValueError, AttributeError):
             raise store.damaged(f"{name}/.zarray") from None
         self._separator = header.get("dimension_separator") or "."
-        if filters or self._dtype.kind not in "biuf" or self._codec not in (None, *_BYTE_CODECS, *_PICTURE_CODECS):
-            culprit = filters[0] if filters else self._codec if self._dtype.kind in "biuf" else self._dtype
+        if filters or self.dtype.kind not in "biuf" or self._codec not in (None, *_BYTE_CODECS, *_PICTURE_CODECS):
+            culprit = filters[0] if filters else self._codec if self.dtype.kind in "biuf" else self.dtype
             raise AmiError(
                 f"{name} in {store.path} uses the unknown codec or type '{culprit}'. "
                 f"ami reads numbers in: {', '.join([*_BYTE_CODECS, *_PICTURE_CODECS])}."
             )
         if (
-            self._chunks[0] * math.prod(map(max, self._chunks[1:], self.shape[1:])) * self._dtype.itemsize
+            self._chunks[0] * math.prod(map(max, self._chunks[1:], self.shape[1:])) * self.dtype.itemsize
             > MAX_CHUNK_BYTES
         ):
             raise AmiError(f"a chunk of {name} in {store.path} unpacks past the limit of 512 MiB. Use smaller chunks.")
@@ -107,10 +114,20 @@ class Array:
                 f"{self.name} in {self._store.path} ends at row {self.shape[0]}, before {stop}. Is it truncated?"
             )
         bands = range(start // size, -(-stop // size))
-        for name in (self._name_of((band, *[0] * len(self.shape[1:]))) for band in bands):
+        for name in map(self._first_chunk, bands):
             if not self._store.has(name):
                 raise self._store.damaged(name)
         return bands
+
+    def present(self, start: int, stop: int) -> np.ndarray:
+        """For each of these rows, whether its chunk is on the disk."""
+        rows = np.arange(start, stop)
+        bands, band_of = np.unique(rows // self._chunks[0], return_inverse=True)
+        found = np.array([self._store.has(self._first_chunk(band)) for band in bands.tolist()])
+        return found[band_of] & (rows < self.shape[0])
+
+    def row(self, index: int) -> np.ndarray:
+        return self.rows(index, index + 1)[0]
 
     def rows(self, start: int, stop: int) -> np.ndarray:
         size, bands = self._chunks[0], self.require(start, stop)
@@ -120,12 +137,15 @@ class Array:
         """All the chunks that hold one run of rows."""
         if self._cached is None or self._cached[0] != index:
             counts = [-(-size // chunk) for size, chunk in zip(self.shape[1:], self._chunks[1:], strict=True)]
-            band = np.empty((self._chunks[0], *np.multiply(counts, self._chunks[1:]).astype(int)), self._dtype)
+            band = np.empty((self._chunks[0], *np.multiply(counts, self._chunks[1:]).astype(int)), self.dtype)
             for place in product(*map(range, counts)):
                 region = (slice(i * size, (i + 1) * size) for i, size in zip(place, self._chunks[1:], strict=True))
                 band[(slice(None), *region)] = self._chunk((index, *place))
             self._cached = index, band[(slice(None), *map(slice, self.shape[1:]))]
         return self._cached[1]
+
+    def _first_chunk(self, band: int) -> str:
+        return self._name_of((band, *[0] * len(self.shape[1:])))
 
     def _name_of(self, place: tuple[int, ...]) -> str:
         return f"{self.name}/{self._separator.join(map(str, place))}"
@@ -137,19 +157,20 @@ class Array:
             raise self._store.damaged(name)
         try:
             if self._codec in _PICTURE_CODECS:
-                picture = np.empty([size for size in self._chunks if size > 1], self._dtype)
+                picture = np.empty([size for size in self._chunks if size > 1], self.dtype)
                 return getattr(imagecodecs, f"{_PICTURE_CODECS[self._codec]}_decode")(data, out=picture).reshape(
                     self._chunks
                 )
             if self._codec:
-                size = math.prod(self._chunks) * self._dtype.itemsize
+                size = math.prod(self._chunks) * self.dtype.itemsize
                 data = getattr(imagecodecs, f"{_BYTE_CODECS[self._codec]}_decode")(data, out=size)
-            return np.frombuffer(data, self._dtype).reshape(self._chunks, order=self._order)
+            return np.frombuffer(data, self.dtype).reshape(self._chunks, order=self._order)
         except (RuntimeError, ValueError):
             raise self._store.damaged(name) from None
 
 
 def _open_archive(path: Path) -> zipfile.ZipFile:
+    require_content(path)
     try:
         archive = zipfile.ZipFile(path)
     except (zipfile.BadZipFile, NotImplementedError, ValueError):

@@ -1,18 +1,22 @@
 """What training does to a dataset's pictures, as one picture for each camera."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
 import torch
 
 from ami_core.errors import AmiError
+from ami_core.pictures import View
 from ami_tools.data.cache import SampleCache, first_episode
 from ami_tools.data.dataset import Dataset
-from ami_tools.learning.augment import Augmenter
+from ami_tools.learning.augment import Augmenter, CameraAugmenter
+from ami_tools.learning.scenes.palette import Palette
+from ami_tools.learning.scenes.patterns import Patterns
 from ami_tools.settings import Settings
 
 ROWS, DRAWS, SIDE = 6, 8, 128
+PALETTE_PHOTOS = 256
 
 
 def contact_sheets(datasets: Sequence[Dataset], settings: Settings) -> dict[str, np.ndarray]:
@@ -24,10 +28,26 @@ def contact_sheets(datasets: Sequence[Dataset], settings: Settings) -> dict[str,
     rows = np.linspace(0, len(samples) - 1, ROWS + 1)[:-1].astype(int)
     batch = {name: torch.from_numpy(array) for name, array in samples.batch(rows.repeat(DRAWS)).items()}
     torch.manual_seed(settings.seed)
-    changed, sheets = Augmenter(samples, settings)(batch), {}
-    for camera in spaces.cameras:
-        draws = (255 * changed[f"pictures_{camera}"][:, -1]).round().byte().permute(0, 2, 3, 1).unflatten(0, (ROWS, -1))
-        tiles = torch.cat([batch[f"image_{camera}"][::DRAWS, -1:], draws], dim=1).numpy()
-        sheet = np.vstack([np.hstack(list(row)) for row in tiles])
-        sheets[camera] = cv2.resize(sheet, ((DRAWS + 1) * SIDE, ROWS * SIDE), interpolation=cv2.INTER_NEAREST)
-    return sheets
+    changed = Augmenter(samples, settings)(batch)
+    return {camera: _sheet(batch[f"image_{camera}"], changed[f"pictures_{camera}"]) for camera in spaces.cameras}
+
+
+def photo_sheet(photos: Iterable[np.ndarray], settings: Settings) -> np.ndarray:
+    """The same for bare pictures, which are taken for a fixed camera's, with no calibration or mask."""
+    view = View.uncalibrated(settings.image_size, settings.image_size)
+    prepared = np.stack([view.prepare(photo) for photo in photos])
+    palette = Palette(prepared[:: len(prepared) // PALETTE_PHOTOS + 1]) if settings.repaint else None
+    rows = np.unique(np.linspace(0, len(prepared) - 1, ROWS).round().astype(int))
+    images = torch.from_numpy(prepared[rows.repeat(DRAWS), None])
+    torch.manual_seed(settings.seed)
+    augmenter = CameraAugmenter(view, None, palette, Patterns() if settings.changes_scene else None, settings)
+    with torch.no_grad():
+        return _sheet(images, augmenter(images)[0])
+
+
+def _sheet(images: torch.Tensor, changed: torch.Tensor) -> np.ndarray:
+    """From each picture `DRAWS` times over, as it was recorded and as it was changed."""
+    draws = (255 * changed[:, -1]).round().byte().permute(0, 2, 3, 1).unflatten(0, (-1, DRAWS))
+    tiles = torch.cat([images[::DRAWS, -1:], draws], dim=1).numpy()
+    sheet = np.vstack([np.hstack(list(row)) for row in tiles])
+    return cv2.resize(sheet, ((DRAWS + 1) * SIDE, len(tiles) * SIDE), interpolation=cv2.INTER_NEAREST)

@@ -1,0 +1,100 @@
+"""LeRobot datasets as they are found on the Hub: half downloaded, resumed, or with depth beside colour."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from support import FEW_STEPS
+from takes import NAMES, ROWS, TOP, Take, png_cells, write_lerobot
+
+TAKES = [Take(number) for number in range(3)]
+LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"
+
+
+def change_features(root, change):
+    info = json.loads((root / "meta/info.json").read_text())
+    change(info["features"])
+    (root / "meta/info.json").write_text(json.dumps(info))
+
+
+def test_columns_in_another_order_are_converted_by_name(ami, read, tmp_path):
+    write_lerobot(tmp_path / "sets/a", TAKES[:1])
+    write_lerobot(tmp_path / "sets/b", TAKES[1:2], columns=[6, 0, 1, 2, 3, 4, 5])
+    ami("data", "convert", tmp_path / "sets", "--out", tmp_path / "out")
+    for episode, take in zip(read(tmp_path / "out"), TAKES[:2], strict=True):
+        assert episode.columns["action"] == NAMES
+        np.testing.assert_allclose(episode.signals["action"].rows, take.positions + 1, atol=1e-6)
+
+
+def test_columns_of_other_names_are_not_joined(ami, check, tmp_path):
+    write_lerobot(tmp_path / "sets/a", TAKES[:1])
+    other = write_lerobot(tmp_path / "sets/b", TAKES[1:2])
+    change_features(other, lambda features: features["action"].update(names=[*"xyzabc", "grip"]))
+    assert "has the columns x, y, z" in check(tmp_path / "sets")["untrainable"]
+    assert ami("data", "convert", tmp_path / "sets", "--out", tmp_path / "out", "--json").json()["episodes"] == 1
+
+
+@pytest.mark.parametrize("info", [{"is_depth_map": True}, None])
+def test_depth_is_no_colour_camera_whether_it_is_marked_or_not(read, check, tmp_path, info):
+    root, key = write_lerobot(tmp_path / "set", TAKES[:1], still=True), "observation.images.range"
+    change_features(root, lambda features: features.update({key: {"dtype": "image", "info": info}}))
+    file = next(root.glob("data/*/*"))
+    pq.write_table(pq.read_table(file).append_column(key, [png_cells(np.full((ROWS, 32, 32), 900, "u2"))]), file)
+    assert list(read(root)[0].frames) == ["top"] and key in check(root)["unused"]
+
+
+def test_a_missing_file_of_the_index_is_named(check, tmp_path):
+    (write_lerobot(tmp_path / "set", TAKES) / "meta/episodes/chunk-000/file-001.parquet").unlink()
+    assert "counts 3 episodes, and 1 are missing from its list (1)" in check(tmp_path / "set")["missing"]
+
+
+def test_a_table_that_the_index_does_not_list_is_named(check, tmp_path):
+    root = write_lerobot(tmp_path / "set", TAKES[:1], "v2.1")
+    next(write_lerobot(tmp_path / "other", TAKES, "v2.1").glob("data/*/*2.parquet")).rename(root / "data/late.parquet")
+    assert "late.parquet" in check(root)["missing"]
+
+
+@pytest.mark.parametrize("pattern", ["videos/*/*/*", "data/*/*", "meta/episodes/*/*", "meta/info.json"])
+def test_git_lfs_pointers_are_named_once(ami, tmp_path, pattern):
+    for file in write_lerobot(tmp_path / "set", TAKES).glob(pattern):
+        file.write_text(LFS_POINTER)
+    assert ami("data", "info", tmp_path / "set").err.count("git lfs pull") == 1
+
+
+def test_an_absent_video_that_episodes_share_is_named_once(ami, tmp_path):
+    root = write_lerobot(tmp_path / "set", TAKES)
+    for file in root.glob("meta/episodes/*/*"):
+        (row,) = pq.read_table(file).to_pylist()
+        pq.write_table(pa.Table.from_pylist([row | {f"videos/{TOP}/file_index": 9}]), file)
+    (line,) = [line for line in ami("data", "info", root).err.splitlines() if "warning" in line]
+    assert "file-009.mp4 is missing" in line and "3 episodes: 0, 1, 2" in line
+
+
+def two_takes_under_one_index(root, version):
+    first, second = sorted(write_lerobot(root, TAKES[:2], version).glob("data/*/*"))
+    ours, other = pq.read_table(first), pq.read_table(second)
+    other = other.set_column(other.schema.get_field_index("episode_index"), "episode_index", ours["episode_index"])
+    pq.write_table(pa.concat_tables([other, ours]), first)
+    return root
+
+
+def test_of_two_takes_under_one_index_the_listed_one_is_used(read, check, tmp_path):
+    root = two_takes_under_one_index(tmp_path / "set", "v3.0")
+    np.testing.assert_allclose(read(root)[0].signals["state"].rows, TAKES[0].positions)
+    assert "80 rows" in check(root)["duplicate"]
+
+
+def test_two_takes_that_nothing_tells_apart_are_left_out(read, check, tmp_path):
+    root = two_takes_under_one_index(tmp_path / "set", "v2.1")
+    assert len(read(root)) == 1 and "Two takes share its index" in check(root)["missing"]
+
+
+def test_a_portrait_camera_passes_the_check_and_trains(ami, check, tmp_path):
+    root = write_lerobot(tmp_path / "set", [Take(number, (32, 48)) for number in range(2)])
+    trained = ami(
+        "train", root, "--preset=debug", "--method=dp", "--recipe=plain", *FEW_STEPS, "--out", tmp_path / "run"
+    )
+    assert not check(root) and trained.status == 0 and "80 samples from 2 episodes" in trained.err

@@ -1,0 +1,227 @@
+"""Short scripted takes, and each format's files of them. Foreign formats are written with their own libraries."""
+
+import json
+from functools import cache
+from typing import NamedTuple
+
+import av
+import cv2
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import yaml
+import zarr
+from rosbags.rosbag2 import StoragePlugin, Writer
+from scipy.spatial.transform import Rotation
+
+from ami_core import stamps
+from ami_core.kinematics import Kinematics
+from ami_core.options import Options
+from ami_core.pictures import View, to_png
+from ami_core.recording.facts import Facts
+from ami_core.recording.schemas import typestore
+from ami_core.recording.writer import EpisodeWriter
+from support import robot_file
+
+RATE, ROWS, EPOCH = 10, 40, 1_700_000_000
+ROBOT = Options().load_robot()
+NAMES = (*ROBOT.arm.joints, ROBOT.gripper.joint)
+CAMERA, JOINTS, TOP = "/cam/image_raw", "/joint_states", "observation.images.top"
+
+
+@cache
+def kinematics():
+    return Kinematics(ROBOT.arm)
+
+
+class Take(NamedTuple):
+    """The base joint turns and the fingers close. A picture's red tells its row, and its green the take."""
+
+    number: int = 0
+    size: tuple[int, int] = (32, 32)
+
+    @property
+    def times(self):
+        return np.arange(ROWS) / RATE
+
+    @property
+    def positions(self):
+        """Of the joints in `NAMES`."""
+        speeds = [0.1 + 0.01 * self.number, 0, 0, 0, 0, 0.02, 0.15]
+        return np.array([*ROBOT.arm.home, 0]) + np.outer(self.times, speeds)
+
+    @property
+    def tcp(self):
+        return kinematics().forward(self.positions[:, :6])
+
+    @property
+    def widths(self):
+        return np.array([[ROBOT.gripper.to_width(value)] for value in self.positions[:, 6]])
+
+    @property
+    def pictures(self):
+        colours = np.array([(25 + 5 * row, 40 + 50 * self.number, 128) for row in range(ROWS)], np.uint8)
+        return np.tile(colours[:, None, None], (1, *self.size[::-1], 1))
+
+
+def shown_in(picture):
+    """The take and the row that a picture is of."""
+    red, green, _ = picture[picture.shape[0] // 3, picture.shape[1] // 2].tolist()
+    return round((green - 40) / 50), round((red - 25) / 5)
+
+
+def write_map(folder, **keys):
+    path = folder / "map.yaml"
+    path.write_text(yaml.safe_dump(json.loads(json.dumps(keys, default=str))))
+    return path
+
+
+def cell_map(folder, changes=None, **keys):
+    """A map that names a robot whose wrist camera is a driver's topic."""
+    camera = {"cameras__wrist__topic": CAMERA, "cameras__wrist__fit": "centred", "cameras__front": None}
+    return write_map(folder, robot=robot_file(folder, **camera | (changes or {})), **keys)
+
+
+def write_recording(path, take, states=range(ROWS), frames=range(ROWS), clock=float, camera="wrist", files=None):
+    """`states` and `frames` are the rows to store, in that order. `files` replaces the PNGs of some rows."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    facts = Facts.of(ROBOT, "turn", {}).model_copy(update={"cameras": {camera: View.uncalibrated(*take.size)}})
+    writer, times = EpisodeWriter(path, facts), [EPOCH + clock(time) for time in take.times]
+    positions, tcp, pictures = take.positions, take.tcp, take.pictures
+    for row in states:
+        writer.joint_state(times[row], times[row], NAMES, positions[row])
+        writer.tcp_pose(times[row], times[row], tcp[row])
+    for row in frames:
+        data = (files or {}).get(row) or to_png(pictures[row])
+        writer.frame(times[row], times[row], camera, np.frombuffer(data, np.uint8), "png")
+    writer.close("success")
+    return path
+
+
+def message(kind, /, *fields):
+    return typestore().types[kind.replace("/", "/msg/")](*fields)
+
+
+def header(time, frame=""):
+    """A time of None is a stamp that the driver left at zero."""
+    parts = stamps.split(0 if time is None else EPOCH + time)
+    return message("std_msgs/Header", message("builtin_interfaces/Time", parts["sec"], parts["nanosec"]), frame)
+
+
+def joint_state(time, positions, names=NAMES):
+    return message("sensor_msgs/JointState", header(time), list(names), np.array(positions), np.empty(0), np.empty(0))
+
+
+def image(time, pixels, encoding="rgb8"):
+    data = pixels.ravel().view(np.uint8)
+    return message("sensor_msgs/Image", header(time), *pixels.shape[:2], encoding, 0, pixels[0].nbytes, data)
+
+
+def pose_stamped(time, pose, frame):
+    turn = message("geometry_msgs/Quaternion", *Rotation.from_matrix(pose[:3, :3]).as_quat())
+    body = message("geometry_msgs/Pose", message("geometry_msgs/Point", *pose[:3, 3]), turn)
+    return message("geometry_msgs/PoseStamped", header(time, frame), body)
+
+
+def state_messages(take, rows=range(ROWS), columns=range(7), topic=JOINTS):
+    """Each is (topic, time of arrival, message)."""
+    times, positions, names = take.times, take.positions[:, list(columns)], [NAMES[i] for i in columns]
+    return [(topic, times[row], joint_state(times[row], positions[row], names)) for row in rows]
+
+
+def frame_messages(take, rows=range(ROWS), late=0.0, topic=CAMERA):
+    times, pictures = take.times + late, take.pictures
+    return [(topic, times[row], image(times[row], pictures[row])) for row in rows]
+
+
+def write_bag(path, messages, storage="MCAP"):
+    """In the order given."""
+    with Writer(path, version=8, storage_plugin=StoragePlugin[storage]) as bag:
+        links = {}
+        for topic, time, body in messages:
+            if topic not in links:
+                links[topic] = bag.add_connection(topic, body.__msgtype__, typestore=typestore())
+            data = typestore().serialize_cdr(body, body.__msgtype__)
+            bag.write(links[topic], EPOCH * 10**9 + round(time * 1e9), data)
+    return path
+
+
+def umi_columns(take):
+    return {
+        "camera0_rgb": take.pictures,
+        "robot0_eef_pos": take.tcp[:, :3, 3],
+        "robot0_eef_rot_axis_angle": Rotation.from_matrix(take.tcp[:, :3, :3]).as_rotvec(),
+        "robot0_gripper_width": take.widths,
+        "timestamp": EPOCH + take.times,
+    }
+
+
+def vector_columns(take):
+    return {"top": take.pictures, "state": take.positions, "action": take.positions + 1, "timestamp": take.times}
+
+
+def write_buffer(path, episodes):
+    """From each episode's columns. A chunk holds one episode, if they are equally long."""
+    root, lengths = zarr.open_group(str(path), "w"), [len(each["timestamp"]) for each in episodes]
+    root.array("meta/episode_ends", np.cumsum(lengths))
+    for key in episodes[0]:
+        rows = np.concatenate([each[key] for each in episodes])
+        root.array(f"data/{key}", rows, chunks=(lengths[0], *rows.shape[1:]))
+    return path
+
+
+def write_mp4(path, pictures):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", RATE, {"qp": "0", "preset": "ultrafast"})
+        stream.height, stream.width, stream.pix_fmt = *pictures.shape[1:3], "yuv444p"
+        for picture in pictures:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        container.mux(stream.encode())
+
+
+def png_cells(arrays):
+    """As LeRobot stores pictures in a table. Channels are in OpenCV's order."""
+    return [{"bytes": cv2.imencode(".png", array)[1].tobytes(), "path": "frame.png"} for array in arrays]
+
+
+def write_lerobot(root, takes, version="v3.0", still=False, columns=range(7), rows=None):
+    """Each episode has files of its own. `rows` gives, by episode, the rows to store in its table."""
+    is_new, columns = version == "v3.0", list(columns)
+    name = "chunk-{chunk_index:03d}/file-{file_index:03d}" if is_new else "chunk-000/episode_{episode_index:06d}"
+    vector = {"dtype": "float32", "shape": [7], "names": [NAMES[i] for i in columns]}
+    features = {"observation.state": vector, "action": vector, TOP: {"dtype": "image" if still else "video"}}
+    info = {"codebase_version": version, "fps": RATE, "total_episodes": len(takes), "features": features}
+    info |= {"data_path": f"data/{name}.parquet", "video_path": f"videos/{{video_key}}/{name}.mp4"}
+    (root / "meta").mkdir(parents=True)
+    (root / "meta/info.json").write_text(json.dumps(info))
+    for index, take in enumerate(takes):
+        file, first = name.format(chunk_index=0, file_index=index, episode_index=index), index * ROWS
+        table = {
+            "timestamp": take.times.astype("f4"),
+            "episode_index": [index] * ROWS,
+            "index": first + np.arange(ROWS),
+        }
+        table |= {"observation.state": take.positions[:, columns].tolist()}
+        table |= {"action": (take.positions[:, columns] + 1).tolist()}
+        if still:
+            table[TOP] = png_cells(take.pictures[..., ::-1])
+        else:
+            write_mp4(root / f"videos/{TOP}/{file}.mp4", take.pictures)
+        _write_table(root / f"data/{file}.parquet", pa.table(table).take(list((rows or {}).get(index, range(ROWS)))))
+        entry = {"episode_index": index, "length": ROWS, "tasks": ["turn"]}
+        if is_new:
+            place = {"chunk_index": 0, "file_index": index, "from_timestamp": 0.0, "to_timestamp": ROWS / RATE}
+            entry |= {f"videos/{TOP}/{key}": value for key, value in place.items()}
+            entry |= {"data/chunk_index": 0, "data/file_index": index}
+            entry |= {"dataset_from_index": first, "dataset_to_index": first + ROWS}
+            _write_table(root / f"meta/episodes/{file}.parquet", pa.Table.from_pylist([entry]))
+        else:
+            with (root / "meta/episodes.jsonl").open("a") as listing:
+                print(json.dumps(entry), file=listing)
+    return root
+
+
+def _write_table(path, table):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(table, path)

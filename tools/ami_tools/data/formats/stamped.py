@@ -1,0 +1,95 @@
+"""ROS messages as signals on their capture times, for ami's recordings and anybody's bags alike."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from ami_core import stamps
+from ami_core.errors import AmiError
+from ami_core.joint_states import pick
+from ami_core.recording.reader import Messages
+from ami_core.robot import Gripper
+from ami_core.sensors import reading
+from ami_tools.data import timeline
+from ami_tools.data.episode import Signal, pose_signal
+from ami_tools.data.findings import Finding
+
+RANGE_SLACK = 0.1
+"""How far past its width map a gripper's joint may go, as a share of that map's range, without a finding."""
+
+
+class Stamped:
+    def __init__(self, messages: Messages, joint_topics: Sequence[str]) -> None:
+        self.messages = messages
+        self.findings: list[Finding] = []
+        self.lags: dict[str, float] = {}
+        """By each topic whose times were taken, the usual time from a stamp to its arrival."""
+        lags = (timeline.usual_lag(*self._clocks(topic)) for topic in joint_topics)
+        self.lag = next((lag for lag in lags if lag is not None), 0.0)
+        """That of the joint states. It turns a time of arrival into a time on their clock."""
+
+    def times(self, topic: str) -> np.ndarray:
+        """The header stamps. A message without one is dated by its arrival."""
+        received, stamped = self._clocks(topic)
+        if (lag := timeline.usual_lag(received, stamped)) is not None:
+            self.lags[topic] = lag
+        times, unstamped = timeline.dated(received, stamped, self.lag if lag is None else lag)
+        if unstamped:
+            detail = (
+                f"messages on {topic} have no stamp, so they are dated by their arrival. Have the driver stamp them."
+            )
+            self.findings.append(Finding("stamps", detail))
+        return times
+
+    def holds(self, topic: str, names: Sequence[str]) -> bool:
+        return any(pick(names, m.name, m.position) is not None for _, m in self.messages[topic])
+
+    def joints(self, topic: str, names: Sequence[str], what: str, source: object) -> Signal:
+        """The positions of these joints, from each message that has them all."""
+        rows = (pick(names, m.name, m.position) for _, m in self.messages[topic])
+        return Signal.of(
+            [(t, row) for t, row in zip(self.times(topic), rows, strict=True) if row is not None], what, source
+        )
+
+    def widths(self, gripper: Gripper, values: Signal, what: str) -> Signal:
+        """From the values of the gripper's joint."""
+        low, high = sorted(row[1] for row in (gripper.width_map[0], gripper.width_map[-1]))
+        finite, slack = values.rows[np.isfinite(values.rows)], RANGE_SLACK * (high - low)
+        if len(finite) and not low - slack <= finite.min() <= finite.max() <= high + slack:
+            detail = (
+                f"its {what} run from {finite.min():.4g} to {finite.max():.4g}, past the {low:g} to {high:g} of "
+                "gripper.width_map, and are clamped to it. Correct that map, or the unit."
+            )
+            self.findings.append(Finding("units", detail))
+        rows = [[gripper.to_width(value) if np.isfinite(value) else np.nan] for value in values.rows[:, 0].tolist()]
+        return Signal(values.times, np.array(rows))
+
+    def poses(self, topic: str, source: object) -> Signal:
+        """From geometry_msgs/PoseStamped messages."""
+        if not self.messages[topic]:
+            raise AmiError(f"{source} holds no TCP poses. Record the episode again, or remove it.")
+        numbers = attrgetter(*(f"position.{axis}" for axis in "xyz"), *(f"orientation.{axis}" for axis in "xyzw"))
+        rows = np.array([numbers(message.pose) for _, message in self.messages[topic]])
+        return pose_signal(self.times(topic), rows[:, :3], rows[:, 3:])
+
+    def readings(self, topic: str, by_arrival: bool) -> Signal:
+        """Of a force sensor or an IMU. `by_arrival` moves its own clock onto that of the joint states, as live."""
+        received, stamped = self._clocks(topic)
+        lag = timeline.usual_lag(received, stamped)
+        times, _ = timeline.dated(received, stamped, self.lag if lag is None else lag)
+        shift = lag - self.lag if by_arrival and lag is not None else 0.0
+        return Signal(times + shift, np.array([reading(message) for _, message in self.messages[topic]]))
+
+    def depths(self, topic: str, depth_topic: str) -> dict[int, Any]:
+        """By a picture's index, the data of the depth that has its stamp."""
+        by_stamp = {stamps.seconds(message.header.stamp): message.data for _, message in self.messages[depth_topic]}
+        return {
+            index: by_stamp[stamp] for index, stamp in enumerate(self._clocks(topic)[1].tolist()) if stamp in by_stamp
+        }
+
+    def _clocks(self, topic: str) -> tuple[np.ndarray, np.ndarray]:
+        pairs = [(received, stamps.seconds(message.header.stamp)) for received, message in self.messages[topic]]
+        received, stamped = np.array(pairs).reshape(-1, 2).T
+        return received, stamped

@@ -1,0 +1,88 @@
+"""The file of `--map`, which says what a foreign dataset's streams are."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Annotated
+
+from pydantic import Field
+
+from ami_core.errors import UnknownName
+from ami_core.files import LocalPath, Versioned, read_yaml
+from ami_core.names import MAX_NAME_LENGTH, Name
+from ami_core.robot import Camera, Robot
+
+
+class DataMap(Versioned):
+    """docs/datasets.md explains each key."""
+
+    cameras: dict[Name, str] | None = None
+    calibration: dict[Name, LocalPath] = Field(default_factory=dict)
+    rate: Annotated[float, Field(ge=1, le=1000)] | None = None
+    state: tuple[str, ...] | None = None
+    action: str = "action"
+    robot: LocalPath | None = None
+    joint_states: tuple[str, ...] | None = None
+    tcp_pose: str | None = None
+    gripper_command: str | None = None
+
+    @cached_property
+    def _robot(self) -> Robot | None:
+        return read_yaml(self.robot, Robot) if self.robot else None
+
+    def load_robot(self) -> Robot | None:
+        return self._robot
+
+    def given_keys(self) -> list[str]:
+        return list(self.model_dump(exclude_defaults=True, exclude={"format_version"}))
+
+    def name_cameras(
+        self, streams: Sequence[str], colour: Sequence[str], stored: Mapping[str, str], source: object
+    ) -> dict[str, str]:
+        """By camera name, the stream to read. By default those are `colour`, under any `stored` names."""
+        if self.cameras is not None:
+            for stream in self.cameras.values():
+                if stream not in streams:
+                    raise UnknownName(f"camera stream of {source}", stream, streams)
+            return self.cameras
+        named: dict[str, str] = {}
+        for stream in colour:
+            name = base = stored.get(stream) or self._robots_name(stream) or _camera_name(stream)
+            while name in named and _transport_of(named[name]) != _transport_of(stream):
+                name = f"{base}_{len(named) + 1}" if name == base else f"{name}_"
+            if name not in named or not self._is_robots_topic(named[name]):
+                named[name] = stream
+        return named
+
+    def robots_camera(self, name: str, stream: str) -> Camera | None:
+        """The robot file's camera of that name, or else of that topic."""
+        cameras = self._robot.cameras if self._robot else {}
+        return cameras.get(name) or cameras.get(self._robots_name(stream) or "")
+
+    def _robots_name(self, stream: str) -> str | None:
+        cameras = self._robot.cameras.items() if self._robot else ()
+        return next((name for name, c in cameras if c.topic and _transport_of(c.topic) == _transport_of(stream)), None)
+
+    def _is_robots_topic(self, stream: str) -> bool:
+        return bool(self._robot and any(c.topic and absolute(c.topic) == stream for c in self._robot.cameras.values()))
+
+
+def absolute(topic: str) -> str:
+    return "/" + topic.lstrip("/")
+
+
+def is_named_depth(stream: str) -> bool:
+    """Whether only its name tells that a stream is depth, as when it was painted in colours for the eye."""
+    return "depth" in stream.lower() and not re.search("depth.*(colou?r|rgb)(?![a-z])", stream.lower())
+
+
+def _transport_of(topic: str) -> str:
+    """The same for a camera's raw and compressed topics."""
+    return absolute(topic).removesuffix("/compressed")
+
+
+def _camera_name(stream: str) -> str:
+    if stream == "camera0_rgb":
+        return "wrist"
+    name = re.sub(r"[^A-Za-z0-9]+", "_", re.sub(r"^observation\.(images\.)?|_rgb$|/compressed$", "", stream)).strip("_")
+    return (name if name[:1].isalpha() else f"camera_{name}")[: MAX_NAME_LENGTH - 16]
