@@ -173,6 +173,19 @@ def test_a_push_past_the_bound_faults_and_only_an_operator_may_move_on(tmp_path)
     assert run.executor.state is State.JOGGING
 
 
+def test_a_back_off_waits_for_the_spring_before_it_says_that_the_arm_is_still_loaded(tmp_path):
+    run = Run(load(tmp_path, compliance__max_deflection=0.02))
+    run.wait(0.2)
+    run.push(0, -90, 0)
+    run.travel((0, 0.02, 0), 0.6)
+    assert run.executor.state is State.FAULTED
+    run.wait(0.5)
+    run.push(0, 0, 0)
+    run.wait(1.5)
+    assert "The load is gone" in run.executor.detail and not run.executor.is_moving(run.cell.time)
+    run.assert_smooth()
+
+
 def test_an_idle_arm_yields_and_returns_and_is_not_started_meanwhile(tmp_path):
     run = Run(load(tmp_path))
     run.executor.stop()

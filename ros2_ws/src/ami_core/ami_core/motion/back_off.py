@@ -21,6 +21,8 @@ GONE, RISE = 0.05, 0.1
 REACH = 0.95
 """Of limits.back_off. The rest is for the planner's overshoot."""
 SHORTEST_SECONDS = 0.3
+SETTLING = 3
+"""A compliant arm's deflection outlasts its load by this many of its time constants."""
 
 
 class Trail:
@@ -49,6 +51,7 @@ class BackOff:
         self._robot, self._kinematics, self._load, self._trail, self._limit = robot, kinematics, load, trail, limit
         self._reference: Reference | None = None
         self._direction, self._lightest = np.zeros(6), np.inf
+        self._settling = SETTLING * robot.compliance.time_constant if robot.compliance else 0.0
         self.ending: str | None = None
         """Why it is over, once it is."""
 
@@ -68,7 +71,7 @@ class BackOff:
             self.ending = "The load is gone."
         elif size > self._lightest + RISE:
             self.ending = "The load rose as the arm backed off, so it stopped."
-        elif now > self._reference.end or stream.held_by:
+        elif now > self._reference.end + self._settling or stream.held_by:
             self.ending = "The arm has backed off as far as it may, and is still loaded."
         return None if self.ending else self._reference
 
