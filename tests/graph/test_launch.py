@@ -67,7 +67,11 @@ def launch(monkeypatch):
             elif action.kind in ("LaunchDescription", "GroupAction"):
                 for each in action.given[0]:
                     yield from visit(each)
-            elif action.kind in ("Node", "IncludeLaunchDescription"):
+            elif action.kind == "UnsetLaunchConfiguration":
+                del values[action.given[0]]
+            elif action.kind == "IncludeLaunchDescription":  # An included file sees its parent's arguments too.
+                yield values | dict(action.launch_arguments)
+            elif action.kind == "Node":
                 yield action
 
         return list(visit(runpy.run_path(str(ROOT / "launch" / file))["generate_launch_description"]()))
@@ -144,11 +148,11 @@ def cell(launch, monkeypatch, tmp_path):
         expanded[path.rpartition("/")[2]] = mappings
         return SimpleNamespace(toxml=lambda: MOCK)
 
-    monkeypatch.setitem(sys.modules, "xacro", SimpleNamespace(process_file=process_file))
+    monkeypatch.setitem(sys.modules, "xacro", SimpleNamespace(process_file=process_file, XacroException=ValueError))
 
     def run(*typed, **more):
         arm, *nodes = launch("ur_cell.launch.py", *typed, **more)
-        return dict(arm.launch_arguments), nodes, expanded
+        return arm, nodes, expanded
 
     return run
 
@@ -172,6 +176,16 @@ def test_a_real_cell_grips_with_the_robot_files_force(cell, tmp_path):
     arm, nodes, expanded = cell("robot_ip:=my-robot.invalid", f"robot:={file}", f"gripper_port:={file}")
     assert expanded == {"robotiq_2f_85.urdf.xacro": {"mock": "false", "port": str(file), "force": "0.2000"}}
     assert arm["robot_ip"] == "my-robot.invalid" and "description_file" not in arm and len(nodes) == 3
+    assert "kinematics_params_file" not in arm
+
+
+def test_a_real_gripper_is_not_started_at_a_force_that_cannot_be_set(cell, monkeypatch):
+    def released_description(path, mappings):
+        raise ValueError('Invalid parameter "gripper_force_multiplier"')
+
+    monkeypatch.setattr(sys.modules["xacro"], "process_file", released_description)
+    with pytest.raises(AmiError, match="too old to set the gripper's force"):
+        cell("robot_ip:=my-robot.invalid", f"gripper_port:={__file__}")
 
 
 def test_a_compliant_cell_loads_its_chain_with_the_robot_files_gains_and_activates_nothing(cell, tmp_path, monkeypatch):

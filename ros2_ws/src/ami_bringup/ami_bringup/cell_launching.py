@@ -18,6 +18,7 @@ from launch.actions import (
     IncludeLaunchDescription,
     OpaqueFunction,
     SetEnvironmentVariable,
+    UnsetLaunchConfiguration,
 )
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_ros.actions import Node
@@ -67,7 +68,9 @@ def _drivers(_: LaunchContext, cell: CellOptions) -> list[Action]:
     require_no_manager()
     scratch = Path(tempfile.mkdtemp(prefix="ami-cell-"))
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    return [_arm(cell, scratch), *_compliance(cell, scratch), *_gripper(cell), *_mock_cameras(cell)]
+    # UR's launch file has an argument of this name too, and would take our empty value in place of its default.
+    unset = UnsetLaunchConfiguration("kinematics_params_file")
+    return [unset, _arm(cell, scratch), *_compliance(cell, scratch), *_gripper(cell), *_mock_cameras(cell)]
 
 
 def _arm(cell: CellOptions, scratch: Path) -> Action:
@@ -138,4 +141,12 @@ def _mock_cameras(cell: CellOptions) -> list[Action]:
 def _expand(path: Path, mappings: dict[str, str]) -> str:
     import xacro  # Late, so that `_require_packages` can say that it is missing.
 
-    return xacro.process_file(str(path), mappings=mappings).toxml()
+    try:
+        return xacro.process_file(str(path), mappings=mappings).toxml()
+    except xacro.XacroException as error:
+        if "gripper_force_multiplier" in str(error):
+            raise AmiError(
+                "this robotiq_description is too old to set the gripper's force. Build it from PickNik's "
+                "ros2_robotiq_gripper, beside robotiq_driver."
+            ) from None
+        raise AmiError(f"{path} cannot be expanded: {error}. Check ur_type and kinematics_params_file.") from None
