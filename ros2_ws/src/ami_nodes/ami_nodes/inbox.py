@@ -38,10 +38,17 @@ class Inbox:
         self._readers.append((subscription, on_batch, with_info))
 
     def drain(self) -> None:
+        """It takes two queues' worth of a topic at most, so it returns even if messages come faster than it reads."""
         for subscription, on_batch, with_info in self._readers:
-            batch = []
-            with subscription.handle:
-                while taken := subscription.handle.take_message(subscription.msg_type, subscription.raw):
+            batch: list[Any] = []
+            handle, most = subscription.handle, 2 * subscription.qos_profile.depth
+            with handle:
+                while len(batch) < most and (taken := handle.take_message(subscription.msg_type, subscription.raw)):
                     batch.append(taken if with_info else taken[0])
             if batch:
                 on_batch(batch)
+
+    def close(self) -> None:
+        """Stop receiving every topic."""
+        while self._readers:
+            self._node.destroy_subscription(self._readers.pop()[0])

@@ -1,5 +1,6 @@
 """Listens to a live robot for a moment, and checks what `ami doctor` cannot see in files. It commands nothing."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -40,7 +41,7 @@ class Doctor(AmiNode):
         super().__init__("doctor", "bundle", "monitor")
         robot = self.robot
         self._checks = [check("URDF", self._check_urdf)]
-        self._arm_messages, self._heard_until = 0, 0.0
+        self._arm_messages, self._heard_until, self._heard_for = 0, 0.0, 0.0
         self._names: set[str] = set()
         self._descriptions: list[str] = []
         self._frames: dict[str, np.ndarray] = {}
@@ -62,9 +63,12 @@ class Doctor(AmiNode):
         self._arm_messages = 0
         for camera in cameras:
             camera.restart()
+        began = time.monotonic()
         self.spin_for(LISTENING_SECONDS)
-        # These judge what has just been heard, so they come before those that wait for an answer.
         self._heard_until = self.now()
+        self.inbox.drain()  # After the clock is read, or the time that this takes would pass for the drivers' delay.
+        self._heard_for = time.monotonic() - began
+        self.inbox.close()  # On a slow host, reading on would leave no time to hear the drivers' answers.
         for camera in cameras:
             camera.close()
         live: dict[str, Callable[[], str]] = {
@@ -134,7 +138,7 @@ class Doctor(AmiNode):
 
     def _check_rate(self) -> str:
         self._measured.newest(self._heard_until)
-        rate = self._arm_messages / LISTENING_SECONDS
+        rate = self._arm_messages / self._heard_for
         if rate < MIN_JOINT_STATE_RATE:
             raise AmiError(
                 f"{rate:.0f} Hz is under {MIN_JOINT_STATE_RATE}. Use the joint_state_broadcaster's own topic."
@@ -226,7 +230,7 @@ class Doctor(AmiNode):
             raise AmiError("its pictures are black. Check its power, its HDMI output and its lens cap.")
         if abs(age := float(np.median(meter.ages or 0))) > self.robot.limits.image_timeout:
             raise AmiError(f"its stamps are {age:+.2f} s from our clock. Synchronise its host with chrony.")
-        return f"{meter.verdict(LISTENING_SECONDS)} ({picture.shape[1]}×{picture.shape[0]})"
+        return f"{meter.verdict(self._heard_for)} ({picture.shape[1]}×{picture.shape[0]})"
 
     def _check_scene(self, bundle: Bundle) -> str:
         score, changes = inspect(Network(bundle, "cpu"), self._frames)
