@@ -10,6 +10,7 @@ export LIVE_LOCK ?= $(CURDIR)/Makefile
 LIVE := flock --close "$(LIVE_LOCK)"
 BEHIND := nice -n 19
 LIVE_TESTS ?= tests/graph
+WITHOUT_TRAINING := --without=torch --without=onnx
 # The tests start hundreds of processes, and the tools that they use are installed without bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -40,8 +41,8 @@ test-tools:
 
 # What runs on a robot, with no torch.
 test-robot: $(VENV)/.test test-packages $(VENV)/.interfaces
-	$(LIVE) $(PYTEST) --without=torch $(LIVE_TESTS)
-	$(BEHIND) $(PYTEST) --without=torch tests/core tests/sim tests/calibration
+	$(LIVE) $(PYTEST) $(WITHOUT_TRAINING) $(LIVE_TESTS)
+	$(BEHIND) $(PYTEST) $(WITHOUT_TRAINING) tests/core tests/sim tests/calibration
 
 test-python310:
 	scripts/test_python310.sh
