@@ -10,7 +10,6 @@ export LIVE_LOCK ?= $(CURDIR)/Makefile
 LIVE := flock --close "$(LIVE_LOCK)"
 BEHIND := nice -n 19
 LIVE_TESTS ?= tests/graph
-WITHOUT_TRAINING := --without=torch --without=onnx
 # The tests start hundreds of processes, and the tools that they use are installed without bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -25,7 +24,7 @@ test: test-setup
 	@$(MAKE) $(SIDE_BY_SIDE) test-live test-learning $(ALSO) test-tools test-core lint
 
 test-setup:
-	@$(MAKE) $(SIDE_BY_SIDE) $(VENV)/.dev $(VENV)/.interfaces browser
+	@nice $(MAKE) $(SIDE_BY_SIDE) $(VENV)/.dev $(VENV)/.interfaces browser
 
 test-live:
 	$(LIVE) $(PYTEST) $(LIVE_TESTS)
@@ -39,16 +38,15 @@ test-core:
 test-tools:
 	$(BEHIND) $(PYTEST) $(addprefix --ignore=tests/,graph data learning core sim calibration)
 
-# What runs on a robot, with no torch.
+# What runs on a robot, without the train extra.
 test-robot: $(VENV)/.test test-packages $(VENV)/.interfaces
-	$(LIVE) $(PYTEST) $(WITHOUT_TRAINING) $(LIVE_TESTS)
-	$(BEHIND) $(PYTEST) $(WITHOUT_TRAINING) tests/core tests/sim tests/calibration
+	@$(MAKE) $(SIDE_BY_SIDE) test-live test-core PYTEST="$(PYTEST) --without=torch --without=onnx"
 
 test-python310:
 	scripts/test_python310.sh
 
 test-resolve: $(VENV)/.dev
-	UV=$(BIN)/uv scripts/test_resolve.sh
+	UV=$(BIN)/uv $(BEHIND) scripts/test_resolve.sh
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
