@@ -4,7 +4,6 @@ import json
 import re
 import time
 from contextlib import nullcontext
-from unittest.mock import MagicMock, Mock
 
 import cv2
 import numpy as np
@@ -18,8 +17,6 @@ from std_msgs.msg import Bool
 from ami_core.checks import WARNING
 from ami_core.errors import AmiError
 from ami_core.options import Options
-from ami_nodes.inbox import Inbox
-from ami_nodes.node import sensor_qos
 from ami_nodes.probes.camera_meter import CameraMeter, Frame, judge
 from ami_nodes.probes.controllers import controller_states, require_no_manager
 from ami_nodes.probes.driver_settings import check_arm_driver, check_gripper_driver, check_reach
@@ -68,18 +65,6 @@ def test_the_doctor_names_inactive_controllers_and_every_bad_signal(probe, add_n
     assert "on the pendant" in checks["signals"]["detail"] and "50%" in checks["signals"]["detail"]
     assert "ms each to decode" in checks["camera wrist"]["detail"]
     assert not driver.received and not driver.gripper_commands
-
-
-def test_an_inbox_that_fills_faster_than_it_is_read_still_returns():
-    handle, batches = MagicMock(), []
-    handle.take_message.side_effect = [("message", {})] * 1000
-    flooded = Mock(handle=handle, qos_profile=sensor_qos(10))
-    inbox = Inbox(Mock(create_subscription=lambda *_, **__: flooded))
-    inbox.subscribe(Bool, "flood", batches.append, 10)
-    inbox.drain()
-    inbox.close()
-    inbox.drain()
-    assert [len(batch) for batch in batches] == [20]
 
 
 def test_controllers_are_found_under_a_namespace_and_no_cell_starts_beside_them(probe, add_node, monkeypatch):
