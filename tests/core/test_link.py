@@ -36,6 +36,22 @@ def test_the_arm_rests_within_0_6_s_of_a_backward_clock_step_that_a_message_cros
     assert np.array_equal(rig.commanded[-1], stopped) and "clock jumped" in rig.executor.detail
 
 
+@pytest.mark.parametrize("seconds", [-0.3, -1, -2, -30])
+@pytest.mark.parametrize("speed", [0.05, 0.2])
+def test_joint_states_alone_show_that_a_slow_message_crossed_the_step(robot, seconds, speed):
+    rig = Rig(robot, now=1e4)
+    rig.stream((0, speed, 0), 0.5)
+    rig.delivery, sent = lambda: 0.004 if len(rig.sent) > sent + 1 else 0.034, len(rig.sent)
+    while len(rig.sent) == sent:
+        rig.run(PERIOD)
+    rig.run(0.032)
+    rig.step_clock(seconds)
+    rig.run(0.5)
+    before = rig.joints
+    rig.run(1)
+    assert not rig.sent[-1].stamp and np.abs(rig.joints - before).max() < 1e-3
+
+
 @either_evidence
 def test_after_half_a_second_of_lost_messages_none_is_sent_that_would_jump(robot, controller_state):
     rig = Rig(robot, controller_state=controller_state)

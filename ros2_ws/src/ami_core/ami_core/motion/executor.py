@@ -118,8 +118,13 @@ class Executor:
     def clock_jumped(self, seconds: float) -> None:
         """The plan's times mean nothing now, so send no more."""
         self._last_tick = -np.inf  # The jump is no time in which the arm could settle.
-        if self._link.stream:
-            self._abandon(f"the clock jumped, or this process stalled, by {seconds:+.2f} s. Let chrony slew, not step.")
+        if self._link.stream and seconds < 0:
+            self._abandon(f"the clock jumped by {seconds:+.2f} s. Let chrony slew it, and never step it.")
+        elif self._link.stream:
+            self._abandon(
+                f"the clock jumped, or this process stalled, by {seconds:+.2f} s. Let chrony slew the clock and never "
+                "step it, and see what else loads this machine."
+            )
 
     def zero(self, now: float) -> None:
         """Take the force sensor's present reading as that of an unloaded tool."""

@@ -25,8 +25,8 @@ LATENCY_DOUBT = 0.1
 """The arm may trail its plan by this much more than `arm.latency`, which may not have been measured yet."""
 DRIFT_GAP, DRIFT_VELOCITY, DRIFT_SHARE = 0.01, 0.03, 0.4
 """An arm has left its plan if it is this far from it, at a velocity that is off by this much and by this share."""
-COASTING_GAP_AND_DOUBT = 0.002, 0.02
-"""In their place after a clock step, when the arm is stopping anyway and a false alarm costs little."""
+COASTING_GAP, COASTING_TIMES = 0.002, np.linspace(-0.012, 0.012, 5)
+"""After a clock step it is enough to be this far off, at all of these times: a false alarm then costs only a halt."""
 
 
 class Tracking:
@@ -78,7 +78,7 @@ class Tracking:
     ) -> str | None:
         """Why the controller is, or seems to be, running something else. A contact explains an arm that lags."""
         if not len(self.controller):
-            return None if in_contact else self._drift(plan, clock_step)
+            return self._coasting(plan, clock_step) if clock_step else None if in_contact else self._drift(plan)
         stamp, command = self._command(now)
         planned = plan.sample(stamp - clock_step + COMMAND_TIMES)
         for actual, expected, tolerance in zip(command.reshape(2, -1), planned, COMMAND_TOLERANCES, strict=True):
@@ -94,21 +94,23 @@ class Tracking:
         errors = self._errors(plan)
         return self._describe(errors) if errors.max() > self._robot.limits.tracking_error else None
 
-    def _drift(self, plan: Plan, clock_step: float) -> str | None:
+    def _drift(self, plan: Plan) -> str | None:
         """From the joint states alone. They trail the command, so this is later and coarser."""
-        errors = self._errors(plan, clock_step)
-        gap, doubt = COASTING_GAP_AND_DOUBT if clock_step else (DRIFT_GAP, LATENCY_DOUBT)
-        if errors.max() <= gap:
-            return None
-        if errors.max() <= self._robot.limits.tracking_error:
-            ages, velocity = np.linspace(self._robot.arm.latency + doubt, 0, 16), self.velocity()
-            planned = plan.sample(self._measured.arm.last_stamp - clock_step - ages)[1]
+        errors = self._errors(plan)
+        if DRIFT_GAP < errors.max() <= self._robot.limits.tracking_error:
+            ages, velocity = np.linspace(self._robot.arm.latency + LATENCY_DOUBT, 0, 16), self.velocity()
+            planned = plan.sample(self._measured.arm.last_stamp - ages)[1]
             nearest = np.clip(velocity, planned.min(axis=0), planned.max(axis=0))
             errors *= np.abs(velocity - nearest) > np.maximum(DRIFT_VELOCITY, DRIFT_SHARE * np.abs(nearest))
-        return self._describe(errors) if errors.max() > gap else None
+        return self._describe(errors) if errors.max() > DRIFT_GAP else None
 
-    def _errors(self, plan: Plan, clock_step: float = 0.0) -> np.ndarray:
-        time = self._measured.arm.last_stamp - clock_step - self._robot.arm.latency
+    def _coasting(self, plan: Plan, clock_step: float) -> str | None:
+        times = self._measured.arm.last_stamp - clock_step - self._robot.arm.latency + COASTING_TIMES
+        errors = _outside(self.position(), plan.sample(times)[0])
+        return self._describe(errors) if errors.max() > COASTING_GAP else None
+
+    def _errors(self, plan: Plan) -> np.ndarray:
+        time = self._measured.arm.last_stamp - self._robot.arm.latency
         return np.abs(self.position() - plan.sample(np.array([time]))[0][0])
 
     def _describe(self, errors: np.ndarray) -> str:
