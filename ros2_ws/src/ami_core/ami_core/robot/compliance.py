@@ -63,8 +63,8 @@ class Compliance(Strict):
             "fixed_world_frame.frame.id": arm.base_frame,
             "gravity_compensation.CoG.force": GRAVITY * payload.mass if payload else 0.0,
             "admittance.selected_axes": [True] * 3 + [False] * 3,
+            "admittance.stiffness": [self.stiffness] * 6,
             "admittance.mass": [mass] * 6,
             "admittance.damping_ratio": [self.damping / (2 * math.sqrt(mass * self.stiffness))] * 6,
-            "admittance.stiffness": [self.stiffness] * 6,
             "admittance.joint_damping": JOINT_DAMPING,
         }
