@@ -126,7 +126,8 @@ def board_pose(sighting: Sighting, lens: Lens) -> np.ndarray:
     rays = lens.unproject(sighting.pixels)
     if not np.isfinite(rays).all():
         raise AmiError("a corner lies outside what the calibration covers. Calibrate the lens again, out to the edges.")
-    facing = Rotation.align_vectors([[0, 0, 1]], [rays.mean(axis=0)])[0].as_matrix()
+    x, y, z = rays.mean(axis=0)
+    facing = Rotation.from_quat([y, -x, 0, z + np.linalg.norm([x, y, z])]).as_matrix()  # The least turn onto the axis.
     turned = rays @ facing.T
     _, turn, shift = cv2.solvePnP(sighting.points, turned[:, :2] / turned[:, 2:].clip(min=0.05), np.eye(3), np.zeros(4))
     return poses.compose(np.zeros(3), facing.T) @ poses.from_rotation_vector(shift.ravel(), turn.ravel())
