@@ -114,6 +114,7 @@ class ExecutorNode(AmiNode):
         self._core.require_idle(self._refresh())
         self._gripper.connect()
         self._open_gripper()
+        self._core.stop("the gripper is released")
 
     def _open_gripper(self) -> None:
         """Wait until the fingers move, or are open and the gripper's driver says so."""

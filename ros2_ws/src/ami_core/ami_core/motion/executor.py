@@ -130,6 +130,7 @@ class Executor:
         """Take the force sensor's present reading as that of an unloaded tool."""
         self.require_idle(now)
         self.load.zero(now)
+        self.detail = "the force sensor is zeroed"
 
     def reset(self) -> None:
         if self.interlocks.emergency_stop:
