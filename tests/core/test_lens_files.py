@@ -60,6 +60,8 @@ def test_each_tools_file_gives_the_same_lens(tmp_path, name):
         (CAMERA_INFO.replace("400, 0, 320, 0, 402, 240, 0, 0", "400, 0, 0, 0, 402, 0, 320, 240"), "row by row"),
         (CAMERA_INFO.replace("distortion_model: equidistant", ""), "names no distortion_model"),
         (UMI.replace('"skew": 0', '"skew": 9'), "skew is 9 px"),
+        (UMI.replace('"intrinsic_type": "FISHEYE", ', ""), "has no 'intrinsic_type'"),
+        (UMI.replace("FISHEYE", "PINHOLE"), "'pinhole', not fisheye"),
         ("format_version: 2\n" + CAMERA_INFO, "Upgrade ami"),
     ],
 )

@@ -120,7 +120,8 @@ def load_lens(path: Path) -> Lens:
     data = read_mapping(path)
     validate(Versioned, {"format_version": data.get("format_version", 1)}, str(path))
     try:
-        read = _from_umi if "intrinsic_type" in data else _from_kalibr if "cam0" in data else _from_camera_info
+        is_umi = "intrinsic_type" in data or isinstance(data.get("intrinsics"), dict)
+        read = _from_umi if is_umi else _from_kalibr if "cam0" in data else _from_camera_info
         fields = read(data)
     except KeyError as error:
         raise AmiError(f"{path} has no {error}. Give {_FORMATS}.") from None
@@ -150,7 +151,7 @@ def save_lens(path: Path, lens: Lens, rms: float | None = None) -> None:
 
 
 def _from_umi(data: dict[str, Any]) -> dict[str, Any]:
-    _model_name(data["intrinsic_type"], ["equidistant"])
+    _model_name(data["intrinsic_type"], ["fisheye"])
     values = {"aspect_ratio": 1, "skew": 0} | _section(data, "intrinsics")
     names = ("focal_length", "aspect_ratio", "skew", "principal_pt_x", "principal_pt_y")
     fx, aspect_ratio, skew, cx, cy = (_number(values, name) for name in names)
@@ -166,7 +167,7 @@ def _from_kalibr(data: dict[str, Any]) -> dict[str, Any]:
     camera = _section(data, "cam0")
     if str(camera["camera_model"]).lower() != "pinhole":
         raise ValueError(
-            f"its Kalibr camera_model is {reprlib.repr(camera['camera_model'])}. Calibrate with pinhole-equi or "
+            f"its Kalibr camera_model is {reprlib.repr(camera['camera_model'] or '')}. Calibrate with pinhole-equi or "
             "pinhole-radtan"
         )
     fields = dict(zip(("fx", "fy", "cx", "cy"), _numbers(camera, "intrinsics", 4), strict=True))
@@ -209,7 +210,7 @@ def _distortion(name: Any, k: list[float]) -> dict[str, Any]:
 
 def _model_name(found: Any, known: list[str]) -> str:
     name = found.strip().lower() if isinstance(found, str) else "not a name"
-    if (model := _MODEL_ALIASES.get(name, name)) not in known:
+    if (model := name if name in known else _MODEL_ALIASES.get(name, name)) not in known:
         raise ValueError(f"its model is '{name}', not {' or '.join(known)}. Calibrate the camera again")
     return model
 
