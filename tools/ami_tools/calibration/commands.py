@@ -7,7 +7,7 @@ import numpy as np
 
 from ami_bringup.graph import Process
 from ami_core.captures import POSES, Stops
-from ami_core.errors import AmiError
+from ami_core.errors import AmiError, warn
 from ami_core.files import read_yaml, write_yaml
 from ami_core.lens import save_lens
 from ami_core.options import Options
@@ -55,7 +55,7 @@ def camera_name(robot: Robot, name: str | None) -> str:
 def fisheye(photos: Path, board: Board, out: Path, new: Path) -> Report:
     """Write the lens to `new`, which is to become `out`."""
     say(f"Looking for the board in {photos}")
-    fit = calibrate_fisheye(read_frames(photos, VIDEO_RATE), board)
+    fit = calibrate_fisheye(read_frames(photos, VIDEO_RATE, warn), board)
     plot = picture_beside(out, "fit", photos)
     plot_fisheye(fit, plot)
     save_lens(new, fit.lens, fit.rms)
@@ -68,8 +68,8 @@ def fisheye(photos: Path, board: Board, out: Path, new: Path) -> Report:
 
 def mask(photos: Path, painted: bool, out: Path, new: Path) -> Report:
     """Write the mask to `new`, which is to become `out`."""
-    first = next(read_frames(photos, VIDEO_RATE))
-    found = painted_mask(first) if painted else find_mask(read_frames(photos, VIDEO_RATE))
+    first = next(read_frames(photos, VIDEO_RATE, warn))
+    found = painted_mask(first) if painted else find_mask(read_frames(photos, VIDEO_RATE, warn))
     shown = picture_beside(out, "preview", photos)
     with replacing(shown) as temporary:
         temporary.write_bytes(to_png(preview(found, first)))
