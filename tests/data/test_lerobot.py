@@ -6,11 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import yaml
 
+from ami_core.spaces import Spaces
+from ami_tools.data.samples import sample_episode
+from ami_tools.settings import Settings
 from support import FEW_STEPS
 from takes import NAMES, ROWS, TOP, Take, png_cells, write_lerobot
 
 TAKES = [Take(number) for number in range(3)]
+QUICK = ("--preset=debug", "--method=dp", "--recipe=plain", *FEW_STEPS)
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"
 
 
@@ -27,6 +32,26 @@ def test_columns_in_another_order_are_converted_by_name(ami, read, tmp_path):
     for episode, take in zip(read(tmp_path / "out"), TAKES[:2], strict=True):
         assert episode.columns["action"] == NAMES
         np.testing.assert_allclose(episode.signals["action"].rows, take.positions + 1, atol=1e-6)
+
+
+def test_a_trained_policy_gets_its_columns_by_name(read, tmp_path):
+    (learnt,) = read(write_lerobot(tmp_path / "a", TAKES[:1]))
+    (other,) = read(write_lerobot(tmp_path / "b", TAKES[:1], columns=[6, 0, 1, 2, 3, 4, 5]))
+    spaces = Spaces.model_validate_json(Settings().spaces(learnt).model_dump_json())
+    ours, theirs = (sample_episode(episode, spaces) for episode in (learnt, other))
+    np.testing.assert_array_equal(theirs.state, ours.state)
+    np.testing.assert_array_equal(theirs.actions, ours.actions)
+
+
+def test_a_run_that_kept_no_column_names_resumes(ami, tmp_path):
+    from ami_tools.learning.checkpoint import RUN
+
+    train = ("train", write_lerobot(tmp_path / "set", TAKES[:2]), *QUICK, "--out", tmp_path / "run")
+    assert ami(*train).status == 0
+    run = yaml.safe_load((file := tmp_path / "run" / RUN).read_text())
+    del run["spaces"]["raw"]["columns"]
+    file.write_text(yaml.safe_dump(run))
+    assert ami(*train, "--resume").status == 0
 
 
 def test_columns_of_other_names_are_not_joined(ami, check, tmp_path):
@@ -94,7 +119,5 @@ def test_two_takes_that_nothing_tells_apart_are_left_out(read, check, tmp_path):
 
 def test_a_portrait_camera_passes_the_check_and_trains(ami, check, tmp_path):
     root = write_lerobot(tmp_path / "set", [Take(number, (32, 48)) for number in range(2)])
-    trained = ami(
-        "train", root, "--preset=debug", "--method=dp", "--recipe=plain", *FEW_STEPS, "--out", tmp_path / "run"
-    )
+    trained = ami("train", root, *QUICK, "--out", tmp_path / "run")
     assert not check(root) and trained.status == 0 and "80 samples from 2 episodes" in trained.err

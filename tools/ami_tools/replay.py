@@ -85,7 +85,7 @@ class Replay:
         self.last_rollout = rollout, chunks
 
     def _compare(self, episode: Episode) -> None:
-        if not episode.has_arm:  # A bundle names no columns, so the first episode's order is taken for its own.
+        if not episode.has_arm:  # If the bundle names no columns, the first episode's order is taken for its own.
             self._first = self._first or episode
             episode = episode.like(self._first)
         samples, seen = load_samples(episode, self._spaces, self._depth)

@@ -189,7 +189,7 @@ class Settings(Descent, Augmentation):
             chosen["joints"] = episode.joint_names if "joints" in (self.action_space, *self.states) else ()
         else:
             sizes = {f"{name}_size": episode.signals[name].rows.shape[1] for name in ("state", "action")}
-            chosen["raw"] = sizes | {"angles": self.angles, "relative_to": self.relative_to}
+            chosen["raw"] = sizes | {"angles": self.angles, "relative_to": self.relative_to, "columns": episode.columns}
         return validate(Spaces, chosen, "--set")
 
 

@@ -1,7 +1,7 @@
 """The one form in which every format's episodes reach training, checks and conversion."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -143,16 +143,20 @@ class Episode:
             if self.has_arm != first.has_arm:
                 raise AmiError(f"of {self.name} and {first.name}, one holds an arm's poses and the other raw vectors.")
             raise AmiError(f"{self.name} comes from another gripper, TCP or camera mount than the first.")
+        return self.with_columns(first.columns, first.name)
+
+    def with_columns(self, order: Mapping[str, tuple[str, ...]], owner: str) -> "Episode":
+        """Each signal's named columns in the order in which `owner` has them."""
         signals, columns = dict(self.signals), dict(self.columns)
         for signal, names in self.columns.items():
-            if (wanted := first.columns.get(signal, names)) == names:
+            if (wanted := order.get(signal, names)) == names:
                 continue
             if sorted(wanted) == sorted(set(names)):
                 rows = signals[signal].rows[:, [names.index(name) for name in wanted]]
                 signals[signal], columns[signal] = replace(signals[signal], rows=rows), wanted
             elif not self.has_arm:  # A policy on poses runs on any arm.
                 raise AmiError(
-                    f"the {signal} of {self.name} has the columns {listed(names)}, and that of {first.name} has "
+                    f"the {signal} of {self.name} has the columns {listed(names)}, and that of {owner} has "
                     f"{listed(wanted)}. If they mean the same, give them the same names."
                 )
         return replace(self, signals=signals, columns=columns)

@@ -54,6 +54,8 @@ def load_samples(episode: Episode, spaces: Spaces, model: DepthModel | None) -> 
 
 def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
     _require_fit(episode, spaces)
+    if spaces.raw:
+        episode = episode.with_columns(spaces.raw.columns, "the policy")
     times = episode.frames[spaces.lead_camera].times if spaces.cameras else episode.lead_signal.times
     times = times[first_moving_frame(episode, times) :]
     usable = episode.demonstrated_at(times) & _is_near(episode.lead_signal.times, times)

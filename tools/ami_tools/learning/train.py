@@ -130,6 +130,9 @@ def _require_same(other: Checkpoint, run: dict[str, Any], advice: str, but: Cont
     changed = [f"{n} was {before[n]} and is now {now[n]}" for n in now if before[n] != now[n] and n not in but]
     if changed:
         raise AmiError(f"{other.folder} began with other settings: {'; '.join(changed)}. {advice} options.")
+    if (spaces := run.get("spaces")) and spaces.raw and (raw := other.run.spaces.raw) and not raw.columns:
+        unnamed = spaces.raw.model_copy(update={"columns": {}})  # Version 0.1 kept no names.
+        run = run | {"spaces": spaces.model_copy(update={"raw": unnamed})}
     parts = {"dataset": "recordings", "spaces": "cameras or depth", "parent": "weights"}
     for name, what in (parts | ({"content": "recordings"} if other.run.content else {})).items():
         if name in run and run[name] != getattr(other.run, name):

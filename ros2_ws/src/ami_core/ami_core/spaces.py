@@ -61,6 +61,8 @@ class Raw(Strict):
     """Columns of the state that wrap around. The policy sees their sine and cosine."""
     relative_to: tuple[int, ...] = ()
     """For each column of an action, the column of the present state that it is an offset from."""
+    columns: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """The names of the columns of `state` and `action`, if the dataset gave any."""
 
     @model_validator(mode="after")
     def _columns_exist(self) -> "Raw":
