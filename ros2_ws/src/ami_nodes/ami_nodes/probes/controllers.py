@@ -80,7 +80,7 @@ def remote_parameters(node: AmiNode, owner: str, names: list[str]) -> dict[str, 
 
 
 def _call(node: AmiNode, kind: Any, service: str, request: Any) -> Any:
-    client = node.create_client(kind, service)
+    client: Any = node.create_client(kind, service)
     node.spin_for(ANSWER_SECONDS, until=client.service_is_ready)
     answer = client.call_async(request)
     node.spin_for(ANSWER_SECONDS, until=answer.done)
