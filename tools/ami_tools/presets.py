@@ -163,7 +163,7 @@ def _warn_of_idle(settings: Settings, changed: dict[str, Any], more: dict[str, s
 
 
 def _parse(changes: Sequence[str]) -> dict[str, Any]:
-    values = {}
+    values: dict[str, Any] = {}
     for change in changes:
         name, _, text = change.partition("=")
         try:

@@ -18,7 +18,7 @@ INTERRUPTED = 130
 
 
 def parse_arguments(words: Sequence[str]) -> dict[str, str]:
-    arguments = {}
+    arguments: dict[str, str] = {}
     for word in words:
         name, separator, value = word.partition(":=")
         if not separator:

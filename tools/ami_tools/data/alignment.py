@@ -43,7 +43,8 @@ def _label(signal: str) -> str:
 
 
 def _ordered(episode: Episode) -> Episode:
-    signals, frames, found, steps = dict(episode.signals), dict(episode.frames), [], []
+    signals, frames, steps = dict(episode.signals), dict(episode.frames), []
+    found: list[Finding] = []
 
     def kept(label: str, times: np.ndarray, rows: np.ndarray | None, is_quiet: bool = False) -> np.ndarray:
         order = timeline.order_of(times)

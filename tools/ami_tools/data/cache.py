@@ -127,7 +127,8 @@ def _build(datasets: Sequence[Dataset], spaces: Spaces, failures: bool, depth: D
     shapes: dict[str, tuple[str, tuple[int, ...]]] = {}
     skipped: list[str] = []
     starts: list[PoseRow] = []
-    widths, episodes, sizes = [], [], []
+    episodes: list[tuple[str, int]] = []
+    widths, sizes = [], []
     claimed = sum(map(len, datasets))
 
     def count(name: str) -> int:

@@ -132,7 +132,7 @@ class Dataset(ABC):
             return stored
         if camera and not calibration and not is_cropped:
             return View(lens=camera.lens_for(width, height), mask=camera.load_mask())
-        if not (calibration := calibration or (camera and camera.calibration)):
+        if not (calibration := calibration or (camera.calibration if camera else None)):
             if self.mapping.robot:
                 self.note(
                     "map", f"the robot file has no camera '{name}', so it has no lens, mask or latency. Name it so."

@@ -56,7 +56,8 @@ class Frames:
 
         def read(indices: Sequence[int]) -> Iterator[np.ndarray]:
             wanted = kept[list(indices)].tolist()
-            stored, early = zip(sorted(wanted), self.read(sorted(wanted)), strict=True), {}
+            stored = zip(sorted(wanted), self.read(sorted(wanted)), strict=True)
+            early: dict[int, np.ndarray] = {}
             for index in wanted:
                 while index not in early:
                     early.update([next(stored)])

@@ -131,7 +131,8 @@ def _messages(part: Path, wanted: Wanted, types: dict[str, str]) -> Iterator[Mes
 
 
 def _mcap_messages(part: Path, wanted: Wanted, types: dict[str, str]) -> Iterator[Message]:
-    schemas, topics = {}, {}
+    schemas: dict[int, str] = {}
+    topics: dict[int, str] = {}
     with zstandard.open(part) if part.suffix == ".zstd" else part.open("rb") as file:
         for record in mcap_records(file, part):
             if isinstance(record, records.Message):

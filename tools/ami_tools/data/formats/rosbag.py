@@ -84,7 +84,8 @@ class Rosbags(Dataset):
         def wanted(topic: str, kind: str) -> bool:
             return kind in (JOINT_STATE, *_PICTURES) or others.get(topic) == kind
 
-        messages, places, counts = defaultdict(list), defaultdict(list), Counter[str]()
+        messages: dict[str, list[Any]] = defaultdict(list)
+        places, counts = defaultdict(list), Counter[str]()
         for topic, received, data in bag.messages(wanted):
             counts[topic] += 1
             if counts[topic] > MAX_ROWS:

@@ -59,7 +59,8 @@ class Pairs(Source):
             Table(tempfile.TemporaryFile(dir=cache_root()), kind, shape)  # noqa: SIM115
             for kind, shape in (("uint8", (size, size, 3)), ("float32", (size, size)))
         )
-        self._batch_size, groups, digest = batch_size, [], hashlib.sha256()
+        self._batch_size, digest = batch_size, hashlib.sha256()
+        groups: list[int] = []
         pair_bytes = (3 + 4) * size * size
         for index, group in enumerate(read_groups(paths, size, most, with_depth=not teacher, training=True)):
             for picture, metres, valid in group:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from hypothesis import HealthCheck, Phase, seed, settings
@@ -245,6 +246,7 @@ class Sequence(RuleBasedStateMachine):
 def play(robot: Robot, sequences: int, random_seed: int, shrink: bool = False) -> Findings:
     """Play random sequences until one breaks a limit. That one is reported with its steps."""
     findings = Findings()
+    seeded: Any = seed(random_seed)(lambda: Sequence(robot, findings))
     options = settings(
         max_examples=sequences,
         stateful_step_count=STEPS,
@@ -256,7 +258,7 @@ def play(robot: Robot, sequences: int, random_seed: int, shrink: bool = False) -
         report_multiple_bugs=False,
     )
     try:
-        run_state_machine_as_test(seed(random_seed)(lambda: Sequence(robot, findings)), settings=options)
+        run_state_machine_as_test(seeded, settings=options)
     except AssertionError as error:
         findings.violations.append("\n".join([str(error), *getattr(error, "__notes__", ())]))
     return findings
