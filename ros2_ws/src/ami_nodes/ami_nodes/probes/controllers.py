@@ -15,7 +15,8 @@ from ami_nodes.node import AmiNode
 
 LIST_CONTROLLERS = "controller_manager_msgs/srv/ListControllers"
 ANSWER_SECONDS = 3.0
-DISCOVERY_SECONDS = 2.0
+DISCOVERY_SECONDS = 5.0
+"""On a busy host, discovery has missed a running controller manager for 2 s."""
 
 
 def manager_services(node: Node) -> list[str]:
