@@ -69,7 +69,7 @@ def test_jpeg_keeps_red_and_blue_apart():
     assert np.abs(pictures.decompress(pictures.to_jpeg(gradient()), "").astype(int) - gradient()).mean() < 2
 
 
-@pytest.mark.parametrize(("encoding", "size", "cause"), [("yuv422", 9216, "yuv422"), ("rgb8", 100, "100 bytes")])
+@pytest.mark.parametrize(("encoding", "size", "cause"), [("nv24", 9216, "nv24"), ("rgb8", 100, "100 bytes")])
 def test_a_bad_image_message_is_named(encoding, size, cause):
     with pytest.raises(AmiError, match=cause):
         pictures.from_buffer(bytes(size), encoding, 64, 48, 192)

@@ -19,7 +19,7 @@ def refused(ami, monkeypatch):
     [
         ("episode:=3", "unknown launch argument 'episode'. Did you mean 'episodes'"),
         ("episodes=3", "name:=value"),
-        ("episodes:=many", "valid integer"),
+        ("episodes:=many", "a whole number"),
         ("perturb:=light", "Did you mean 'lighting'"),
         ("provider:=gpu", "auto, cpu, cuda, tensorrt"),
         ("robot:=simm", "Did you mean 'sim'"),

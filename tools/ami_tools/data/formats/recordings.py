@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ami_core import stamps, topics
 from ami_core.chunks import WIDTH
 from ami_core.errors import AmiError
@@ -89,9 +91,10 @@ def _read(path: Path) -> Episode:
         "commanded_width": Signal.of(commands, "commands", path) if commands else width,
         "demonstrating": Signal.of(flags or [(0, True)], "", path),
     }
-    signals |= {
-        name: stamped.readings(topic, by_arrival=False) for name, topic in topics.SENSORS.items() if messages[topic]
-    }
+    for name, topic in topics.SENSORS.items():
+        if messages[topic]:  # ami dated these as it took them in, so two batches may overlap, which is no fault.
+            readings = stamped.readings(topic, by_arrival=False)
+            signals[name] = readings.take(np.unique(readings.times, return_index=True)[1])
     columns = {"joints": facts.joints}
     episode = Episode(
         str(path), frames, signals, facts.task, facts.outcome, facts.rig, facts.seed, columns, stamped.lags

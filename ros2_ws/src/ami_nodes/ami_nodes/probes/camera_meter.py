@@ -74,9 +74,9 @@ class CameraMeter:
             raise AmiError(f"no frames from {camera.topic or camera.source or camera.realsense}. Check its driver.")
         return self._picture
 
-    def verdict(self, seconds: float) -> str:
+    def verdict(self, seconds: float, has_noise: bool = True) -> str:
         """After `picture`, for the `seconds` since `restart`."""
-        return judge(self.frames, seconds, self._camera.rate, float(np.median(self._costs)))
+        return judge(self.frames, seconds, self._camera.rate, float(np.median(self._costs)), has_noise)
 
     def _on_messages(self, batch: list[Image | CompressedImage]) -> None:
         now = self._node.now()
@@ -103,13 +103,14 @@ class _Metered(Source):
         self._source.close()
 
 
-def judge(frames: list[Frame], seconds: float, wanted_rate: float, cost: float) -> str:
+def judge(frames: list[Frame], seconds: float, wanted_rate: float, cost: float, has_noise: bool = True) -> str:
     """The measurements in words, and what to do about a bad one. `cost` is in seconds of CPU time a frame.
 
-    A dropped frame is one that the camera's usual interval has room for. A late one is not dropped.
+    A dropped frame is one that the camera's usual interval has room for. A late one is not dropped. A simulated camera
+    has no noise, so its frames of a still scene are rightly the same.
     """
     times, checksums = np.array(frames).T
-    rate, repeated = len(frames) / seconds, int((np.diff(checksums) == 0).sum())
+    rate, repeated = len(frames) / seconds, has_noise * int((np.diff(checksums) == 0).sum())
     interval = float(np.median(np.diff(times))) if len(frames) > 1 else 0.0
     interval = max(interval, 1 / wanted_rate)
     dropped = max(round((times[-1] - times[0]) / interval) + 1 - len(frames), 0)

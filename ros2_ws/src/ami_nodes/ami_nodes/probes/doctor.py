@@ -170,6 +170,8 @@ class Doctor(AmiNode):
                 f"nothing listens on {topic}. Load the controller, or correct arm.trajectory_topic. JointTrajectory "
                 f"topics in reach: {self._topics_of('JointTrajectory')}."
             )
+        if self.robot.simulated:
+            return f"the simulator listens on {topic}"
         self._is_known_active(topic, "A UR's runs only while the program on its pendant does. Otherwise, activate it")
         if not (self._state_topic and self.count_publishers(self._state_topic)):
             return (
@@ -230,7 +232,8 @@ class Doctor(AmiNode):
             raise AmiError("its pictures are black. Check its power, its HDMI output and its lens cap.")
         if abs(age := float(np.median(meter.ages or 0))) > self.robot.limits.image_timeout:
             raise AmiError(f"its stamps are {age:+.2f} s from our clock. Synchronise its host with chrony.")
-        return f"{meter.verdict(self._heard_for)} ({picture.shape[1]}×{picture.shape[0]})"
+        verdict = meter.verdict(self._heard_for, has_noise=not self.robot.simulated)
+        return f"{verdict} ({picture.shape[1]}×{picture.shape[0]})"
 
     def _check_scene(self, bundle: Bundle) -> str:
         score, changes = inspect(Network(bundle, "cpu"), self._frames)
