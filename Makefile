@@ -3,7 +3,8 @@ export PYTHON ?= python3
 VENV := $(if $(ROS_DISTRO),.venv-ros,.venv)
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(VENV)/constraints.txt
-PYTEST := $(BIN)/python -m pytest -q --durations=5
+# The suites share the cores, and a second thread in torch or NumPy would only spin.
+PYTEST := env OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q --durations=5
 SIDE_BY_SIDE := --no-print-directory --jobs 3 --keep-going --output-sync
 # The live graphs keep real time. So one suite of them runs at a time, and all other work gives way to it.
 export LIVE_LOCK ?= $(CURDIR)/Makefile
@@ -13,7 +14,7 @@ LIVE_TESTS ?= tests/graph
 # The tests start hundreds of processes, and the tools that they use are installed without bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-setup test-live test-learning test-core test-tools test-robot test-python310 test-resolve
+.PHONY: demo test test-setup test-live test-learning test-data test-core test-tools test-robot test-python310 test-resolve
 .PHONY: lint format build ros gpu-check venv-package graphics test-packages browser
 
 demo: $(VENV)/.runtime graphics
@@ -21,7 +22,7 @@ demo: $(VENV)/.runtime graphics
 
 # The longest suites come first, so that both cores are busy to the end. ALSO names further targets to run among them.
 test: test-setup
-	@$(MAKE) $(SIDE_BY_SIDE) test-live test-learning $(ALSO) test-tools test-core lint
+	@$(MAKE) $(SIDE_BY_SIDE) test-live test-learning test-tools test-data test-core lint $(ALSO)
 
 test-setup:
 	@nice $(MAKE) $(SIDE_BY_SIDE) $(VENV)/.dev $(VENV)/.interfaces browser
@@ -30,7 +31,10 @@ test-live:
 	$(LIVE) $(PYTEST) $(LIVE_TESTS)
 
 test-learning:
-	$(BEHIND) $(PYTEST) tests/data tests/learning
+	$(BEHIND) $(PYTEST) tests/learning
+
+test-data:
+	$(BEHIND) $(PYTEST) tests/data
 
 test-core:
 	$(BEHIND) $(PYTEST) tests/core tests/sim tests/calibration
