@@ -87,6 +87,23 @@ def test_an_executor_that_wakes_after_freedrive_sends_nothing(robot):
     assert len(rig.sent) == sent
 
 
+def test_a_start_straight_after_a_stall_does_not_return_to_the_old_command(robot):
+    rig = Rig(robot)
+    rig.ticking = False
+    rig.run(1)
+    rig.joints = rig.joints + 0.004
+    rig.controller.hold(rig.joints)
+    rig.commanded = [rig.joints]
+    rig.run(0.2)
+    rig.executor.stop()
+    rig.ticking = True
+    for _ in range(20):
+        with suppress(AmiError):
+            rig.executor.start(rig.now)
+        rig.run(0.05)
+    assert rig.executor.state is State.HOLDING and rig.peak(1) < 1e-9
+
+
 @either_evidence
 @pytest.mark.parametrize("speed", [0.05, 0.3])
 def test_a_start_at_the_first_moment_after_a_stop_keeps_the_jerk_limit(robot, speed, controller_state):

@@ -375,6 +375,8 @@ class Executor:
         self.measured.require_one_clock()
         if problems := self.interlocks.problems(now):
             raise AmiError(problems[0])
+        if self._link.stream and now - self._last_tick > MAX_TICK_GAP:  # The arm may have been guided meanwhile.
+            self._link.abandon()
         self._link.finish()
         if self.deflection:
             self.deflection.arm(escaping)
