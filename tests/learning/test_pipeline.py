@@ -130,7 +130,7 @@ def test_damaged_recordings_are_named_and_the_rest_is_used(ami, demos, tmp_path)
     (folder / "episode_00001.mcap").write_bytes((folder / "episode_00001.mcap").read_bytes()[:200_000])
     result = ami("train", folder, "--preset=debug", "--method=dp", *FEW_STEPS, "--out", tmp_path / "run")
     assert result.status == 0 and "from 2 episodes" in result.err
-    assert "episode_00000.mcap is not an ami recording" in result.err and "'unfinished'" in result.err
+    assert "episode_00000.mcap is empty" in result.err and "'unfinished'" in result.err
 
 
 def test_samples_begin_with_the_motion_and_skip_the_slips(demos, shipped):
