@@ -158,6 +158,14 @@ def test_a_busy_controller_rejects_no_message_that_holds_the_arm_still(robot):
     assert rig.controller.receive(rig.sent[-1], rig.now + 0.3) is None
 
 
+def test_a_rival_whose_name_arrives_late_is_named_then(robot):
+    rig = Rig(robot)
+    for words in ("an unknown node publishes", "/other publishes", None):
+        rig.executor.note_rival(words)
+        rig.run(0.1)
+    assert (rig.executor.state, rig.executor.detail) == (State.FAULTED, "/other publishes")
+
+
 def test_an_inactive_controller_is_named_before_anything_is_sent(robot):
     rig = Rig(robot, start=False)
     rig.executor.tracking.expects_controller = True

@@ -82,8 +82,8 @@ def test_rivals_and_an_inactive_controller_are_named(probe, tmp_path):
     launch(probe, file)
     probe.until(lambda: probe.call("start").success)
     rival = probe.node.create_publisher(JointTrajectory, driver.robot.arm.trajectory_topic, 1)
-    probe.until(lambda: probe.state() == "faulted")
-    assert "/executor and /probe publish on /scaled_joint" in probe.status["executor"]["message"]
+    probe.until(lambda: "/executor and /probe publish on /scaled_joint" in probe.status["executor"]["message"])
+    assert probe.state() == "faulted"
     probe.node.destroy_publisher(rival)
 
     def refused_with(words):

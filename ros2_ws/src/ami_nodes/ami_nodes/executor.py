@@ -136,7 +136,7 @@ class ExecutorNode(AmiNode):
     def _refresh(self) -> float:
         """Take in what has arrived, and give the time. Whatever waits or works for long is followed by this."""
         core = self._core
-        core.interlocks.rival = rivals(self)
+        core.note_rival(rivals(self))
         core.tracking.expects_controller = bool(
             self._controller_topic and self.count_publishers(self._controller_topic)
         )

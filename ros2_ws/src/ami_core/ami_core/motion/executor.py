@@ -115,6 +115,12 @@ class Executor:
         if pressed:
             self.fault("the e-stop topic was set")
 
+    def note_rival(self, rival: str | None) -> None:
+        """Who else commands the arm, in words. DDS may list a publisher before its name, so the words can improve."""
+        if rival and self.detail == self.interlocks.rival:
+            self.detail = rival
+        self.interlocks.rival = rival
+
     def clock_jumped(self, seconds: float) -> None:
         """The plan's times mean nothing now, so send no more."""
         self._last_tick = -np.inf  # The jump is no time in which the arm could settle.
