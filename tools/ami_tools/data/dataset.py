@@ -1,6 +1,8 @@
 """What every format's reader offers."""
 
 import hashlib
+import io
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,6 +21,8 @@ from ami_tools.data.findings import Finding, Warnings, listed
 from ami_tools.data.mapping import DataMap
 
 _EDGE_BYTES = 1 << 16
+_ADDED_LINES = re.compile(rb"^ +(back_off|wrench_payload):.*\n", re.MULTILINE)
+"""The shipped robot files gained these after version 0.1. They change no sample, so its runs must still resume."""
 
 
 class Origin(Versioned):
@@ -173,9 +177,9 @@ def fingerprint(datasets: Sequence[Dataset]) -> str:
             [path for camera in robot.cameras.values() for path in (camera.calibration, *camera.masks)] if robot else []
         )
         for path in (*dataset.files(), *named):
-            size = path.stat().st_size
-            with path.open("rb") as file:
-                head = file.read(_EDGE_BYTES)
+            is_robot = path == mapping.robot
+            with io.BytesIO(_ADDED_LINES.sub(b"", path.read_bytes())) if is_robot else path.open("rb") as file:
+                head, size = file.read(_EDGE_BYTES), file.seek(0, io.SEEK_END)
                 file.seek(max(size - _EDGE_BYTES, 0))
                 digest.update(size.to_bytes(8, "big") + head + file.read())
     return digest.hexdigest()

@@ -1,0 +1,20 @@
+from types import SimpleNamespace
+
+import pytest
+
+from ami_tools.data.dataset import fingerprint
+from ami_tools.data.mapping import DataMap
+from support import ROOT
+
+
+def with_robot(file):
+    return fingerprint([SimpleNamespace(mapping=DataMap(robot=file), files=list)])
+
+
+@pytest.mark.parametrize("name", ["sim", "ur5e", "franka"])
+def test_a_run_of_version_0_1_whose_map_names_a_shipped_robot_still_matches(name, tmp_path):
+    released = ROOT / f"tests/released/files/settings/robots/{name}.yaml"
+    assert with_robot(ROOT / f"config/robots/{name}.yaml") == with_robot(released)
+    edited = tmp_path / "robot.yaml"
+    edited.write_text(released.read_text().replace("base_frame: ", "base_frame: other_"))
+    assert with_robot(edited) != with_robot(released)
