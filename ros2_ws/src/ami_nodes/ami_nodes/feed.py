@@ -25,7 +25,7 @@ class Feed:
         self._last_frame = -np.inf
         self._drain: Drain | None = None
         if camera.topic:
-            kind = CompressedImage if camera.topic.endswith("/compressed") else Image
+            kind = messages.image_type(camera.topic)
             node.create_subscription(kind, camera.topic, self._on_image, sensor_qos(5))
         else:
             self._drain = Drain(open_source(camera), node.create_guard_condition(self._on_capture).trigger)

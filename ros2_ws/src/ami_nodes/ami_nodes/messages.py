@@ -43,6 +43,11 @@ def from_compressed(stamp: float, camera: str, data: np.ndarray, codec: str = "j
     return CompressedImage(header=header(stamp, camera), format=codec, data=array.array("B", data.tobytes()))
 
 
+def image_type(topic: str) -> type[Image] | type[CompressedImage]:
+    """The type of a camera driver's topic, by its name."""
+    return CompressedImage if topic.endswith("/compressed") else Image
+
+
 def to_picture(message: Image | CompressedImage) -> np.ndarray:
     return pictures.from_message(message, "a compressed image")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from rclpy.publisher import Publisher
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import Image
 
 from ami_core.pictures import to_jpeg
 from ami_core.scene.reference import Reference
@@ -26,7 +26,7 @@ class MockCamera(AmiNode):
         for name, camera in self.robot.cameras.items():
             if camera.topic:
                 frames = _looped(Path(path), camera.rate) if path else self._reference_scene()
-                kind = CompressedImage if camera.topic.endswith("/compressed") else Image
+                kind = messages.image_type(camera.topic)
                 publisher = self.create_publisher(kind, camera.topic, 1)
                 self.steady_timer(1 / camera.rate, partial(self._publish, publisher, name, frames))
 

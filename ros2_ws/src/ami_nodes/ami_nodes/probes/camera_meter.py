@@ -43,7 +43,7 @@ class CameraMeter:
         self._picture: np.ndarray | None = None
         self._drain: Drain | None = None
         if camera.topic:
-            kind = CompressedImage if camera.topic.endswith("/compressed") else Image
+            kind = messages.image_type(camera.topic)
             node.inbox.subscribe(kind, camera.topic, self._on_messages, sensor_qos(BACKLOG))
         else:
             self._drain = Drain(_Metered(open_source(camera), self), lambda: None)

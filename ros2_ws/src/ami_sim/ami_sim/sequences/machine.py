@@ -243,7 +243,7 @@ class Sequence(RuleBasedStateMachine):
         self.world.run(pause)
 
 
-def play(robot: Robot, sequences: int, random_seed: int, shrink: bool = False) -> Findings:
+def play(robot: Robot, sequences: int, random_seed: int) -> Findings:
     """Play random sequences until one breaks a limit. That one is reported with its steps."""
     findings = Findings()
     seeded: Any = seed(random_seed)(lambda: Sequence(robot, findings))
@@ -253,7 +253,7 @@ def play(robot: Robot, sequences: int, random_seed: int, shrink: bool = False) -
         deadline=None,
         database=None,
         derandomize=False,
-        phases=[Phase.generate, *[Phase.shrink] * shrink],
+        phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
         report_multiple_bugs=False,
     )
