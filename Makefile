@@ -10,11 +10,11 @@ SIDE_BY_SIDE := --no-print-directory --jobs 3 --keep-going --output-sync
 export LIVE_LOCK ?= $(CURDIR)/Makefile
 LIVE := flock --close "$(LIVE_LOCK)"
 BEHIND := nice -n 19
-LIVE_TESTS ?= tests/graph
+LIVE_TESTS ?= tests/nodes
 # The tests start hundreds of processes, and the tools that they use are installed without bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-setup test-live test-learning test-data test-core test-tools test-robot test-python310 test-resolve
+.PHONY: demo test test-setup test-live test-training test-data test-core test-tools test-robot test-python310 test-resolve
 .PHONY: lint format build ros gpu-check venv-package graphics test-packages browser
 
 demo: $(VENV)/.runtime graphics
@@ -22,7 +22,7 @@ demo: $(VENV)/.runtime graphics
 
 # The longest suites come first, so that both cores are busy to the end. ALSO names further targets to run among them.
 test: test-setup
-	@$(MAKE) $(SIDE_BY_SIDE) test-live test-learning test-tools test-data test-core lint $(ALSO)
+	@$(MAKE) $(SIDE_BY_SIDE) test-live test-training test-tools test-data test-core lint $(ALSO)
 
 test-setup:
 	@nice $(MAKE) $(SIDE_BY_SIDE) $(VENV)/.dev $(VENV)/.interfaces browser
@@ -30,8 +30,8 @@ test-setup:
 test-live:
 	$(LIVE) $(PYTEST) $(LIVE_TESTS)
 
-test-learning:
-	$(BEHIND) $(PYTEST) tests/learning
+test-training:
+	$(BEHIND) $(PYTEST) tests/training
 
 test-data:
 	$(BEHIND) $(PYTEST) tests/data
@@ -40,7 +40,7 @@ test-core:
 	$(BEHIND) $(PYTEST) tests/core tests/sim tests/calibration
 
 test-tools:
-	$(BEHIND) $(PYTEST) $(addprefix --ignore=tests/,graph data learning core sim calibration)
+	$(BEHIND) $(PYTEST) $(addprefix --ignore=tests/,nodes data training core sim calibration)
 
 # What runs on a robot, without the train extra.
 test-robot: $(VENV)/.test test-packages $(VENV)/.interfaces

@@ -11,11 +11,11 @@ def main() -> None:
     try:
         import onnxruntime
 
-        from ami_core.bundle import Bundle
-        from ami_core.inference import Network
+        from ami_core.policy.bundle import Bundle
+        from ami_core.policy.onnx_policy import OnnxPolicy
 
         importlib.import_module("ami_nodes.policy")
-        Network(Bundle.open(BUNDLE), "cpu")
+        OnnxPolicy(Bundle.open(BUNDLE), "cpu")
     except Exception as error:  # A library that does not suit its NumPy may raise anything on import.
         sys.exit(
             f"The installation cannot run a policy: {error}\n"

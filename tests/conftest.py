@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
-from ami_core.options import Options
+from ami_nodes.arguments import Options
 from ami_tools.cli.main import main
 from support import ROOT, SHARED
 
@@ -103,7 +103,7 @@ def ami(capfd, monkeypatch):
 def demos(tmp_path_factory):
     """With true depth, which only those use who ask for it."""
     from ami_sim.perturbations import Perturbation
-    from ami_tools.demos import record_demos
+    from ami_tools.evaluation.demonstrations import record_demos
 
     folder, robot = tmp_path_factory.mktemp("demos"), ROOT / "config/robots/sim.yaml"
     done = list(record_demos(robot, Options().load_task(), range(4), folder, 2, Perturbation(), depth=True))

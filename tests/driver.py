@@ -11,9 +11,9 @@ from sensor_msgs.msg import CompressedImage, JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from ami_core.options import Options
-from ami_core.pictures import to_jpeg
+from ami_core.sensors.images import to_jpeg
 from ami_nodes import messages
+from ami_nodes.arguments import Options
 from ami_nodes.node import LATCHED, sensor_qos
 from ami_sim.controller import PERIOD, TrajectoryController
 from support import ROOT, robot_file

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from ami_core import poses
-from ami_core.chunks import Chunk
-from ami_core.motion.executor import TICK, Executor
-from ami_core.options import Options
+from ami_core.common import poses
+from ami_core.control.chunks import Chunk
+from ami_core.control.executor import TICK, Executor
+from ami_nodes.arguments import Options
 from ami_sim.controller import PERIOD, TrajectoryController
 
 ROOT = Path(__file__).parents[1]

@@ -14,13 +14,13 @@ import zarr
 from rosbags.rosbag2 import StoragePlugin, Writer
 from scipy.spatial.transform import Rotation
 
-from ami_core import stamps
-from ami_core.kinematics import Kinematics
-from ami_core.options import Options
-from ami_core.pictures import View, to_png
-from ami_core.recording.facts import Facts
+from ami_core.common import stamps
+from ami_core.recording.metadata import EpisodeMetadata
 from ami_core.recording.schemas import typestore
 from ami_core.recording.writer import EpisodeWriter
+from ami_core.robot.kinematics import Kinematics
+from ami_core.sensors.images import View, to_png
+from ami_nodes.arguments import Options
 from support import robot_file
 
 RATE, ROWS, EPOCH = 10, 40, 1_700_000_000
@@ -35,7 +35,7 @@ def kinematics():
 
 
 class Take(NamedTuple):
-    """The base joint turns and the fingers close. A picture's red tells its row, and its green the take."""
+    """The base joint turns and the fingers close. An image's red tells its row, and its green the take."""
 
     number: int = 0
     size: tuple[int, int] = (32, 32)
@@ -59,14 +59,14 @@ class Take(NamedTuple):
         return np.array([[ROBOT.gripper.to_width(value)] for value in self.positions[:, 6]])
 
     @property
-    def pictures(self):
+    def images(self):
         colours = np.array([(25 + 5 * row, 40 + 50 * self.number, 128) for row in range(ROWS)], np.uint8)
         return np.tile(colours[:, None, None], (1, *self.size[::-1], 1))
 
 
-def shown_in(picture):
-    """The take and the row that a picture is of."""
-    red, green, _ = picture[picture.shape[0] // 3, picture.shape[1] // 2].tolist()
+def shown_in(image):
+    """The take and the row that an image is of."""
+    red, green, _ = image[image.shape[0] // 3, image.shape[1] // 2].tolist()
     return round((green - 40) / 50), round((red - 25) / 5)
 
 
@@ -85,14 +85,16 @@ def cell_map(folder, changes=None, **keys):
 def write_recording(path, take, states=range(ROWS), frames=range(ROWS), clock=float, camera="wrist", files=None):
     """`states` and `frames` are the rows to store, in that order. `files` replaces the PNGs of some rows."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    facts = Facts.of(ROBOT, "turn", {}).model_copy(update={"cameras": {camera: View.uncalibrated(*take.size)}})
-    writer, times = EpisodeWriter(path, facts), [EPOCH + clock(time) for time in take.times]
-    positions, tcp, pictures = take.positions, take.tcp, take.pictures
+    metadata = EpisodeMetadata.of(ROBOT, "turn", {}).model_copy(
+        update={"cameras": {camera: View.uncalibrated(*take.size)}}
+    )
+    writer, times = EpisodeWriter(path, metadata), [EPOCH + clock(time) for time in take.times]
+    positions, tcp, images = take.positions, take.tcp, take.images
     for row in states:
         writer.joint_state(times[row], times[row], NAMES, positions[row])
         writer.tcp_pose(times[row], times[row], tcp[row])
     for row in frames:
-        data = (files or {}).get(row) or to_png(pictures[row])
+        data = (files or {}).get(row) or to_png(images[row])
         writer.frame(times[row], times[row], camera, np.frombuffer(data, np.uint8), "png")
     writer.close("success")
     return path
@@ -112,7 +114,7 @@ def joint_state(time, positions, names=NAMES):
     return message("sensor_msgs/JointState", header(time), list(names), np.array(positions), np.empty(0), np.empty(0))
 
 
-def image(time, pixels, encoding="rgb8"):
+def image_message(time, pixels, encoding="rgb8"):
     data = pixels.ravel().view(np.uint8)
     return message("sensor_msgs/Image", header(time), *pixels.shape[:2], encoding, 0, pixels[0].nbytes, data)
 
@@ -130,8 +132,8 @@ def state_messages(take, rows=range(ROWS), columns=range(7), topic=JOINTS):
 
 
 def frame_messages(take, rows=range(ROWS), late=0.0, topic=CAMERA):
-    times, pictures = take.times + late, take.pictures
-    return [(topic, times[row], image(times[row], pictures[row])) for row in rows]
+    times, images = take.times + late, take.images
+    return [(topic, times[row], image_message(times[row], images[row])) for row in rows]
 
 
 def write_bag(path, messages, storage="MCAP"):
@@ -148,7 +150,7 @@ def write_bag(path, messages, storage="MCAP"):
 
 def umi_columns(take):
     return {
-        "camera0_rgb": take.pictures,
+        "camera0_rgb": take.images,
         "robot0_eef_pos": take.tcp[:, :3, 3],
         "robot0_eef_rot_axis_angle": Rotation.from_matrix(take.tcp[:, :3, :3]).as_rotvec(),
         "robot0_gripper_width": take.widths,
@@ -157,7 +159,7 @@ def umi_columns(take):
 
 
 def vector_columns(take):
-    return {"top": take.pictures, "state": take.positions, "action": take.positions + 1, "timestamp": take.times}
+    return {"top": take.images, "state": take.positions, "action": take.positions + 1, "timestamp": take.times}
 
 
 def write_buffer(path, episodes):
@@ -170,18 +172,18 @@ def write_buffer(path, episodes):
     return path
 
 
-def write_mp4(path, pictures):
+def write_mp4(path, images):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", RATE, {"qp": "0", "preset": "ultrafast"})
-        stream.height, stream.width, stream.pix_fmt = *pictures.shape[1:3], "yuv444p"
-        for picture in pictures:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        stream.height, stream.width, stream.pix_fmt = *images.shape[1:3], "yuv444p"
+        for image in images:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
         container.mux(stream.encode())
 
 
 def png_cells(arrays):
-    """As LeRobot stores pictures in a table. Channels are in OpenCV's order."""
+    """As LeRobot stores images in a table. Channels are in OpenCV's order."""
     return [{"bytes": cv2.imencode(".png", array)[1].tobytes(), "path": "frame.png"} for array in arrays]
 
 
@@ -205,9 +207,9 @@ def write_lerobot(root, takes, version="v3.0", still=False, columns=range(7), ro
         table |= {"observation.state": take.positions[:, columns].tolist()}
         table |= {"action": (take.positions[:, columns] + 1).tolist()}
         if still:
-            table[TOP] = png_cells(take.pictures[..., ::-1])
+            table[TOP] = png_cells(take.images[..., ::-1])
         else:
-            write_mp4(root / f"videos/{TOP}/{file}.mp4", take.pictures)
+            write_mp4(root / f"videos/{TOP}/{file}.mp4", take.images)
         _write_table(root / f"data/{file}.parquet", pa.table(table).take(list((rows or {}).get(index, range(ROWS)))))
         entry = {"episode_index": index, "length": ROWS, "tasks": ["turn"]}
         if is_new:

@@ -11,19 +11,19 @@ import numpy as np
 import pytest
 import yaml
 
-from ami_core.bundle import Bundle
-from ami_core.errors import AmiError
-from ami_core.locks import lock
-from ami_core.options import Options
-from ami_core.pictures import to_png
-from ami_core.recording.facts import Facts
+from ami_core.common.errors import AmiError
+from ami_core.common.locks import lock
+from ami_core.policy.bundle import Bundle
+from ami_core.recording.metadata import EpisodeMetadata
 from ami_core.recording.reader import read_messages
 from ami_core.recording.rollouts import Rollouts
+from ami_core.sensors.images import to_png
+from ami_nodes.arguments import Options
 from ami_sim.perturbations import Perturbation
-from ami_tools import demos as scripted
 from ami_tools.data.cache import SampleCache, first_episode
 from ami_tools.data.formats import open_datasets
-from ami_tools.presets import resolve
+from ami_tools.evaluation import demonstrations as scripted
+from ami_tools.training.presets import resolve
 from support import ROOT
 
 SIM = ROOT / "config/robots/sim.yaml"
@@ -86,7 +86,7 @@ def test_a_repaired_recording_is_noticed(ami, demos, two_episodes, tmp_path, mon
 
 
 def test_training_claims_its_folder_first_and_resumes_after_a_full_disk(two_episodes, tmp_path, capsys):
-    from ami_tools.learning.train import train
+    from ami_tools.training.train import train
 
     datasets, out = open_datasets([two_episodes], None), tmp_path / "run"
     out.mkdir()
@@ -142,7 +142,7 @@ def test_calibrate_replaces_an_earlier_measurement_and_never_the_robot_file(ami,
 
 
 def test_a_report_replaces_an_earlier_report_and_nothing_else(ami, tmp_path, monkeypatch):
-    trials = ROOT / "tests/trials/version_1"
+    trials = ROOT / "tests/evaluation/version_1"
     (tmp_path / "README.md").write_text("mine")
     assert "README.md exists" in ami("trials", "report", trials, "--out", tmp_path / "README.html").refusal()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
@@ -152,19 +152,23 @@ def test_a_report_replaces_an_earlier_report_and_nothing_else(ami, tmp_path, mon
 
 
 def test_a_roll_out_keeps_its_own_seed_and_verdict(robot, tmp_path):
-    rollouts = Rollouts(tmp_path, 10**7, Facts.of(robot, "task", {}))
+    rollouts = Rollouts(tmp_path, 10**7, EpisodeMetadata.of(robot, "task", {}))
     for seed, judged in ((7, 7), (8, 7), (None, 9)):
         rollouts.set_running(True, 0, seed)
         rollouts.set_running(False, 1)
         rollouts.judge(judged, "failure")
     rollouts.close()
     stored = [read_messages(path)[0] for path in sorted(tmp_path.iterdir())]
-    assert [(facts.seed, facts.outcome) for facts in stored] == [(7, "failure"), (8, "unjudged"), (None, "unjudged")]
+    assert [(metadata.seed, metadata.outcome) for metadata in stored] == [
+        (7, "failure"),
+        (8, "unjudged"),
+        (None, "unjudged"),
+    ]
 
 
 def test_a_clock_that_was_set_back_does_not_cost_the_newest_roll_out(robot, tmp_path):
     (tmp_path / "rollout_29990101T000000_000000Z.mcap").write_bytes(bytes(290_000))
-    rollouts = Rollouts(tmp_path, 400_000, Facts.of(robot, "task", {}))
+    rollouts = Rollouts(tmp_path, 400_000, EpisodeMetadata.of(robot, "task", {}))
     rollouts.set_running(True, 0)
     rollouts.add("noise", "std_msgs/msg/String", 0, np.random.default_rng(0).bytes(50_000))
     rollouts.close()
@@ -174,10 +178,10 @@ def test_a_clock_that_was_set_back_does_not_cost_the_newest_roll_out(robot, tmp_
     assert sorted(tmp_path.iterdir()) == [first, rollouts.path]
 
 
-def test_a_masks_preview_never_replaces_the_picture_that_was_painted(ami, tmp_path):
-    picture = np.full((96, 96, 3), 90, np.uint8)
-    picture[70:] = (255, 0, 255)
-    (painted := tmp_path / "mask_preview.png").write_bytes(before := to_png(picture))
+def test_a_masks_preview_never_replaces_the_image_that_was_painted(ami, tmp_path):
+    image = np.full((96, 96, 3), 90, np.uint8)
+    image[70:] = (255, 0, 255)
+    (painted := tmp_path / "mask_preview.png").write_bytes(before := to_png(image))
     for options in ((), ("--overwrite",)):
         ami("calibrate", "mask", painted, "--painted", "--out", tmp_path / "mask.yaml", *options, "--json").json()
     assert painted.read_bytes() == bytes(before)

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS with 32 MiB of shared memory a process: the default 512 KiB loses large pictures.
+<!-- Fast DDS with 32 MiB of shared memory a process: the default 512 KiB loses large images.
      With discovery on localhost, ROS adds a loopback UDP transport of its own. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from ami_core.files import read_yaml
-from ami_core.lens import Lens, load_lens, save_lens
-from ami_core.pictures import Mask, visible
+from ami_core.common.settings_files import read_yaml
+from ami_core.sensors.images import Mask, visible
+from ami_core.sensors.intrinsics import Lens, load_lens, save_lens
 from ami_tools.calibration.board import Board
 
 BOARD = ("--board", "10x7", "--square", 0.025)
@@ -29,14 +29,14 @@ def photographs(folder, pattern, side, tilt=35, count=14, warp=0):
         reach = (centre @ turn[:, 2]) / np.maximum(rays @ turn[:, 2], 1e-6)
         where = ((reach[..., None] * rays - centre) @ turn)[..., :2] / side + np.array(pattern.shape[::-1]) / 2
         where += warp * np.sin(where[..., ::-1] / 40 + index)
-        picture = cv2.remap(
+        image = cv2.remap(
             cv2.GaussianBlur(pattern, (0, 0), 1),
             where.clip(-9, 9999).astype(np.float32),
             None,
             cv2.INTER_LINEAR,
             borderValue=255,
         )
-        cv2.imwrite(str(folder / f"{index}.png"), picture)
+        cv2.imwrite(str(folder / f"{index}.png"), image)
     return folder
 
 
@@ -67,16 +67,16 @@ def test_each_charuco_corner_is_found_where_it_was_drawn_unless_it_is_covered(tu
     pattern = np.pad(charuco_board(), 40, constant_values=255)
     pattern[:, 520:] = 128
     where = np.rot90(np.stack(np.meshgrid(np.arange(720.0), np.arange(560.0)), axis=-1), turns)
-    picture = cv2.cvtColor(cv2.GaussianBlur(np.rot90(pattern, turns).copy(), (0, 0), 1), cv2.COLOR_GRAY2RGB)
+    image = cv2.cvtColor(cv2.GaussianBlur(np.rot90(pattern, turns).copy(), (0, 0), 1), cv2.COLOR_GRAY2RGB)
     board = Board(7, 5, 80, "4x4_50")
-    seen = board.find(picture)
+    seen = board.find(image)
     drawn = [
         cv2.getRectSubPix(where[..., axis].astype(np.float32), (1, 1), pixel)
         for pixel in seen.pixels
         for axis in (0, 1)
     ]
     assert len(seen.points) == 25 and np.abs(np.reshape(drawn, (-1, 2)) - seen.points[:, :2] - 119.5).max() < 0.6
-    assert board.find(np.full_like(picture, 128)) is None
+    assert board.find(np.full_like(image, 128)) is None
 
 
 def test_a_charuco_video_gives_the_lens_that_took_it(ami, tmp_path):
@@ -135,9 +135,9 @@ def test_a_mask_covers_the_gripper_and_not_the_scene(ami, tmp_path, painted):
     )
     (tmp_path / "photos").mkdir()
     for index in range(12):
-        picture = cv2.resize(np.random.default_rng(index).integers(0, 190, (12, 16, 3), np.uint8), (640, 480))
-        picture[body] = (255, 0, 255) if painted else 30 + index % 3
-        cv2.imwrite(str(tmp_path / "photos" / f"{index}.png"), picture)
+        image = cv2.resize(np.random.default_rng(index).integers(0, 190, (12, 16, 3), np.uint8), (640, 480))
+        image[body] = (255, 0, 255) if painted else 30 + index % 3
+        cv2.imwrite(str(tmp_path / "photos" / f"{index}.png"), image)
     out = tmp_path / "mask.yaml"
     assert ami("calibrate", "mask", tmp_path / "photos", *["--painted"] * painted, "--out", out).status == 0
     hidden = visible(read_yaml(out, Mask).polygons, 640, 480)[..., 0] == 0

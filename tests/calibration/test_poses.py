@@ -5,11 +5,11 @@ import pytest
 import yaml
 from scipy.spatial.transform import Rotation
 
-from ami_core import poses
-from ami_core.kinematics import Kinematics
-from ami_core.lens import load_lens, save_lens
-from ami_core.options import Options
+from ami_core.common import poses
 from ami_core.robot import Placement
+from ami_core.robot.kinematics import Kinematics
+from ami_core.sensors.intrinsics import load_lens, save_lens
+from ami_nodes.arguments import Options
 from ami_sim import cell as cell_module
 from ami_sim.arm import DRAWN_ONLY, Geom
 from ami_sim.tasks.unplug_charger import UnplugCharger
@@ -28,10 +28,10 @@ class BoardOnTheTable(UnplugCharger):
             spec.worldbody.add_geom(pos=centre, size=(0.0125, 0.0125, 0.0001), rgba=(0, 0, 0, 1), **place)
 
 
-def save(folder, flanges, pictures=()):
+def save(folder, flanges, images=()):
     stops = [{"position": f[:3, 3].tolist(), "quaternion": poses.quaternion_of(f).tolist()} for f in flanges]
-    for index, picture in enumerate(pictures):
-        cv2.imwrite(str(folder / f"{index}.png"), picture[..., ::-1])
+    for index, image in enumerate(images):
+        cv2.imwrite(str(folder / f"{index}.png"), image[..., ::-1])
         stops[index]["picture"] = f"{index}.png"
     (folder / "poses.yaml").write_text(yaml.safe_dump({"stops": stops}))
     return folder
@@ -49,7 +49,7 @@ def test_hand_eye_recovers_the_simulators_mount(ami, robot, tmp_path, monkeypatc
     cell, kinematics, rng = cell_module.Cell(sharp, ""), Kinematics(robot.arm), np.random.default_rng(0)
     home, mount = np.array(robot.arm.home), robot.cameras["wrist"].mount.matrix()
     to_tcp = poses.relative(mount, robot.arm.tcp.matrix())
-    flanges, pictures = [], []
+    flanges, images = [], []
     for _ in range(15):
         lean = Rotation.from_euler("xyz", rng.uniform(-1, 1, 3) * (25, 25, 50), degrees=True).as_matrix()
         turn = lean @ (kinematics.forward(home) @ poses.invert(to_tcp))[:3, :3]
@@ -57,16 +57,16 @@ def test_hand_eye_recovers_the_simulators_mount(ami, robot, tmp_path, monkeypatc
         cell.data.qpos[:6] = kinematics.inverse(camera @ to_tcp, home)
         mujoco.mj_forward(cell.model, cell.data)
         flanges.append(kinematics.forward(cell.joints) @ poses.invert(robot.arm.tcp.matrix()))
-        pictures.append(cell.render("wrist"))
+        images.append(cell.render("wrist"))
     cell.close()
     unknown = robot_file(tmp_path, cameras__wrist__calibration=tmp_path / "lens.yaml", cameras__wrist__mount=None)
-    command = ("calibrate", "hand-eye", save(tmp_path, flanges, pictures), "--robot", unknown, "--board", "10x7")
+    command = ("calibrate", "hand-eye", save(tmp_path, flanges, images), "--robot", unknown, "--board", "10x7")
     result = ami(*command, "--square", 0.025, "--out", tmp_path / "mount.yaml", "--json").json()
     found = Placement(**result["robot_file"]["cameras"]["wrist"]["mount"]).matrix()
     assert poses.distance(found, mount) < 0.002 and poses.angle(found, mount) < np.radians(0.5)
     assert ami("calibrate", "show", tmp_path / "mount.yaml", "--json").json() == result
     assert "the fit failed" in ami(*command, "--square", 0.035).refusal()
-    save(tmp_path, flanges[:4], pictures[:4])
+    save(tmp_path, flanges[:4], images[:4])
     assert "too few views" in ami(*command, "--square", 0.025).refusal()
 
 

@@ -11,7 +11,7 @@ imagecodecs.numcodecs.register_codecs(verbose=False)
 
 @pytest.fixture
 def write_zarr(tmp_path):
-    """Writes a replay buffer with the real zarr 2, and pictures as UMI does."""
+    """Writes a replay buffer with the real zarr 2, and images as UMI does."""
 
     def write(ends, name="dataset.zarr.zip", codec=None, **arrays):
         store = (

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import zstandard
 
-from ami_core import poses
+from ami_core.common import poses
 from takes import (
     CAMERA,
     JOINTS,
@@ -15,7 +15,7 @@ from takes import (
     cell_map,
     frame_messages,
     header,
-    image,
+    image_message,
     joint_state,
     message,
     pose_stamped,
@@ -32,8 +32,8 @@ def whole(rows=range(ROWS)):
 
 
 def assert_is_the_take(episode):
-    """Each picture is there once, and has the pose and the width of its exposure."""
-    assert [shown_in(picture)[1] for picture in episode.frames["wrist"].all()] == list(range(ROWS))
+    """Each image is there once, and has the pose and the width of its exposure."""
+    assert [shown_in(image)[1] for image in episode.frames["wrist"].all()] == list(range(ROWS))
     np.testing.assert_allclose(episode.tcp_at(episode.times), TAKE.tcp, atol=1e-5)
     np.testing.assert_allclose(episode.signals["width"].at(episode.times), TAKE.widths, atol=1e-5)
 
@@ -99,13 +99,13 @@ def test_a_hole_in_the_joint_states_is_named_and_not_converted(ami, read, check,
     bag = write_bag(tmp_path / "bag", state_messages(TAKE, rows) + frame_messages(TAKE))
     assert "for 1.50 s from 1.50 s on" in check(bag, cell_map(tmp_path))["hole"]
     ami("data", "convert", bag, "--map", cell_map(tmp_path), "--out", tmp_path / "out")
-    written = [[shown_in(picture)[1] for picture in each.frames["wrist"].all()] for each in read(tmp_path / "out")]
+    written = [[shown_in(image)[1] for image in each.frames["wrist"].all()] for each in read(tmp_path / "out")]
     assert written == [rows[:16], rows[16:]]
 
 
 def test_a_repeated_or_stray_stamp_costs_only_its_message(read, check, tmp_path):
     frames, states = frame_messages(TAKE), state_messages(TAKE)
-    frames.insert(21, (CAMERA, 2.01, image(2.0, TAKE.pictures[0])))
+    frames.insert(21, (CAMERA, 2.01, image_message(2.0, TAKE.images[0])))
     states.insert(11, (JOINTS, 1.01, joint_state(86400, TAKE.positions[0])))
     bag = write_bag(tmp_path / "bag", states + frames)
     assert_is_the_take(*read(bag, cell_map(tmp_path)))
@@ -155,9 +155,9 @@ def test_poses_of_the_flange_are_named(check, tmp_path):
     assert "160 mm" in check(*bag_with_poses(tmp_path, flange, "base_link"))["tcp"]
 
 
-def test_yuyv_pictures_are_colour(read, tmp_path):
+def test_yuyv_images_are_colour(read, tmp_path):
     red = np.dstack([np.full((32, 32), 81), np.tile([90, 240], (32, 16))]).astype(np.uint8)  # By ITU-R BT.601.
-    frames = [(CAMERA, t, image(t, red, "yuv422_yuy2")) for t in TAKE.times]
+    frames = [(CAMERA, t, image_message(t, red, "yuv422_yuy2")) for t in TAKE.times]
     (episode,) = read(write_bag(tmp_path / "bag", state_messages(TAKE) + frames), cell_map(tmp_path))
     assert np.abs(next(episode.frames["wrist"].all()) - np.array([255, 0, 0])).max() <= 2
 
@@ -165,13 +165,13 @@ def test_yuyv_pictures_are_colour(read, tmp_path):
 def test_depth_and_odd_topics_cost_only_themselves(read, check, tmp_path):
     depth = np.full((32, 32), 900, np.uint16)
     odd = [
-        ("/range/image", 0, image(0, depth, "16UC1")),
+        ("/range/image", 0, image_message(0, depth, "16UC1")),
         (
             "/z/compressed",
             0,
             message("sensor_msgs/CompressedImage", header(0), "png", cv2.imencode(".png", depth)[1].ravel()),
         ),
-        ("/thermal", 0, image(0, depth, "y16")),
+        ("/thermal", 0, image_message(0, depth, "y16")),
     ]
     bag = write_bag(tmp_path / "bag", odd + whole())
     (episode,) = read(bag, cell_map(tmp_path))
@@ -180,9 +180,10 @@ def test_depth_and_odd_topics_cost_only_themselves(read, check, tmp_path):
     assert all(topic in said for topic, _, _ in odd)
 
 
-def test_the_robot_files_depth_topic_is_paired_with_its_pictures(read, tmp_path):
+def test_the_robot_files_depth_topic_is_paired_with_its_images(read, tmp_path):
     depths = [
-        ("/cam/depth", t, image(t, np.full((32, 32), 500 + row, "u2"), "16UC1")) for row, t in enumerate(TAKE.times)
+        ("/cam/depth", t, image_message(t, np.full((32, 32), 500 + row, "u2"), "16UC1"))
+        for row, t in enumerate(TAKE.times)
     ]
     map_file = cell_map(tmp_path, {"cameras__wrist__depth_topic": "/cam/depth"})
     (episode,) = read(write_bag(tmp_path / "bag", whole() + depths[5:]), map_file)

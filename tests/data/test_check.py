@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ami_core.bundle import Bundle
+from ami_core.policy.bundle import Bundle
 from ami_tools.data.alignment import aligned
 from ami_tools.data.cache import usable_episodes
 from ami_tools.data.check import Checker
@@ -12,7 +12,7 @@ from ami_tools.data.formats import open_datasets
 from ami_tools.data.formats.recordings import read_episode
 from ami_tools.data.frames import Frames
 from ami_tools.data.samples import sample_episode
-from ami_tools.scoring import Scores
+from ami_tools.evaluation.scoring import Scores
 from support import robot_file
 
 ENDS = range(40, 321, 40)

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from ami_core import poses
-from ami_core.pictures import View
+from ami_core.common import poses
+from ami_core.sensors.images import View
 from ami_tools.data.cache import SampleCache, first_episode
 from ami_tools.data.census import take_census
 from ami_tools.data.check import Checker
@@ -16,7 +16,7 @@ from ami_tools.data.episode import Episode, Signal
 from ami_tools.data.formats import open_datasets
 from ami_tools.data.frames import Frames
 from ami_tools.data.samples import sample_episode
-from ami_tools.settings import Settings
+from ami_tools.training.settings import Settings
 from takes import (
     ROWS,
     Take,
@@ -69,7 +69,7 @@ def buffer_and_videos(folder, rows, columns):
     for take in TAKES:
         kept = list(rows.get(take.number, range(ROWS)))
         stored.append({key: each[kept] for key, each in vector_columns(take).items() if key != "top"})
-        write_mp4(folder / f"videos/{take.number}/0.mp4", take.pictures)
+        write_mp4(folder / f"videos/{take.number}/0.mp4", take.images)
     write_buffer(folder / "replay_buffer.zarr", stored)
     return None, lambda: shutil.rmtree(folder / f"videos/{LOST}")
 
@@ -133,7 +133,7 @@ def test_the_samples_are_true_and_every_loss_is_named(tmp_path_factory, name, or
     spaces = Settings(image_size=32).spaces(first_episode(datasets))
     cache = SampleCache.of(datasets, spaces, failures=False)
     batch, truths = cache.batch(np.arange(len(cache))), [true_samples(take, spaces) for take in TAKES]
-    shown = [shown_in(pictures[-1]) for pictures in batch[f"image_{spaces.lead_camera}"]]
+    shown = [shown_in(images[-1]) for images in batch[f"image_{spaces.lead_camera}"]]
     for (number, row), state, actions, imitate in zip(
         shown, batch["state"], batch["actions"], batch["imitate"], strict=True
     ):

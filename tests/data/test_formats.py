@@ -10,12 +10,12 @@ import yaml
 import zarr
 from rosbags.rosbag2 import Writer
 
-from ami_core.bundle import Bundle
-from ami_core.errors import AmiError
-from ami_core.fitness import require_fit
-from ami_core.options import Options
+from ami_core.common.errors import AmiError
+from ami_core.policy.bundle import Bundle
+from ami_core.policy.compatibility import require_compatible
 from ami_core.recording.reader import read_messages
 from ami_core.recording.schemas import typestore
+from ami_nodes.arguments import Options
 from ami_tools.data.formats import open_datasets
 from ami_tools.data.formats.recordings import read_episode
 from ami_tools.data.samples import sample_episode
@@ -67,7 +67,7 @@ def test_a_v30_set_that_lerobot_wrote(ami, tmp_path):
         10,
     ] and not problems
     for episode in episodes(LEROBOT_V30):
-        greys = [picture.mean() for picture in episode.frames["top"].all()]
+        greys = [image.mean() for image in episode.frames["top"].all()]
         np.testing.assert_allclose(greys, 20 + 3 * episode.signals["state"].rows[:, 0], atol=1.5)
         assert next(episode.frames["top"].read([7])).mean() == greys[7]
 
@@ -100,7 +100,7 @@ def test_umis_real_poses_and_frames_train_a_policy_that_an_arm_accepts(ami, shar
         }
         mount = {"cameras__wrist__mount": {"position": [0, -0.086, 0.01535]}}
         options = Options(robot=str(robot_file(tmp_path, **umi | mount | changes)))
-        require_fit(bundle, options.load_robot(), options)
+        require_compatible(bundle, options.load_robot(), options)
 
     fits(gripper__squeeze=0.01)
     with pytest.raises(AmiError, match=r"gripper\.squeeze"):
@@ -183,15 +183,15 @@ def test_a_conversion_reads_back_as_the_same_demonstrations(ami, demos, tmp_path
             np.testing.assert_array_equal(root["data/camera0_rgb"][0], next(copy.frames["wrist"].all()))
 
 
-def test_float_pictures_in_either_range_are_the_same_pictures(write_zarr, umi_arrays):
-    pictures, vectors = umi_arrays["camera0_rgb"][:40], {"state": np.ones((40, 2)), "action": np.ones((40, 2))}
+def test_float_images_in_either_range_are_the_same_images(write_zarr, umi_arrays):
+    images, vectors = umi_arrays["camera0_rgb"][:40], {"state": np.ones((40, 2)), "action": np.ones((40, 2))}
     for name, stored in (
-        ("a.zarr", pictures.astype(np.float32)),
-        ("b.zarr", pictures / 255),
-        ("c.zarr", pictures.transpose(0, 3, 1, 2)),
+        ("a.zarr", images.astype(np.float32)),
+        ("b.zarr", images / 255),
+        ("c.zarr", images.transpose(0, 3, 1, 2)),
     ):
         np.testing.assert_array_equal(
-            list(episodes(write_zarr([40], name, img=stored, **vectors))[0].frames["img"].all()), pictures
+            list(episodes(write_zarr([40], name, img=stored, **vectors))[0].frames["img"].all()), images
         )
 
 

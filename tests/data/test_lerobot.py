@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-from ami_core.spaces import Spaces
+from ami_core.policy.spaces import Spaces
 from ami_tools.data.samples import sample_episode
-from ami_tools.settings import Settings
+from ami_tools.training.settings import Settings
 from support import FEW_STEPS
 from takes import NAMES, ROWS, TOP, Take, png_cells, write_lerobot
 
@@ -44,7 +44,7 @@ def test_a_trained_policy_gets_its_columns_by_name(read, tmp_path):
 
 
 def test_a_run_that_kept_no_column_names_resumes(ami, tmp_path):
-    from ami_tools.learning.checkpoint import RUN
+    from ami_tools.training.checkpoint import RUN
 
     train = ("train", write_lerobot(tmp_path / "set", TAKES[:2]), *QUICK, "--out", tmp_path / "run")
     assert ami(*train).status == 0

@@ -13,12 +13,12 @@ import cv2
 import numpy as np
 import pytest
 
-from ami_core.lens import load_lens
-from ami_core.pictures import to_png
-from ami_core.share import share
+from ami_core.common.share import share
+from ami_core.sensors.images import to_png
+from ami_core.sensors.intrinsics import load_lens
 from ami_tools.data.cache import SampleCache, first_episode
 from ami_tools.data.formats import open_datasets
-from ami_tools.settings import Settings
+from ami_tools.training.settings import Settings
 from takes import (
     CAMERA,
     ROWS,
@@ -47,7 +47,7 @@ FOREIGN = {
 
 
 @pytest.mark.parametrize("name", FOREIGN)
-def test_a_maps_lens_reaches_the_pictures_or_its_camera_is_unknown(ami, read, tmp_path, name):
+def test_a_maps_lens_reaches_the_images_or_its_camera_is_unknown(ami, read, tmp_path, name):
     camera, write = FOREIGN[name]
     path = write(tmp_path / "set")
     view = read(path, write_map(tmp_path, calibration={camera: LENS}))[0].frames[camera].view
@@ -65,7 +65,7 @@ def test_a_key_of_a_map_that_has_no_effect_is_named(ami, tmp_path, name, key, va
 
 
 def rows_in(episodes):
-    return [[shown_in(picture)[1] for picture in episode.frames["wrist"].all()] for episode in episodes]
+    return [[shown_in(image)[1] for image in episode.frames["wrist"].all()] for episode in episodes]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_a_cameras_name_becomes_no_path_or_markup(ami, tmp_path, camera, command
 
 def png_that_claims(side):
     """Only its header is of that size, so that decoding it would fail for another reason."""
-    sound, fields = to_png(TAKE.pictures[0]), b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
+    sound, fields = to_png(TAKE.images[0]), b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
     return sound[:12] + fields + struct.pack(">I", zlib.crc32(fields)) + sound[33:]
 
 
@@ -100,7 +100,7 @@ def png_that_claims(side):
     [
         (png_that_claims(9000), "limit of 8192 pixels"),
         (png_that_claims(40_000), "limit of 8192 pixels"),
-        (b"\xff\xd8 half", "not a readable picture"),
+        (b"\xff\xd8 half", "not a readable image"),
         (to_png(np.zeros((64, 32, 3), np.uint8)), "is 32×64, not 64×48"),
     ],
     ids=["large", "huge", "damaged", "turned"],
@@ -115,8 +115,8 @@ def test_one_odd_frame_costs_only_itself(ami, check, tmp_path, data, words):
 def test_training_loses_one_sample_to_an_unreadable_frame(tmp_path, capfd):
     datasets = open_datasets([write_recording(tmp_path / "take.mcap", TAKE, files={5: b"half"})])
     samples = SampleCache.of(datasets, Settings().spaces(first_episode(datasets)), failures=False)
-    pictures = samples.batch(np.arange(len(samples)))["image_wrist"][:, -1]
-    assert {*range(ROWS)} - {shown_in(picture)[1] for picture in pictures} == {5}
+    images = samples.batch(np.arange(len(samples)))["image_wrist"][:, -1]
+    assert {*range(ROWS)} - {shown_in(image)[1] for image in images} == {5}
     assert "frame 5 of camera 'wrist'" in capfd.readouterr().err
 
 
@@ -141,7 +141,7 @@ def test_every_file_that_looks_like_data_is_used_or_named(check, tmp_path):
 def test_augmentation_is_shown_on_a_folder_of_photos(ami, tmp_path):
     (photos := tmp_path / "photos").mkdir()
     for row in range(3):
-        (photos / f"IMG_{row}.PNG").write_bytes(to_png(Take(size=(48, 64)).pictures[10 * row]))
+        (photos / f"IMG_{row}.PNG").write_bytes(to_png(Take(size=(48, 64)).images[10 * row]))
     (photos / "IMG_3.jpg").write_bytes(b"half")
     assert "--augment" in ami("data", "view", photos, "--out", tmp_path / "view").refusal()
     result = ami("data", "view", photos, "--augment", "robust", "--out", tmp_path / "view")

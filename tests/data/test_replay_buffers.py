@@ -27,7 +27,7 @@ def test_the_videos_beside_a_store_are_its_cameras(read, check, tmp_path, given)
         write_mp4(tmp_path / f"real/videos/{episode}/1.mp4", columns["top"])
     write_buffer(tmp_path / "real/replay_buffer.zarr", [{key: columns[key] for key in columns.keys() - {"top"}}])
     (episode,) = read(tmp_path / given)
-    assert [shown_in(picture)[1] for picture in episode.frames["camera_1"].all()] == list(range(ROWS))
+    assert [shown_in(image)[1] for image in episode.frames["camera_1"].all()] == list(range(ROWS))
     assert "videos/7/1.mp4" in check(tmp_path / given)["missing"]
 
 

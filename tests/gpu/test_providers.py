@@ -7,17 +7,17 @@ import numpy as np
 import onnx
 import pytest
 
-from ami_core.bundle import Bundle, sha256
-from ami_core.depth.channel import from_estimate
-from ami_core.depth.model import DepthModel
-from ami_core.errors import AmiError
-from ami_core.inference import CHECK_TOLERANCE, Network
-from ami_core.providers import Session, tensorrt_options
-from ami_tools.learning.bench.peer import untrained_bundle
-from ami_tools.learning.depth import pretrained
-from ami_tools.learning.depth.export import find_depth_model, sample_pictures
-from ami_tools.learning.optimise import rounded_forms, seal_for_cpu
-from ami_tools.presets import PRESETS, resolve
+from ami_core.common.errors import AmiError
+from ami_core.policy.bundle import Bundle, sha256
+from ami_core.policy.depth_model import DepthModel
+from ami_core.policy.onnx_policy import CHECK_TOLERANCE, OnnxPolicy
+from ami_core.policy.providers import Session, tensorrt_options
+from ami_core.sensors.depth.channel import from_estimate
+from ami_tools.benchmarks.peer import untrained_bundle
+from ami_tools.training.depth import pretrained
+from ami_tools.training.depth.export import find_depth_model, sample_images
+from ami_tools.training.export.optimise import rounded_forms, seal_for_cpu
+from ami_tools.training.presets import PRESETS, resolve
 from support import ROOT
 
 pytestmark = pytest.mark.skipif(not os.environ.get("AMI_GPU_CHECK"), reason="run it with: make gpu-check")
@@ -32,29 +32,29 @@ def is_whole(placement, provider):
 @pytest.mark.parametrize("preset", PRESETS)
 def test_each_preset_runs_whole_as_one_cuda_graph(preset, provider, tmp_path):
     bundle, _ = untrained_bundle(resolve(preset, "ami-soft", ["denoising_steps=2"]), tmp_path)
-    assert all(is_whole(placement, provider) for placement in Network(bundle, provider).placements)
+    assert all(is_whole(placement, provider) for placement in OnnxPolicy(bundle, provider).placements)
 
 
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
 def test_an_optimised_bundle_and_its_depth_run_whole_in_float(with_depth, provider, tmp_path):
     plain = Bundle.open(with_depth)
     optimised = seal_for_cpu(plain, rounded_forms(plain, [plain.check_pair()])["int8"], tmp_path)
-    (placement,) = Network(optimised, provider).placements
+    (placement,) = OnnxPolicy(optimised, provider).placements
     assert placement.graph == "policy.onnx" and is_whole(placement, provider)
     assert is_whole(DepthModel.of(optimised, provider).placement, provider)
 
 
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
 def test_a_graph_that_cannot_run_whole_still_runs_and_says_so(provider):
-    (placement,) = Network(Bundle.open(ROOT / "tests/learning/optimised_by_first_release"), provider).placements
+    (placement,) = OnnxPolicy(Bundle.open(ROOT / "tests/training/optimised_by_first_release"), provider).placements
     assert len(placement.nodes) > 1 and not placement.captured and placement.fallbacks()
 
 
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
 def test_it_agrees_with_the_cpu_on_new_inputs(shipped, provider):
     gpu, cpu, rng = (
-        Network(Bundle.open(shipped), provider),
-        Network(Bundle.open(shipped), "cpu"),
+        OnnxPolicy(Bundle.open(shipped), provider),
+        OnnxPolicy(Bundle.open(shipped), "cpu"),
         np.random.default_rng(0),
     )
     assert gpu.provider == provider and is_whole(gpu.placements[0], provider)
@@ -66,15 +66,15 @@ def test_it_agrees_with_the_cpu_on_new_inputs(shipped, provider):
 
 
 def test_an_engine_is_built_once_and_never_outlives_its_weights(shipped, tmp_path):
-    first = Network(Bundle.open(shipped), "tensorrt")
+    first = OnnxPolicy(Bundle.open(shipped), "tensorrt")
     cache = Path(tensorrt_options(first.bundle.manifest.file_sha256)["trt_engine_cache_path"])
     engines = {path: path.stat().st_mtime_ns for path in cache.glob("*.engine")}
-    Network(Bundle.open(shipped), "tensorrt")
+    OnnxPolicy(Bundle.open(shipped), "tensorrt")
     assert engines and engines == {path: path.stat().st_mtime_ns for path in cache.glob("*.engine")}
 
     for engine in engines:  # As a kill during the build leaves it.
         engine.write_bytes(engine.read_bytes()[:1000])
-    assert is_whole(Network(Bundle.open(shipped), "tensorrt").placements[0], "tensorrt")
+    assert is_whole(OnnxPolicy(Bundle.open(shipped), "tensorrt").placements[0], "tensorrt")
 
     model = onnx.load(shipped / "policy.onnx")
     centre = next(tensor for tensor in model.graph.initializer if tensor.name == "network.action_range.centre")
@@ -99,6 +99,6 @@ def test_full_size_depth_agrees_with_the_cpu_in_the_providers_precision(source, 
     bundle, everywhere = find_depth_model(source, 224), np.ones((224, 224), bool)
     gpu, cpu = DepthModel(bundle, provider), DepthModel(bundle, "cpu")
     assert is_whole(gpu.placement, provider)
-    for picture in sample_pictures(224):
-        ours, exact = (from_estimate(model.estimate(picture), everywhere).astype(int) for model in (gpu, cpu))
+    for image in sample_images(224):
+        ours, exact = (from_estimate(model.estimate(image), everywhere).astype(int) for model in (gpu, cpu))
         assert gpu.provider == provider and np.percentile(np.abs(ours - exact), 99) <= 5

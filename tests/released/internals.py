@@ -1,13 +1,13 @@
 """The only place where these tests reach past the public surface. Change it when a module moves, and nothing else."""
 
 from ami_bringup.network import claim_domain, release_domains
-from ami_core.files import read_yaml
+from ami_core.common.settings_files import read_yaml
+from ami_core.control.teleop.controls import Controls
+from ami_core.episodes.task import Task
+from ami_core.episodes.trials.plan import TrialPlan
 from ami_core.robot import Robot
-from ami_core.task import Task
-from ami_core.teleop.controls import Controls
-from ami_core.trials.plan import TrialPlan
 from ami_tools.data.dataset import DataMap
-from ami_tools.trials.suite import Suite
+from ami_tools.evaluation.trials.suite import Suite
 
 __all__ = ["claim_domain", "read_settings", "release_domains"]
 

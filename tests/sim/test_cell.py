@@ -2,8 +2,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from ami_core import poses
-from ami_core.kinematics import Kinematics
+from ami_core.common import poses
+from ami_core.robot.kinematics import Kinematics
 from ami_sim.cell import Cell
 from ami_sim.perturbations import Perturbation
 
@@ -62,8 +62,8 @@ def test_a_point_appears_where_the_calibration_projects_it(cell, robot, pixel):
     camera = cell.start_pose @ poses.invert(robot.arm.tcp.matrix()) @ robot.cameras["wrist"].mount.matrix()
     cell.data.joint("charger").qpos[:3] = (camera @ (*(0.25 * lens.unproject(np.array(pixel, float))), 1))[:3]
     mujoco.mj_forward(cell.model, cell.data)
-    picture = cell.render("wrist").astype(int)
-    rows, columns = np.nonzero(picture[..., 2] > 2 * picture[..., 0] + 10)
+    image = cell.render("wrist").astype(int)
+    rows, columns = np.nonzero(image[..., 2] > 2 * image[..., 0] + 10)
     np.testing.assert_allclose((columns.mean(), rows.mean()), pixel, atol=1.5)
 
 
@@ -73,13 +73,13 @@ def test_the_fisheye_spans_150_degrees(cell):
 
 
 @pytest.mark.parametrize("factor", ["lighting", "table_texture"])
-def test_a_perturbation_changes_the_picture_anew_and_not_the_placement(cell, robot, factor):
-    perturbed, pictures = Cell(robot, "unplug_charger", Perturbation((factor,))), []
+def test_a_perturbation_changes_the_image_anew_and_not_the_placement(cell, robot, factor):
+    perturbed, images = Cell(robot, "unplug_charger", Perturbation((factor,))), []
     for seed in (1, 2, 1):
         cell.reset(seed)
         perturbed.reset(seed)
-        pictures.append(perturbed.render("wrist").astype(int))
+        images.append(perturbed.render("wrist").astype(int))
         np.testing.assert_array_equal(perturbed.data.qpos, cell.data.qpos)
-        assert np.abs(pictures[-1] - cell.render("wrist")).mean() > 15
-    assert np.array_equal(pictures[0], pictures[2]) and np.abs(pictures[0] - pictures[1]).mean() > 10
+        assert np.abs(images[-1] - cell.render("wrist")).mean() > 15
+    assert np.array_equal(images[0], images[2]) and np.abs(images[0] - images[1]).mean() > 10
     perturbed.close()

@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 import yaml
 
-from ami_core import poses
-from ami_core.errors import AmiError
-from ami_core.kinematics import Kinematics
-from ami_core.motion.executor import TICK, Executor, State
-from ami_core.options import Options
-from ami_core.teleop.steering import Steering
-from ami_core.trials.study import cell_fingerprint
+from ami_core.common import poses
+from ami_core.common.errors import AmiError
+from ami_core.control.executor import TICK, Executor, State
+from ami_core.control.teleop.steering import Steering
+from ami_core.episodes.trials.study import cell_fingerprint
+from ami_core.robot.kinematics import Kinematics
+from ami_nodes.arguments import Options
 from ami_sim.admittance import AdmittanceController
 from ami_sim.cell import STEP, Cell
 from ami_sim.controller import PERIOD
 from ami_sim.lockstep import Lockstep
-from ami_tools.bench.contact import bench_contact, press
+from ami_tools.benchmarks.contact import bench_contact, press
 from support import ROOT, line_chunk, robot_file
 
 SECTION = {"controller": "/admittance_controller"}

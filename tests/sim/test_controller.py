@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ami_core.motion.plan import Trajectory
+from ami_core.control.plan import Trajectory
 from ami_sim.controller import TrajectoryController
 
 ZERO = np.zeros(2)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from ami_core.task import FACTORS
+from ami_core.episodes.task import FACTORS
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
 from ami_sim.perturbations import Perturbation
-from ami_tools.bench.scenes import is_visible
+from ami_tools.benchmarks.scenes import is_visible
 
 MAY_CHANGE = {
     "camera_pose": {"body_pos", "body_quat"},
@@ -38,20 +38,20 @@ def arrays(model):
 
 def pixels_of(cell, camera, factor):
     """Where a factor's own surfaces are, found by painting them black and then white."""
-    model, pictures = dress(cell, 1).model, []
+    model, images = dress(cell, 1).model, []
     for level in (0, 1):
         for texture in map(model.texture, SURFACES.get(factor, ())):
             model.tex_data[texture.adr[0] : texture.adr[0] + 3 * texture.width[0] * texture.height[0]] = 255 * level
         if factor == "object_appearance":
             model.geom_rgba[cell.objects, :3] = level
         cell.cameras[camera].upload_textures()
-        pictures.append(cell.render(camera))
-    return (pictures[0] != pictures[1]).any(axis=-1)
+        images.append(cell.render(camera))
+    return (images[0] != images[1]).any(axis=-1)
 
 
 @pytest.mark.parametrize("level", ["mild", "hard"])
 @pytest.mark.parametrize("factor", FACTORS)
-def test_a_factor_changes_its_own_part_of_the_model_and_of_the_picture(cell, factor, level):
+def test_a_factor_changes_its_own_part_of_the_model_and_of_the_image(cell, factor, level):
     before = arrays(dress(cell, 1).model)
     after = arrays(dress(cell, 1, factor, level=level).model)
     changed = {name for name in before if not np.array_equal(before[name], after[name], equal_nan=True)}

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from ami_core.bundle import Bundle
-from ami_core.inference import Network
-from ami_core.scene.inspection import inspect
-from ami_core.scene.reference import Realigner
-from ami_core.scene.watch import Watch
+from ami_core.policy.bundle import Bundle
+from ami_core.policy.monitor.baseline import Realigner
+from ami_core.policy.monitor.inspection import inspect
+from ami_core.policy.monitor.scene_monitor import SceneMonitor
+from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_sim.cell import Cell
 from ami_sim.perturbations import Perturbation
 from ami_sim.trial import Handling, PolicyRun
@@ -17,7 +17,7 @@ SEEDS = range(9000, 9006)
 
 @pytest.fixture(scope="module")
 def network(shipped):
-    return Network(Bundle.open(shipped), "cpu")
+    return OnnxPolicy(Bundle.open(shipped), "cpu")
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def test_realigning_puts_the_fingers_back_and_leaves_a_sound_mount_alone(network
         sound, bumped = (view.prepare(frame(seed, *factors)) for factors in ((), ("camera_pose",)))
         assert Realigner(network.bundle, "wrist")(sound) is sound
         undone = Realigner(network.bundle, "wrist")(bumped)
-        before, after = (((picture.max(2) < 45) != (sound.max(2) < 45))[:-8].mean() for picture in (bumped, undone))
+        before, after = (((image.max(2) < 45) != (sound.max(2) < 45))[:-8].mean() for image in (bumped, undone))
         assert after < 0.5 * before
 
 
@@ -71,7 +71,7 @@ def test_a_grasp_a_little_off_centre_raises_no_warning(robot, network, seed):
 
 
 def test_a_warning_takes_three_scores_to_raise_and_ten_to_clear():
-    watch, raised = Watch(["wrist", "side"]), []
+    watch, raised = SceneMonitor(["wrist", "side"]), []
     for score in [5, 5, 0, 5, 5, 5] + [0] * 10:
         watch.add(np.array([[0, 0], [0, score]]))
         raised.append(watch.warning and "'side'" in watch.warning)

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from ami_core.kinematics import Kinematics
-from ami_core.motion.gate import Gate
-from ami_core.motion.tracking import Tracking
-from ami_sim.sequences.checker import tcp_poses
-from ami_sim.sequences.machine import play
+from ami_core.control.gate import Gate
+from ami_core.control.tracking import Tracking
+from ami_core.robot.kinematics import Kinematics
+from ami_sim.faults.limit_checker import tcp_poses
+from ami_sim.faults.sequences import play
 
 
 def test_no_order_of_events_breaks_a_limit(robot):

@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from ami_core.options import Options
+from ami_nodes.arguments import Options
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
 from ami_sim.tasks import SCENES

@@ -17,8 +17,8 @@ setup(
             "executor = ami_nodes.executor:main",
             "policy = ami_nodes.policy:main",
             "preview = ami_nodes.preview:main",
-            "recorder = ami_nodes.recorder:main",
-            "scribe = ami_nodes.scribe:main",
+            "recorder = ami_nodes.rollout_recorder:main",
+            "scribe = ami_nodes.demonstration_recorder:main",
             "simulator = ami_nodes.simulator.node:main",
             "teleop = ami_nodes.teleop:main",
         ]

@@ -1,4 +1,4 @@
-"""A chessboard or ChArUco board: finding its corners in a picture, and its pose from their rays."""
+"""A chessboard or ChArUco board: finding its corners in an image, and its pose from their rays."""
 
 import re
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ami_core import poses
-from ami_core.errors import AmiError, UnknownName, warn
-from ami_core.lens import Lens
+from ami_core.common import poses
+from ami_core.common.errors import AmiError, UnknownName, warn
+from ami_core.sensors.intrinsics import Lens
 
 DICTIONARIES = {
     name[5:].lower(): getattr(cv2.aruco, name) for name in dir(getattr(cv2, "aruco", cv2)) if re.match(r"DICT_\d", name)
@@ -58,8 +58,8 @@ class Board:
         row, column = np.divmod(np.arange(self.rows * self.columns), self.columns)
         return self.square * np.column_stack([column, row, 0 * row])
 
-    def find(self, picture: np.ndarray) -> Sighting | None:
-        grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    def find(self, image: np.ndarray) -> Sighting | None:
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
         if self.charuco:
             return self._find_charuco(grey, self.charuco)
         size = (self.columns, self.rows)

@@ -6,25 +6,25 @@ from typing import Any
 import numpy as np
 
 from ami_bringup.graph import Process
-from ami_core.captures import POSES, Stops
-from ami_core.errors import AmiError, warn
-from ami_core.files import read_yaml, write_yaml
-from ami_core.lens import save_lens
-from ami_core.options import Options
-from ami_core.outputs import replacing
-from ami_core.pictures import to_png
+from ami_core.common.errors import AmiError, warn
+from ami_core.common.outputs import replacing
+from ami_core.common.settings_files import read_yaml, write_yaml
 from ami_core.robot import Placement, Robot
-from ami_core.sources.playback import read_frames, read_picture
+from ami_core.robot.captures import POSES, Stops
+from ami_core.sensors.images import to_png
+from ami_core.sensors.intrinsics import save_lens
+from ami_core.sensors.sources.playback import read_frames, read_image
+from ami_nodes.arguments import Options
 from ami_tools.calibration.board import Board
 from ami_tools.calibration.fisheye import calibrate_fisheye
 from ami_tools.calibration.hand_eye import calibrate_hand_eye
 from ami_tools.calibration.latency import fit_latencies
 from ami_tools.calibration.mask import find_mask, painted_mask, preview
-from ami_tools.calibration.results import Measurement, describe_lens, describe_mask, new_capture_folder, picture_beside
+from ami_tools.calibration.results import Measurement, describe_lens, describe_mask, image_beside, new_capture_folder
 from ami_tools.calibration.touches import calibrate_table, calibrate_tcp
-from ami_tools.plots import plot_fisheye
-from ami_tools.progress import say
-from ami_tools.run import run_probe
+from ami_tools.common.progress import say
+from ami_tools.evaluation.plots import plot_fisheye
+from ami_tools.live.run import run_probe
 
 VIDEO_RATE = 3
 
@@ -32,7 +32,7 @@ Report = tuple[dict[str, Any], str]
 
 
 def capture(kind: str, options: Options, out: Path | None, camera: str = "", seconds: float = 0) -> Path:
-    """Collect from the live robot into a new folder: pictures for `seconds`, or a pose at each Enter."""
+    """Collect from the live robot into a new folder: images for `seconds`, or a pose at each Enter."""
     folder = new_capture_folder(kind, out)
     say(f"Capturing into {folder}" + (f" for {seconds:g} s." if seconds else "."))
     parameters = {"folder": str(folder), "camera": camera, "seconds": str(seconds)}
@@ -56,7 +56,7 @@ def fisheye(photos: Path, board: Board, out: Path, new: Path) -> Report:
     """Write the lens to `new`, which is to become `out`."""
     say(f"Looking for the board in {photos}")
     fit = calibrate_fisheye(read_frames(photos, VIDEO_RATE, warn), board)
-    plot = picture_beside(out, "fit", photos)
+    plot = image_beside(out, "fit", photos)
     plot_fisheye(fit, plot)
     save_lens(new, fit.lens, fit.rms)
     result, text = describe_lens(fit.lens, fit.rms)
@@ -70,7 +70,7 @@ def mask(photos: Path, painted: bool, out: Path, new: Path) -> Report:
     """Write the mask to `new`, which is to become `out`."""
     first = next(read_frames(photos, VIDEO_RATE, warn))
     found = painted_mask(first) if painted else find_mask(read_frames(photos, VIDEO_RATE, warn))
-    shown = picture_beside(out, "preview", photos)
+    shown = image_beside(out, "preview", photos)
     with replacing(shown) as temporary:
         temporary.write_bytes(to_png(preview(found, first)))
     write_yaml(new, found)
@@ -80,11 +80,11 @@ def mask(photos: Path, painted: bool, out: Path, new: Path) -> Report:
 
 def hand_eye(folder: Path, robot: Robot, camera: str, board: Board) -> Measurement:
     stops = _stops(folder)
-    pictures = [read_picture(stop.picture) for stop in stops.stops if stop.picture]
-    if not pictures or len(pictures) != len(stops.stops) or len({picture.shape for picture in pictures}) > 1:
-        raise AmiError(f"{folder} lacks a picture of one size for each pose. Capture it with 'ami calibrate hand-eye'.")
-    lens = robot.camera(camera).lens_for(pictures[0].shape[1], pictures[0].shape[0])
-    mount, rms, views = calibrate_hand_eye(stops.flanges(), pictures, board, lens)
+    images = [read_image(stop.picture) for stop in stops.stops if stop.picture]
+    if not images or len(images) != len(stops.stops) or len({image.shape for image in images}) > 1:
+        raise AmiError(f"{folder} lacks an image of one size for each pose. Capture it with 'ami calibrate hand-eye'.")
+    lens = robot.camera(camera).lens_for(images[0].shape[1], images[0].shape[0])
+    mount, rms, views = calibrate_hand_eye(stops.flanges(), images, board, lens)
     lines = {"cameras": {camera: {"mount": Placement.of(mount).model_dump(mode="json")}}}
     return Measurement(kind="hand-eye", robot_file=lines, quality={"rms_px": rms, "views": views})
 

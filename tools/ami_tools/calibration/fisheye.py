@@ -10,16 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 
-from ami_core.errors import AmiError
-from ami_core.lens import Lens
+from ami_core.common.errors import AmiError
+from ami_core.sensors.intrinsics import Lens
 from ami_tools.calibration.board import Board, Sighting, board_pose, misses, rms, to_poses, to_vector
 
-MIN_VIEWS, MAX_VIEWS, MAX_PICTURES = 8, 40, 2000
+MIN_VIEWS, MAX_VIEWS, MAX_IMAGES = 8, 40, 2000
 DISTINCT = 0.02
-"""Two views are one unless the board's outline differs by this share of the picture's height."""
+"""Two views are one unless the board's outline differs by this share of the image's height."""
 MIN_TILT = np.radians(20)
 MAX_RMS_SHARE = 0.001
-"""Of the picture's height: about 1 px at 1080p."""
+"""Of the image's height: about 1 px at 1080p."""
 MAX_FOCAL_DOUBT = 0.01
 LENS_TERMS = 8
 
@@ -37,8 +37,8 @@ class Fit:
         return rms(np.concatenate(self.errors))
 
 
-def calibrate_fisheye(pictures: Iterable[np.ndarray], board: Board) -> Fit:
-    sightings, (height, width) = _distinct_views(pictures, board)
+def calibrate_fisheye(images: Iterable[np.ndarray], board: Board) -> Fit:
+    sightings, (height, width) = _distinct_views(images, board)
     fit, doubt = _fit(sightings, width, height)
     typical = np.median([rms(errors) for errors in fit.errors])
     sharp = [view for view, errors in zip(sightings, fit.errors, strict=True) if rms(errors) < max(3 * typical, 0.5)]
@@ -47,28 +47,28 @@ def calibrate_fisheye(pictures: Iterable[np.ndarray], board: Board) -> Fit:
     if not fit.rms <= max(MAX_RMS_SHARE * height, 0.5):
         raise AmiError(
             f"the fit failed: it misses the corners by {fit.rms:.2f} px RMS, so nothing was written. Use a flat board, "
-            "sharp pictures and one lens setting, with stabilisation off."
+            "sharp images and one lens setting, with stabilisation off."
         )
     normals = np.array([board_pose(view, fit.lens)[:3, 2] for view in fit.sightings])
     if np.abs(normals @ normals.T).min() > np.cos(MIN_TILT) or not doubt <= MAX_FOCAL_DOUBT:
         raise AmiError(
             "the views are too similar to fix the focal length, so nothing was written. Tilt the board by 30° or "
-            "more each way, and take it to the picture's edges."
+            "more each way, and take it to the image's edges."
         )
     return fit
 
 
-def _distinct_views(pictures: Iterable[np.ndarray], board: Board) -> tuple[list[Sighting], tuple[int, ...]]:
+def _distinct_views(images: Iterable[np.ndarray], board: Board) -> tuple[list[Sighting], tuple[int, ...]]:
     sightings: list[Sighting] = []
     outlines: list[np.ndarray] = []
     shape: tuple[int, ...] = ()
     count = found = 0
-    for count, picture in enumerate(pictures, 1):
-        if count > MAX_PICTURES:
-            raise AmiError(f"there are over {MAX_PICTURES} pictures. Give a shorter video; a minute is plenty.")
-        if picture.shape[:2] != (shape := shape or picture.shape[:2]):
-            raise AmiError(f"picture {count} is not {shape[1]}×{shape[0]}, as the first is. Use pictures of one size.")
-        if (sighting := board.find(picture)) is None:
+    for count, image in enumerate(images, 1):
+        if count > MAX_IMAGES:
+            raise AmiError(f"there are over {MAX_IMAGES} images. Give a shorter video; a minute is plenty.")
+        if image.shape[:2] != (shape := shape or image.shape[:2]):
+            raise AmiError(f"image {count} is not {shape[1]}×{shape[0]}, as the first is. Use images of one size.")
+        if (sighting := board.find(image)) is None:
             continue
         found += 1
         diagonals = sighting.pixels @ [[1, 0, 0.7, 0.7], [0, 1, 0.7, -0.7]]
@@ -79,12 +79,12 @@ def _distinct_views(pictures: Iterable[np.ndarray], board: Board) -> tuple[list[
     if found < MIN_VIEWS:
         raise AmiError(
             f"too few views: a board of {board.columns}x{board.rows} inner corners shows in {found} of {count} "
-            f"pictures, and {MIN_VIEWS} are needed. Count inner corners, not squares, and take 20 or more pictures."
+            f"images, and {MIN_VIEWS} are needed. Count inner corners, not squares, and take 20 or more images."
         )
     if len(sightings) < MIN_VIEWS:
         raise AmiError(
             f"the views are too similar: only {len(sightings)} of {found} differ, and {MIN_VIEWS} must. Move and tilt "
-            "the board between pictures."
+            "the board between images."
         )
     return [sightings[i] for i in np.unique(np.linspace(0, len(sightings) - 1, MAX_VIEWS).astype(int))], shape
 

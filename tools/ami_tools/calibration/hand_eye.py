@@ -1,4 +1,4 @@
-"""Where a wrist camera sits on the flange, from pictures of a board that stays put."""
+"""Where a wrist camera sits on the flange, from images of a board that stays put."""
 
 from itertools import combinations
 
@@ -6,25 +6,25 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from ami_core import poses
-from ami_core.errors import AmiError
-from ami_core.lens import Lens
+from ami_core.common import poses
+from ami_core.common.errors import AmiError
+from ami_core.sensors.intrinsics import Lens
 from ami_tools.calibration.board import Board, Sighting, board_pose, misses, rms, to_poses, to_vector
 from ami_tools.calibration.touches import require_varied_turns
 
 MIN_VIEWS = 6
 MAX_RMS_SHARE = 0.003
-"""Of the picture's height. It is wider than a lens's, because the arm's own errors are in it."""
+"""Of the image's height. It is wider than a lens's, because the arm's own errors are in it."""
 
 
 def calibrate_hand_eye(
-    flanges: np.ndarray, pictures: list[np.ndarray], board: Board, lens: Lens
+    flanges: np.ndarray, images: list[np.ndarray], board: Board, lens: Lens
 ) -> tuple[np.ndarray, float, int]:
     """The optical frame on the flange, the RMS in pixels, and how many views were used."""
-    seen = {index: sighting for index, picture in enumerate(pictures) if (sighting := board.find(picture))}
+    seen = {index: sighting for index, image in enumerate(images) if (sighting := board.find(image))}
     if len(seen) < MIN_VIEWS:
         raise AmiError(
-            f"too few views: the board shows in {len(seen)} of {len(pictures)} pictures, and {MIN_VIEWS} are needed. "
+            f"too few views: the board shows in {len(seen)} of {len(images)} images, and {MIN_VIEWS} are needed. "
             "Check --board, and take about 15 poses."
         )
     flanges = flanges[list(seen)]

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ami_core.errors import AmiError
-from ami_core.motion.executor import TICK
-from ami_core.motion.rocking import ARM_SECONDS
+from ami_core.common.errors import AmiError
+from ami_core.control.executor import TICK
+from ami_core.control.latency_excitation import ARM_SECONDS
 
 DELAYS = np.arange(-0.05, 0.8, 0.001)
 MIN_EXPLAINED = 0.7
-PICTURE_DEGREE = 4
+IMAGE_DEGREE = 4
 """Each pixel of a thumbnail is taken to be a polynomial of the joint's angle."""
 
 
@@ -33,7 +33,7 @@ def fit_latencies(series: dict[str, Any], cameras: list[str]) -> dict[str, tuple
     }
     for name in cameras:
         frames = between(f"camera/{name}", 1.5, ARM_SECONDS - 0.5)
-        found[f"camera/{name}"] = _delay(f"camera '{name}'", joint, frames, PICTURE_DEGREE)
+        found[f"camera/{name}"] = _delay(f"camera '{name}'", joint, frames, IMAGE_DEGREE)
     return found
 
 

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ami_core.errors import AmiError
-from ami_core.files import Versioned, read_mapping, read_yaml
-from ami_core.lens import Lens, load_lens
-from ami_core.outputs import publishing_file
-from ami_core.pictures import Mask, visible
-from ami_core.yaml_text import to_yaml
+from ami_core.common.errors import AmiError
+from ami_core.common.outputs import publishing_file
+from ami_core.common.settings_files import Versioned, read_mapping, read_yaml
+from ami_core.common.yaml_text import to_yaml
+from ami_core.sensors.images import Mask, visible
+from ami_core.sensors.intrinsics import Lens, load_lens
 
 MARKS = {"lens": ("camera_matrix", "intrinsic_type"), "mask": ("polygons",), "measurement": ("robot_file",)}
 """For each kind of calibration file, the keys that tell it."""
@@ -37,7 +37,7 @@ def describe_lens(lens: Lens, rms: float | None) -> tuple[dict[str, Any], str]:
         f"{lens.model}, {lens.width}×{lens.height}\n"
         f"fx {lens.fx:.2f}, fy {lens.fy:.2f}, cx {lens.cx:.2f}, cy {lens.cy:.2f}\n"
         f"k {', '.join(f'{k:.5f}' for k in lens.k)}\n"
-        + (f"It sees {view:.0f}° from top to bottom." if np.isfinite(view) else "Its model ends inside the picture.")
+        + (f"It sees {view:.0f}° from top to bottom." if np.isfinite(view) else "Its model ends inside the image.")
         + ("" if rms is None else f" The fit missed its corners by {rms:.3f} px RMS.")
     )
     return lens.model_dump(mode="json") | {"rms_px": rms}, text
@@ -46,7 +46,7 @@ def describe_lens(lens: Lens, rms: float | None) -> tuple[dict[str, Any], str]:
 def describe_mask(mask: Mask) -> tuple[dict[str, Any], str]:
     share = 1 - float(visible(mask.polygons, 224, 224).mean())
     result = {"polygons": len(mask.polygons), "hidden_share": share}
-    return result, f"A mask of {len(mask.polygons)} polygons. It hides {share:.0%} of the picture's centred square."
+    return result, f"A mask of {len(mask.polygons)} polygons. It hides {share:.0%} of the image's centred square."
 
 
 def describe_file(path: Path) -> tuple[dict[str, Any], str]:
@@ -80,8 +80,8 @@ def _holds(path: Path, kind: str) -> bool:
         return False
 
 
-def picture_beside(out: Path, word: str, source: Path) -> Path:
-    """Where a result's picture goes. It replaces an earlier result's, unless that is the painted `source`."""
+def image_beside(out: Path, word: str, source: Path) -> Path:
+    """Where a result's image goes. It replaces an earlier result's, unless that is the painted `source`."""
     path, copies = out.with_name(f"{out.stem}_{word}.png"), 1
     while path.exists() and (not out.exists() or path.samefile(source)):
         copies += 1

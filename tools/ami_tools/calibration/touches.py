@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ami_core.errors import AmiError
+from ami_core.common.errors import AmiError
 from ami_core.robot import Robot
 
 MIN_TOUCHES = 4

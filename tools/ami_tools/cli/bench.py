@@ -8,15 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from ami_tools.cli import speed
-from ami_tools.cli.common import (
-    AsJson,
-    Workers,
-    report,
-    require_extra,
-    require_learning,
-    require_ros,
-    require_runtime,
-)
+from ami_tools.cli.common import AsJson, Workers, report, require_extra, require_learning, require_ros, require_runtime
 
 app = Typer(help="Measure on this machine.\n\nExample: ami bench policy", no_args_is_help=True)
 for command in (speed.policy, speed.depth, speed.executor, speed.live, speed.seams):
@@ -26,7 +18,7 @@ for command in (speed.policy, speed.depth, speed.executor, speed.live, speed.sea
 @app.command()
 def scenes(
     episodes: Annotated[int, Option(min=0, max=10_000, help="Of the expert, for each task and factor.")] = 25,
-    views: Annotated[int, Option(min=0, max=10_000, help="First pictures to check, for each of them.")] = 100,
+    views: Annotated[int, Option(min=0, max=10_000, help="First images to check, for each of them.")] = 100,
     sheet: Annotated[Path | None, Option(help="Draw a contact sheet of every factor into this JPEG.")] = None,
     workers: Workers = 0,
     as_json: AsJson = False,
@@ -36,7 +28,7 @@ def scenes(
     Example: ami bench scenes --episodes 5 --views 20 --sheet runs/factors.jpg
     """
     require_runtime()
-    from ami_tools.bench.scenes import bench_scenes, contact_sheet
+    from ami_tools.benchmarks.scenes import bench_scenes, contact_sheet
 
     if sheet:
         contact_sheet(sheet)
@@ -56,11 +48,11 @@ def blind(
     Example: ami bench blind runs/blind_bundle
     """
     require_runtime()
-    from ami_core.bundle import Bundle
-    from ami_core.inference import Network
-    from ami_tools.bench.blind import bench_blind
+    from ami_core.policy.bundle import Bundle
+    from ami_core.policy.onnx_policy import OnnxPolicy
+    from ami_tools.benchmarks.blind import bench_blind
 
-    successes = bench_blind(Network(Bundle.open(bundle), "cpu", threads=1), episodes)
+    successes = bench_blind(OnnxPolicy(Bundle.open(bundle), "cpu", threads=1), episodes)
     report({"episodes": episodes, "successes": successes}, f"It solved {successes} of {episodes}.", as_json)
 
 
@@ -76,8 +68,8 @@ def trials(
     Example: ami bench trials --episodes 10
     """
     require_runtime()
-    from ami_core.options import Options
-    from ami_tools.bench.trials import bench_trials
+    from ami_nodes.arguments import Options
+    from ami_tools.benchmarks.trials import bench_trials
 
     result = bench_trials(Options.parse({"task": task, "bundle": bundle or "", "provider": "cpu"}), episodes)
     summary = "One worker: {real_time_factor:.1f}× real time. Two are {two_workers:.2f}× as fast as one."
@@ -99,9 +91,9 @@ def faults(
     Example: ami bench faults --only estop,executor_killed --runs 3
     """
     require_ros()
-    from ami_core.errors import AmiError
-    from ami_sim.faults import FAULTS
-    from ami_tools.bench.faults import INTERRUPTED, bench_faults, table
+    from ami_core.common.errors import AmiError
+    from ami_sim.faults.catalogue import FAULTS
+    from ami_tools.benchmarks.faults import INTERRUPTED, bench_faults, table
 
     chosen = list(dict.fromkeys(only.lower().replace(",", " ").split()))
     if sequences is None:
@@ -124,7 +116,7 @@ def contact(as_json: AsJson = False) -> None:
     Example: ami bench contact --json
     """
     require_runtime()
-    from ami_tools.bench.contact import bench_contact
+    from ami_tools.benchmarks.contact import bench_contact
 
     result = bench_contact()
     line = "{0:10} peak {peak_n:5.1f} N, a second later {resting_n:5.1f} N, {1}"
@@ -142,7 +134,7 @@ def memory(
     Example: ami bench memory --minutes 30
     """
     require_ros()
-    from ami_tools.bench.memory import bench_memory
+    from ami_tools.benchmarks.memory import bench_memory
 
     result = bench_memory(minutes)
     lines = [
@@ -165,12 +157,12 @@ def pusht(
     """
     require_runtime()
     require_extra("pusht", "gym_pusht")
-    from ami_core.bundle import Bundle
-    from ami_core.inference import Network
-    from ami_tools.bench.pusht import bench_pusht
+    from ami_core.policy.bundle import Bundle
+    from ami_core.policy.onnx_policy import OnnxPolicy
+    from ami_tools.benchmarks.pusht import bench_pusht
 
     with redirect_stdout(sys.stderr):  # pygame greets on import.
-        result = bench_pusht(Network(Bundle.open(bundle), "cpu"), range(seed, seed + episodes))
+        result = bench_pusht(OnnxPolicy(Bundle.open(bundle), "cpu"), range(seed, seed + episodes))
     summary = "Mean best coverage {score:.3f} ± {standard_error:.3f}; {successes} of {episodes} episodes succeeded."
     report(result, summary.format(**result), as_json)
 
@@ -186,7 +178,7 @@ def recording(
     Example: ami bench recording --minutes 1 --kills 3
     """
     require_ros()
-    from ami_tools.bench.recording import bench_recording
+    from ami_tools.benchmarks.recording import bench_recording
 
     result = bench_recording(minutes, kills)
     summary = (
@@ -208,7 +200,7 @@ def drip(
     Example: ami bench drip watch.npz
     """
     require_learning()
-    from ami_tools.learning.bench.imu import bench_drip
+    from ami_tools.benchmarks.imu import bench_drip
 
     rows = bench_drip(data, steps, workers)
     line = (

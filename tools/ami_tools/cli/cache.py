@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Context, Typer
 
-from ami_core import caches
-from ami_core.errors import UnknownName
-from ami_core.outputs import format_size
+from ami_core.common import caches
+from ami_core.common.errors import UnknownName
+from ami_core.common.outputs import format_size
 from ami_tools.cli.common import AsJson, report
 
 app = Typer()

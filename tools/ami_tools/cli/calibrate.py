@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from ami_core.errors import AmiError
+from ami_core.common.errors import AmiError
 from ami_tools.cli.common import AsJson, report, require_ros, require_runtime
 
 if TYPE_CHECKING:
-    from ami_core.options import Options
+    from ami_nodes.arguments import Options
     from ami_tools.calibration.results import Measurement
 
 app = Typer(
@@ -81,8 +81,8 @@ def realsense(
     require_runtime()
     from contextlib import closing
 
-    from ami_core.lens import save_lens
-    from ami_core.sources.realsense import RealSense
+    from ami_core.sensors.intrinsics import save_lens
+    from ami_core.sensors.sources.realsense import RealSense
     from ami_tools.calibration.results import describe_lens
 
     with _publishing(out, overwrite, "lens") as new, closing(RealSense(device, size, rate)) as source:
@@ -95,7 +95,7 @@ def realsense(
 def mask(
     out: Out,
     photos: Photos = None,
-    painted: Annotated[bool, Option("--painted", help="PHOTOS is one picture with the mask painted magenta.")] = False,
+    painted: Annotated[bool, Option("--painted", help="PHOTOS is one image with the mask painted magenta.")] = False,
     robot: LiveRobot = None,
     camera: CameraName = None,
     seconds: Seconds = 20,
@@ -243,7 +243,7 @@ def _ask_before_moving() -> None:
 
 
 def _options(robot: str, live: bool, **more: str) -> "Options":
-    from ami_core.options import Options
+    from ami_nodes.arguments import Options
 
     if live:
         require_ros()
@@ -262,7 +262,7 @@ def _live_photos(kind: str, robot: str | None, camera: str | None, seconds: floa
 
 
 def _measure(measure: Callable[[], "Measurement"], out: Path | None, overwrite: bool, as_json: bool) -> None:
-    from ami_core.files import write_yaml
+    from ami_core.common.settings_files import write_yaml
 
     with _publishing(out, overwrite, "measurement") if out else nullcontext() as new:
         measurement = measure()

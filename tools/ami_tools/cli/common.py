@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ami_core.errors import AmiError
+from ami_core.common.errors import AmiError
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else, on standard output.")]
 MapFile = Annotated[

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from ami_core.errors import AmiError, UnknownName
+from ami_core.common.errors import AmiError, UnknownName
 from ami_tools.cli.common import AsJson, Changes, MapFile, Preset, report, require_learning, require_runtime
-from ami_tools.progress import say
+from ami_tools.common.progress import say
 
 app = Typer(help="Look at a dataset, or convert it.\n\nExample: ami data check runs/demos", no_args_is_help=True)
 
@@ -19,7 +19,7 @@ VERDICTS = {
     "safe": "Safe: the task can still be learnt.",
     "costly": "Costly: it removes something, or needs longer. If more --steps do not lower the share, weaken it.",
     "harmful": "Harmful: it destroys what the task needs, or far more --steps are needed. Weaken it.",
-    "undecided": "Undecided: give more --steps, or check that the pictures show the task.",
+    "undecided": "Undecided: give more --steps, or check that the images show the task.",
 }
 
 
@@ -50,7 +50,7 @@ def check(
     Example: ami data check runs/demos --robot my_cell.yaml
     """
     require_runtime()
-    from ami_core.options import Options
+    from ami_nodes.arguments import Options
     from ami_tools.data.census import describe_census, take_census
     from ami_tools.data.check import Checker
     from ami_tools.data.findings import condensed
@@ -88,8 +88,8 @@ def view(
     Example: ami data view runs/demos --augment robust --out runs/demos_view
     """
     require_runtime()
-    from ami_core.outputs import publishing_folder
-    from ami_core.sources.playback import is_footage, read_frames
+    from ami_core.common.outputs import publishing_folder
+    from ami_core.sensors.sources.playback import is_footage, read_frames
     from ami_tools.data.census import describe_census, take_census
     from ami_tools.data.formats import find, open_datasets
     from ami_tools.data.view import Page
@@ -97,15 +97,13 @@ def view(
     name, settings = path.resolve().name, None
     if augment or preset or changes:
         require_learning()
-        from ami_tools.learning.scenes.sheet import contact_sheets, photo_sheet
-        from ami_tools.presets import resolve
+        from ami_tools.training.augmentations.sheet import contact_sheets, photo_sheet
+        from ami_tools.training.presets import resolve
 
         settings = resolve(preset or "cpu", "dp", changes or (), augment or "robust")
     is_bare = path.exists() and not find(path) and is_footage(path)
     if is_bare and not settings:
-        raise AmiError(
-            f"{path} holds pictures and no episodes. Add --augment robust to see what training does to them."
-        )
+        raise AmiError(f"{path} holds images and no episodes. Add --augment robust to see what training does to them.")
     datasets = [] if is_bare else open_datasets([path], map_file)
     out = out or Path(f"{name.partition('.')[0]}_view")
     with publishing_folder(out) as folder:
@@ -113,7 +111,7 @@ def view(
         if settings and is_bare:
             census: dict[str, Any] = {"format": "pictures", "episodes": 0, "missing": []}
             page.add_sheet("photos", photo_sheet(read_frames(path, settings.rate, census["missing"].append), settings))
-            page.write(name, "Pictures without a calibration or a robot's state.", census["missing"])
+            page.write(name, "Images without a calibration or a robot's state.", census["missing"])
         else:
             for camera, sheet in (contact_sheets(datasets, settings) if settings else {}).items():
                 page.add_sheet(camera, sheet)
@@ -121,7 +119,7 @@ def view(
             page.write(name, describe_census(census), census["missing"])
     _warn(census)
     index = out / "index.html"
-    shows = "what training does to the pictures" if is_bare else f"{len(page.sections)} episodes"
+    shows = "what training does to the images" if is_bare else f"{len(page.sections)} episodes"
     report(census | {"page": str(index)}, f"Open {index}. It shows {shows}.", as_json)
 
 
@@ -141,8 +139,8 @@ def criterion(
     """
     require_learning()
     from ami_tools.data.formats import open_datasets
-    from ami_tools.learning.criterion import criterion as judge
-    from ami_tools.presets import resolve
+    from ami_tools.training.criterion import criterion as judge
+    from ami_tools.training.presets import resolve
 
     own = ["shift=0", "jitter=0"] * (recipe.lower() == "plain") + [f"warm_steps={steps}", *(changes or ())]
     result = judge(open_datasets([path], map_file), resolve(preset or "cpu", "dp", own, recipe))

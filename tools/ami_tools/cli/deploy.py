@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ami_core.checks import WARNING
-from ami_core.errors import AmiError
+from ami_core.common.checks import WARNING
+from ami_core.common.errors import AmiError
 from ami_tools.cli.common import AsJson, MapFile, Provider, report, require_extra, require_runtime
 
 
@@ -22,8 +22,8 @@ def run(
     """
     require_runtime()
     from ami_bringup.graph import defaults
-    from ami_core.options import Options
-    from ami_tools.run import parse_arguments, run_graph
+    from ami_nodes.arguments import Options
+    from ami_tools.live.run import parse_arguments, run_graph
 
     if show_args:
         values = defaults(graph)
@@ -46,7 +46,7 @@ def _summary(figures: dict[str, Any]) -> str:
     if "trials" in figures:
         lines.append("{trials} trials have their verdict.")
     if figures["latency_ms"]["p50"]:
-        lines.append("Picture to chunk on {provider}: {latency_ms[p50]:.1f} ms, and {latency_ms[p99]:.1f} ms at p99.")
+        lines.append("Image to chunk on {provider}: {latency_ms[p50]:.1f} ms, and {latency_ms[p99]:.1f} ms at p99.")
     return "\n".join(lines).format(**figures) or "Nothing ran."
 
 
@@ -65,12 +65,12 @@ def replay(
     Example: ami replay models/unplug_charger runs/demos/episode_00000.mcap
     """
     require_runtime()
-    from ami_core.bundle import Bundle
-    from ami_core.inference import Network
-    from ami_core.options import Options
-    from ami_tools.replay import Replay
+    from ami_core.policy.bundle import Bundle
+    from ami_core.policy.onnx_policy import OnnxPolicy
+    from ami_nodes.arguments import Options
+    from ami_tools.evaluation.replay import Replay
 
-    done = Replay(Network(Bundle.open(bundle), provider), Options(robot=robot).load_robot(), seed)
+    done = Replay(OnnxPolicy(Bundle.open(bundle), provider), Options(robot=robot).load_robot(), seed)
     done.run(source, map_file)
     result: dict[str, Any] = {
         "chunks": done.chunks,
@@ -90,7 +90,7 @@ def replay(
             "\n{0:16}{policy:9.3g}{still:9.3g}".format(name, **row) for name, row in result["errors"].items()
         )
     if plot:
-        from ami_tools.plots import plot_errors, plot_rollout
+        from ami_tools.evaluation.plots import plot_errors, plot_rollout
 
         if done.last_rollout:
             plot_rollout(*done.last_rollout, plot)
@@ -113,9 +113,9 @@ def doctor(
     Example: ami doctor robot:=my_cell.yaml bundle:=runs/my_bundle
     """
     require_runtime()
-    from ami_core.options import Options
-    from ami_tools.doctor import examine
-    from ami_tools.run import parse_arguments
+    from ami_nodes.arguments import Options
+    from ami_tools.live.doctor import examine
+    from ami_tools.live.run import parse_arguments
 
     checks = list(examine(Options.parse(parse_arguments(arguments or []))))
     marks = ["FAIL" if not ok else "WARN" if detail.startswith(WARNING) else "ok" for _, ok, detail in checks]

@@ -1,11 +1,11 @@
-"""`ami depth`: models that estimate depth from a colour picture."""
+"""`ami depth`: models that estimate depth from a colour image."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from ami_core.errors import AmiError
+from ami_core.common.errors import AmiError
 from ami_tools.cli.common import AsJson, Provider, report, require_learning, require_runtime
 
 DEFAULT_MODEL = "depth-anything/Depth-Anything-V2-Small-hf"
@@ -20,7 +20,7 @@ def export(
     model: Annotated[
         str, Argument(help="A transformers Depth Anything checkpoint: a hub name or a folder.")
     ] = DEFAULT_MODEL,
-    size: Annotated[int, Option(help="The side of the picture that it works on: a multiple of 14.")] = 224,
+    size: Annotated[int, Option(help="The side of the image that it works on: a multiple of 14.")] = 224,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the bundle in --out.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -29,8 +29,8 @@ def export(
     Example: ami depth export depth-anything/Depth-Anything-V2-Small-hf --size 224 --out runs/depth
     """
     require_learning()
-    from ami_core.outputs import claiming, is_occupied
-    from ami_tools.learning.depth.export import export_checkpoint
+    from ami_core.common.outputs import claiming, is_occupied
+    from ami_tools.training.depth.export import export_checkpoint
 
     with claiming(out):
         if not overwrite and is_occupied(out):
@@ -46,7 +46,7 @@ def fit(
     teacher: Annotated[str | None, Option(help="Distil this depth bundle or checkpoint into a small student.")] = None,
     size: Annotated[int, Option(help="A multiple of 14, or of 16 for a student.")] = 112,
     steps: Annotated[int, Option(min=1, max=10_000_000, help="Of training.")] = 2000,
-    frames: Annotated[int, Option(min=1, max=1_000_000, help="About how many pictures to use.")] = 3000,
+    frames: Annotated[int, Option(min=1, max=1_000_000, help="About how many images to use.")] = 3000,
     backbone: Annotated[
         str, Option(help="Without --teacher: a DINOv2's hub name or folder.")
     ] = "facebook/dinov2-small",
@@ -58,8 +58,8 @@ def fit(
     Example: ami depth fit runs/demos --teacher depth-anything/Depth-Anything-V2-Small-hf --out runs/student
     """
     require_learning()
-    from ami_tools.learning.depth.fit import Fit
-    from ami_tools.learning.depth.fit import fit as run_fit
+    from ami_tools.training.depth.fit import Fit
+    from ami_tools.training.depth.fit import fit as run_fit
 
     result = run_fit(data, out, Fit(size=size, steps=steps, frames=frames, teacher=teacher, backbone=backbone), resume)
     report({"bundle": str(out)} | result, f"Wrote {out}. Next: ami depth eval {out}", as_json)
@@ -81,12 +81,12 @@ def evaluate(
     Example: ami depth eval models/depth_student --data my_pairs
     """
     require_runtime()
-    from ami_core.depth.model import DepthBundle, DepthModel
-    from ami_core.options import Options
-    from ami_tools import depth_errors
+    from ami_core.policy.depth_model import DepthBundle, DepthModel
+    from ami_nodes.arguments import Options
+    from ami_tools.common.progress import track
     from ami_tools.data.rgbd import no_frames, read_groups
-    from ami_tools.progress import track
-    from ami_tools.trials.text import to_columns
+    from ami_tools.evaluation import depth_errors
+    from ami_tools.evaluation.trials.text import to_columns
 
     opened = {str(folder): DepthModel(DepthBundle.open(folder), provider) for folder in models}
     size, sets = max(model.bundle.manifest.size for model in opened.values()), {}
@@ -103,6 +103,6 @@ def evaluate(
         for name, frames in track(sets.items(), "Estimating", len(sets))
         for model, errors in depth_errors.score(opened, frames).items()
     ]
-    grid = [["pictures", "frames", "model", "AbsRel", "within 25%"]]
+    grid = [["images", "frames", "model", "AbsRel", "within 25%"]]
     grid += [[r["condition"], r["frames"], r["model"], f"{r['abs_rel']:.3f}", f"{r['within_25']:.1%}"] for r in rows]
     report({"errors": rows}, to_columns(grid), as_json)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ami_core.errors import AmiError
-from ami_core.outputs import claiming
+from ami_core.common.errors import AmiError
+from ami_core.common.outputs import claiming
 from ami_tools.cli.common import (
     AsJson,
     Changes,
@@ -22,8 +22,8 @@ from ami_tools.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from ami_core.bundle import Bundle
-    from ami_tools.learning.checkpoint import Checkpoint
+    from ami_core.policy.bundle import Bundle
+    from ami_tools.training.checkpoint import Checkpoint
 
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out, if there is one.")]
 
@@ -45,11 +45,11 @@ def demos(
     Example: ami demos unplug_charger --episodes 400 --out runs/demos
     """
     require_runtime()
-    from ami_core.options import Options
-    from ami_core.share import config_file
+    from ami_core.common.share import config_file
+    from ami_nodes.arguments import Options
     from ami_sim.perturbations import Perturbation
-    from ami_tools.demos import record_demos
-    from ami_tools.progress import track
+    from ami_tools.common.progress import track
+    from ami_tools.evaluation.demonstrations import record_demos
 
     options = Options.parse({"task": task, "perturb": perturb, "level": level})
     seeds, perturbation = range(seed, seed + episodes), Perturbation.of(options)
@@ -88,7 +88,7 @@ def train(
     """
     require_learning()
     from ami_tools.data.formats import open_datasets
-    from ami_tools.presets import resolve, resolve_tuning
+    from ami_tools.training.presets import resolve, resolve_tuning
 
     if parent and (method or preset or recipe or depth or reuse):
         raise AmiError(
@@ -96,8 +96,8 @@ def train(
         )
     settings = resolve(preset or "cpu", method or "ami-soft", () if parent else changes or (), recipe or "robust")
     opened = open_datasets(datasets, map_file)
-    from ami_tools.learning.checkpoint import Checkpoint
-    from ami_tools.learning.train import train as run_training
+    from ami_tools.training.checkpoint import Checkpoint
+    from ami_tools.training.train import train as run_training
 
     trained, shared = (Checkpoint.open(folder) if folder else None for folder in (parent, reuse))
     if trained and trained.run.distilled:
@@ -122,9 +122,9 @@ def distill(
     """
     require_learning()
     from ami_tools.data.formats import open_datasets
-    from ami_tools.learning.checkpoint import Checkpoint
-    from ami_tools.learning.train import train as run_training
-    from ami_tools.presets import resolve_distilling
+    from ami_tools.training.checkpoint import Checkpoint
+    from ami_tools.training.presets import resolve_distilling
+    from ami_tools.training.train import train as run_training
 
     teacher = Checkpoint.open(checkpoint)
     settings = resolve_distilling(teacher.run.settings, steps, changes or ())
@@ -156,16 +156,16 @@ def export(
     Example: ami export runs/unplug --out runs/unplug_bundle
     """
     require_runtime()
-    from ami_core.bundle import MANIFEST, Bundle
-    from ami_core.depth.model import DepthModel
-    from ami_core.inference import Network
+    from ami_core.policy.bundle import MANIFEST, Bundle
+    from ami_core.policy.depth_model import DepthModel
+    from ami_core.policy.onnx_policy import OnnxPolicy
 
     result: dict[str, Any] = {"bundle": str(out or checkpoint)}
     lines = []
     if out is not None:
         require_learning()
-        from ami_tools.learning.checkpoint import Checkpoint
-        from ami_tools.learning.export import export as run_export
+        from ami_tools.training.checkpoint import Checkpoint
+        from ami_tools.training.export.bundles import export as run_export
 
         opened = Checkpoint.open(checkpoint)
         if snapshots and (warm or optimise or not opened.run.snapshots):
@@ -181,7 +181,7 @@ def export(
         raise AmiError("give --out, the folder for the bundle. Only --warm on a bundle needs none.")
     if warm:
         bundle = Bundle.open(out or checkpoint)
-        result["provider"] = provider = Network(bundle).provider
+        result["provider"] = provider = OnnxPolicy(bundle).provider
         DepthModel.of(bundle)
         built = provider == "tensorrt"
         lines.append("Its TensorRT engine is cached." if built else f"No engine was built: it runs on {provider} here.")
@@ -189,8 +189,8 @@ def export(
 
 
 def _optimise(checkpoint: "Checkpoint", bundle: "Bundle", lines: list[str]) -> list[dict[str, Any]]:
-    from ami_tools.learning.export import example_feeds
-    from ami_tools.learning.optimise import optimise
+    from ami_tools.training.export.bundles import example_feeds
+    from ami_tools.training.export.optimise import optimise
 
     forms = optimise(bundle, example_feeds(checkpoint, bundle.contract))
     for form in forms:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from ami_core.errors import AmiError, describe
+from ami_core.common.errors import AmiError, describe
 from ami_tools.cli import bench, cache, calibrate, data, deploy, depth, learn, trials
 
 app = typer.Typer(

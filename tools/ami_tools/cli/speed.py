@@ -1,20 +1,12 @@
-"""The commands of `ami bench` that time the path from a picture to the arm."""
+"""The commands of `ami bench` that time the path from an image to the arm."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from ami_core.errors import AmiError
-from ami_tools.cli.common import (
-    AsJson,
-    Provider,
-    Workers,
-    report,
-    require_learning,
-    require_ros,
-    require_runtime,
-)
+from ami_core.common.errors import AmiError
+from ami_tools.cli.common import AsJson, Provider, Workers, report, require_learning, require_ros, require_runtime
 
 Threads = Annotated[int, Option(min=1, max=256, help="CPU threads for each side.")]
 Runs = Annotated[int, Option(min=1, help="Timed runs of each side.")]
@@ -42,9 +34,9 @@ def policy(
         if bundle:
             raise AmiError("--peer builds one architecture on both sides, and takes no bundle. Leave it out.")
         return _beside_peer(peer, provider, threads, runs or 30, as_json)
-    from ami_core.bundle import Bundle
-    from ami_core.share import share
-    from ami_tools.learning.bench.eager import bench_policy
+    from ami_core.common.share import share
+    from ami_core.policy.bundle import Bundle
+    from ami_tools.benchmarks.eager import bench_policy
 
     result = bench_policy(Bundle.open(bundle or share() / "models" / "unplug_charger"), provider, threads, runs or 500)
     summary = (
@@ -57,7 +49,7 @@ def policy(
 
 
 def _beside_peer(python: Path, provider: str, threads: int, runs: int, as_json: bool) -> None:
-    from ami_tools.learning.bench.peer import bench_peer
+    from ami_tools.benchmarks.peer import bench_peer
 
     result = bench_peer(python, provider, threads, runs)
     line = "{name:30} {p50:7.1f} ms (p99 {p99:.1f}), {cpu:7.1f} ms of CPU, {parameters:,} parameters, {speedup:.1f}×"
@@ -80,9 +72,9 @@ def depth(
     Example: ami bench depth --provider cpu
     """
     require_learning()
-    from ami_core.depth.model import DepthBundle
-    from ami_core.share import share
-    from ami_tools.learning.bench.eager import bench_depth
+    from ami_core.common.share import share
+    from ami_core.policy.depth_model import DepthBundle
+    from ami_tools.benchmarks.eager import bench_depth
 
     result = bench_depth(
         model, DepthBundle.open(student or share() / "models" / "depth_student"), provider, threads, runs
@@ -105,7 +97,7 @@ def executor(
     Example: ami bench executor
     """
     require_runtime()
-    from ami_tools.bench.executor import bench_executor
+    from ami_tools.benchmarks.executor import bench_executor
 
     result = bench_executor(episodes)
     summary = (
@@ -128,7 +120,7 @@ def live(
     Example: ami bench live --episodes 10
     """
     require_ros()
-    from ami_tools.bench.live import bench_live
+    from ami_tools.benchmarks.live import bench_live
 
     result = bench_live({"task": task, "bundle": str(bundle or ""), "provider": provider, "episodes": str(episodes)})
     summary = (
@@ -155,10 +147,10 @@ def seams(
     Example: ami bench seams --delay 0.2 --episodes 20
     """
     require_runtime()
-    from ami_core.files import validate
-    from ami_core.options import Options
-    from ami_tools.bench.seams import bench_seams
-    from ami_tools.trials.suite import Suite
+    from ami_core.common.settings_files import validate
+    from ami_nodes.arguments import Options
+    from ami_tools.benchmarks.seams import bench_seams
+    from ami_tools.evaluation.trials.suite import Suite
 
     options = Options.parse({"task": task, "bundle": bundle or "", "provider": "cpu"})
     suite = validate(Suite, {"factors": factors, "episodes": episodes, "seed": seed}, "the options")

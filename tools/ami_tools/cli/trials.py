@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from ami_core.errors import AmiError
+from ami_core.common.errors import AmiError
 from ami_tools.cli.common import AsJson, Provider, Workers, require_extra, require_runtime
 from ami_tools.cli.common import report as say_result
 
@@ -41,12 +41,12 @@ def run(
     require_runtime()
     if ray_address:
         require_extra("ray", "ray")
-    from ami_core.files import read_yaml, validate
-    from ami_core.options import Options
-    from ami_tools.trials.findings import tabulate
-    from ami_tools.trials.runner import prepare, run_trials
-    from ami_tools.trials.suite import Suite
-    from ami_tools.trials.text import rates, to_columns
+    from ami_core.common.settings_files import read_yaml, validate
+    from ami_nodes.arguments import Options
+    from ami_tools.evaluation.trials.findings import tabulate
+    from ami_tools.evaluation.trials.runner import prepare, run_trials
+    from ami_tools.evaluation.trials.suite import Suite
+    from ami_tools.evaluation.trials.text import rates, to_columns
 
     written = read_yaml(suite, Suite) if suite else Suite()
     if suite and written.task and (suite.parent / written.task).is_file():
@@ -75,8 +75,8 @@ def report(
     Example: ami trials report runs/trials
     """
     require_runtime()
-    from ami_core.trials.log import Log
-    from ami_tools.trials.report import write_report
+    from ami_core.episodes.trials.log import Log
+    from ami_tools.evaluation.trials.report import write_report
 
     page = out or folders[0] / "report.html"
     if page.suffix.lower() != ".html":

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ami_core.errors import AmiError
+from ami_core.common.errors import AmiError
 from ami_core.recording.gaps import Gaps
 from ami_tools.data import timeline
 from ami_tools.data.episode import COMMANDS, Episode, Signal

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from ami_core import poses
-from ami_core.bundle import PoseRow, Provenance
-from ami_core.caches import cache_root, cached, content_digest, make_room, require_room
-from ami_core.depth.model import DepthBundle, DepthModel
-from ami_core.errors import AmiError
-from ami_core.files import Strict
-from ami_core.spaces import Spaces
-from ami_core.task import FIRST_REPORTING_SEED
+from ami_core.common import poses
+from ami_core.common.caches import cache_root, cached, content_digest, make_room, require_room
+from ami_core.common.errors import AmiError
+from ami_core.common.settings_files import Strict
+from ami_core.episodes.task import FIRST_REPORTING_SEED
+from ami_core.policy.bundle import PoseRow, Provenance
+from ami_core.policy.depth_model import DepthBundle, DepthModel
+from ami_core.policy.spaces import Spaces
+from ami_tools.common.progress import say, track
 from ami_tools.data.dataset import Dataset, fingerprint
 from ami_tools.data.episode import Episode
+from ami_tools.data.row_file import RowFile
 from ami_tools.data.samples import load_samples
-from ami_tools.data.table import Table
-from ami_tools.progress import say, track
 
 LAYOUT = 5
 """Part of the cache's key: raise it when the same recordings would give other samples."""
@@ -45,7 +45,7 @@ class SampleCache:
         self.spaces, self.provenance, self.skipped = spaces, index.provenance, index.skipped
         self.key = folder.name
         self._tables = {
-            name: Table((folder / name).open("rb"), kind, shape[1:]) for name, (kind, shape) in index.arrays.items()
+            name: RowFile((folder / name).open("rb"), kind, shape[1:]) for name, (kind, shape) in index.arrays.items()
         }
         if any(len(table) != index.arrays[name][1][0] for name, table in self._tables.items()):
             raise ValueError("a file of the cache is cut short")
@@ -73,14 +73,14 @@ class SampleCache:
     def __len__(self) -> int:
         return len(self.episode)
 
-    def table(self, name: str) -> Table:
+    def table(self, name: str) -> RowFile:
         """`state` or `actions`."""
         return self._tables[name]
 
-    def batch(self, rows: np.ndarray, pictures: bool = True) -> dict[str, np.ndarray]:
+    def batch(self, rows: np.ndarray, images: bool = True) -> dict[str, np.ndarray]:
         """`state`, `actions`, `imitate` and each `image_CAMERA`, for these samples."""
         batch = {name: self._tables[name][rows] for name in ("state", "actions", "imitate")}
-        for camera in self.spaces.cameras if pictures else ():
+        for camera in self.spaces.cameras if images else ():
             batch[f"image_{camera}"] = self._tables[f"pictures_{camera}"][self._tables[f"frames_{camera}"][rows]]
         return batch
 
@@ -141,8 +141,8 @@ def _build(datasets: Sequence[Dataset], spaces: Spaces, failures: bool, depth: D
             skipped.append(str(error))
             continue
         arrays = {"state": samples.state, "actions": samples.actions, "imitate": samples.imitate}
-        for camera, (pictures, indices) in seen.items():
-            arrays |= {f"pictures_{camera}": pictures, f"frames_{camera}": indices + count(f"pictures_{camera}")}
+        for camera, (images, indices) in seen.items():
+            arrays |= {f"pictures_{camera}": images, f"frames_{camera}": indices + count(f"pictures_{camera}")}
         sizes.append(sum(rows.nbytes for rows in arrays.values()))
         if len(sizes) == EPISODES_TO_ESTIMATE:
             require_room(min(sizes) * max(claimed - len(skipped) - len(episodes), 1))

@@ -6,19 +6,19 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ami_core import poses
-from ami_core.errors import AmiError
-from ami_core.fitness import tcp_mismatch
-from ami_core.policy import BLACK_LEVEL, FROZEN_TRAVEL
+from ami_core.common import poses
+from ami_core.common.errors import AmiError
+from ami_core.policy.compatibility import tcp_mismatch
+from ami_core.policy.runner import BLACK_LEVEL, FROZEN_TRAVEL
+from ami_core.policy.spaces import Spaces
 from ami_core.robot import Robot
-from ami_core.spaces import Spaces
 from ami_tools.data.cache import WORTH_LEARNING, first_episode
 from ami_tools.data.dataset import Dataset
 from ami_tools.data.episode import Episode
 from ami_tools.data.findings import Finding
 from ami_tools.data.frames import Frames
 from ami_tools.data.samples import first_moving_frame, sample_episode
-from ami_tools.settings import Settings
+from ami_tools.training.settings import Settings
 
 MAX_IDLE_SECONDS = 1.0
 FROZEN_SECONDS = 0.3
@@ -103,7 +103,7 @@ def _cameras(episode: Episode) -> list[Finding]:
     return [
         Finding(kind, f"camera '{camera}' {detail}")
         for camera, frames in episode.frames.items()
-        for kind, detail in _pictures(episode, frames)
+        for kind, detail in _images(episode, frames)
     ]
 
 
@@ -129,14 +129,14 @@ def _motion(episode: Episode) -> Iterator[Finding]:
             )
 
 
-def _pictures(episode: Episode, frames: Frames) -> Iterator[tuple[str, str]]:
+def _images(episode: Episode, frames: Frames) -> Iterator[tuple[str, str]]:
     times = frames.times
     black, frozen, since, last = 0, 0.0, 0, None
-    for index, picture in enumerate(frames.all()):
-        black += picture.max() <= BLACK_LEVEL
-        # A lossy codec changes a repeated picture a little, so "the same" allows one grey level.
-        if last is None or last.shape != picture.shape or cv2.norm(picture, last, cv2.NORM_INF) > 1:
-            since, last = index, picture
+    for index, image in enumerate(frames.all()):
+        black += image.max() <= BLACK_LEVEL
+        # A lossy codec changes a repeated image a little, so "the same" allows one grey level.
+        if last is None or last.shape != image.shape or cv2.norm(image, last, cv2.NORM_INF) > 1:
+            since, last = index, image
         elif (span := times[index] - times[since]) > FROZEN_SECONDS and _moved(episode, times[[since, index]]):
             frozen = max(frozen, span)
     if black:

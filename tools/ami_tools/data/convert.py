@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ami_core.errors import AmiError, warn
-from ami_core.joint_states import SENSORS
-from ami_core.outputs import publishing_file, publishing_folder
+from ami_core.common.errors import AmiError, warn
+from ami_core.common.outputs import publishing_file, publishing_folder
+from ami_core.robot.joint_states import SENSORS
+from ami_tools.common.progress import say, track
 from ami_tools.data import timeline
 from ami_tools.data.cache import first_episode, usable_episodes
 from ami_tools.data.dataset import Dataset
 from ami_tools.data.episode import Episode, Stretch
 from ami_tools.data.findings import Finding, condensed
 from ami_tools.data.formats import load_format
-from ami_tools.progress import say, track
 
 MIN_ROWS = 4
 MAX_RATE = 1000

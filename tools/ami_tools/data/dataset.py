@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ami_core.errors import AmiError, UnknownName, describe
-from ami_core.files import Versioned
-from ami_core.lens import load_lens
-from ami_core.names import Name
-from ami_core.pictures import View
-from ami_core.placeholders import LfsPointer
-from ami_core.recording.facts import Rig
+from ami_core.common.errors import AmiError, UnknownName, describe
+from ami_core.common.names import Name
+from ami_core.common.placeholders import LfsPointer
+from ami_core.common.settings_files import Versioned
+from ami_core.recording.metadata import Rig
+from ami_core.sensors.images import View
+from ami_core.sensors.intrinsics import load_lens
 from ami_tools.data.alignment import aligned
 from ami_tools.data.episode import Episode
 from ami_tools.data.findings import Finding, Warnings, listed
@@ -94,7 +94,7 @@ class Dataset(ABC):
             self.findings.append(Finding(kind, detail))
 
     def note_unread(self, streams: Sequence[str], reasons: Mapping[str, AmiError] | None = None) -> None:
-        """Picture streams that are no camera. A map that chooses the cameras has left them out on purpose."""
+        """Image streams that are no camera. A map that chooses the cameras has left them out on purpose."""
         for stream in streams if self.mapping.cameras is None else ():
             why = (reasons or {}).get(stream, "it is depth or a table, not colour.")
             self.note("unused", f"{stream} of {self.path} is not read: {why} Choose the cameras with --map.")

@@ -8,11 +8,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ami_core import poses
-from ami_core.errors import AmiError
-from ami_core.joint_states import SENSORS, interpolate
-from ami_core.recording.facts import Outcome, Rig
-from ami_core.spaces import Motion, nearest
+from ami_core.common import poses
+from ami_core.common.errors import AmiError
+from ami_core.policy.spaces import Motion, nearest
+from ami_core.recording.metadata import Outcome, Rig
+from ami_core.robot.joint_states import SENSORS, interpolate
 from ami_tools.data import timeline
 from ami_tools.data.findings import Finding, listed
 from ami_tools.data.frames import Frames
@@ -191,13 +191,13 @@ class Stretch:
     episode: Episode
     times: np.ndarray
 
-    def pictures(self, camera: str) -> Iterator[np.ndarray]:
+    def images(self, camera: str) -> Iterator[np.ndarray]:
         """The nearest frame to each time, at the lens's size."""
         frames = self.episode.frames[camera]
         size = frames.view.lens.width, frames.view.lens.height
         used, repeats = np.unique(nearest(frames.times, self.times), return_counts=True)
-        for picture, count in zip(frames.read(used.tolist()), repeats, strict=True):
-            yield from [picture if picture.shape[1::-1] == size else cv2.resize(picture, size)] * count
+        for image, count in zip(frames.read(used.tolist()), repeats, strict=True):
+            yield from [image if image.shape[1::-1] == size else cv2.resize(image, size)] * count
 
 
 def pose_signal(times: np.ndarray, positions: np.ndarray, turns: np.ndarray) -> Signal:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ami_tools.progress import say
+from ami_tools.common.progress import say
 
 MAX_ALIKE = 3
 MAX_LISTED = 8

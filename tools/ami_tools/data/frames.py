@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ami_core import pictures
-from ami_core.depth import images
-from ami_core.errors import AmiError
-from ami_core.pictures import View
+from ami_core.common.errors import AmiError
+from ami_core.sensors import images
+from ami_core.sensors.depth import depth_images
+from ami_core.sensors.images import View
 
 MAX_BAD_FRAMES = 30
 """With more unreadable frames than this, the camera counts as unreadable."""
 SIZE_VOTES = 5
 
 Read = Callable[[Sequence[int]], Iterator[np.ndarray]]
-"""Gives the RGB pictures at these rising indices, and raises at one that is unreadable."""
+"""Gives the RGB images at these rising indices, and raises at one that is unreadable."""
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,16 @@ class Frames:
         lens = view.lens
 
         def checked(indices: Sequence[int]) -> Iterator[np.ndarray]:
-            for index, picture in zip(indices, read(indices), strict=False):
-                height, width = picture.shape[:2]
+            for index, image in zip(indices, read(indices), strict=False):
+                height, width = image.shape[:2]
                 if not lens.has_shape(width, height):
                     raise AmiError(f"frame {index} of {source} is {width}×{height}, not {lens.width}×{lens.height}.")
-                yield picture
+                yield image
 
         return cls(view, times, checked)
 
     def depth(self, index: int) -> np.ndarray:
-        return images.from_png(self.depths[index], f"the depth of frame {index}")
+        return depth_images.from_png(self.depths[index], f"the depth of frame {index}")
 
     def all(self) -> Iterator[np.ndarray]:
         return self.read(range(len(self.times)))
@@ -84,7 +84,7 @@ class Frames:
 
 def file_reader(files: Sequence[Any], source: object) -> Read:
     """For frames that are each the bytes of a JPEG, PNG or similar file."""
-    return lambda indices: (pictures.from_camera_file(files[i], f"frame {i} of {source}") for i in indices)
+    return lambda indices: (images.from_camera_file(files[i], f"frame {i} of {source}") for i in indices)
 
 
 def usual_size(read: Read, count: int) -> tuple[int, int]:

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ami_core.errors import UnknownName
-from ami_core.files import LocalPath, Versioned, read_yaml
-from ami_core.names import MAX_NAME_LENGTH, Name
+from ami_core.common.errors import UnknownName
+from ami_core.common.names import MAX_NAME_LENGTH, Name
+from ami_core.common.settings_files import LocalPath, Versioned, read_yaml
 from ami_core.robot import Camera, Robot
 
 

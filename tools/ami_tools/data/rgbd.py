@@ -1,4 +1,4 @@
-"""Colour pictures with their measured depth, from any dataset or from a folder of pairs."""
+"""Colour images with their measured depth, from any dataset or from a folder of pairs."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,23 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ami_core.depth import images
-from ami_core.depth.channel import valid_area
-from ami_core.errors import AmiError
-from ami_core.pictures import View
-from ami_core.placeholders import require_content
-from ami_core.sources.playback import read_picture
-from ami_core.task import FIRST_REPORTING_SEED
+from ami_core.common.errors import AmiError
+from ami_core.common.placeholders import require_content
+from ami_core.episodes.task import FIRST_REPORTING_SEED
+from ami_core.sensors.depth import depth_images
+from ami_core.sensors.depth.channel import valid_area
+from ami_core.sensors.images import View
+from ami_core.sensors.sources.playback import read_image
+from ami_tools.common.progress import say
 from ami_tools.data.findings import condensed
 from ami_tools.data.formats import open_datasets
-from ami_tools.progress import say
 
 DEPTH_SUFFIX, COLOUR_STEMS = ".depth.png", (".color", ".colour")
 MAX_FILE_BYTES = 50 << 20
 
 
 class Rgbd(NamedTuple):
-    picture: np.ndarray
+    image: np.ndarray
     metres: np.ndarray | None
     """NaN where unknown. Another unit will do, since depth models have no scale."""
     valid: np.ndarray
@@ -70,7 +70,7 @@ def read_groups(paths: Sequence[Path], size: int, most: int, with_depth: bool, t
 
 def no_frames(paths: Sequence[Path]) -> AmiError:
     return AmiError(
-        f"{', '.join(map(str, paths))}: no usable pictures with depth. Give recordings of a depth camera or of "
+        f"{', '.join(map(str, paths))}: no usable images with depth. Give recordings of a depth camera or of "
         f"'ami demos --depth', or a folder of NAME.color.png and NAME{DEPTH_SUFFIX}."
     )
 
@@ -91,7 +91,7 @@ def _read_pair(colour: Path, depth: Path, size: int) -> Rgbd:
     require_content(depth)
     if depth.stat().st_size > MAX_FILE_BYTES:
         raise AmiError(f"{depth} is over the limit of 50 MiB. Shrink it.")
-    frame, metres = read_picture(colour), images.from_png(depth.read_bytes(), str(depth))
+    frame, metres = read_image(colour), depth_images.from_png(depth.read_bytes(), str(depth))
     if frame.shape[:2] != metres.shape:
         raise AmiError(f"{colour} and {depth.name} differ in size. Align the depth to the colour first.")
     return Rgbd.of(View.uncalibrated(size, size), frame, metres)

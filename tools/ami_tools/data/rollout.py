@@ -6,27 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from ami_core import pictures, stamps, topics
-from ami_core.chunks import WIDTH, Chunk
-from ami_core.errors import AmiError
-from ami_core.inference import Network, Observation
-from ami_core.kinematics import Kinematics
-from ami_core.motion.executor import Executor
-from ami_core.motion.plan import committed_points
-from ami_core.policy import Inference
-from ami_core.recording.facts import Facts
+from ami_core.common import stamps, topics
+from ami_core.common.errors import AmiError
+from ami_core.control.chunks import WIDTH, Chunk
+from ami_core.control.executor import Executor
+from ami_core.control.plan import committed_points
+from ami_core.policy.onnx_policy import Observation, OnnxPolicy
+from ami_core.policy.runner import Inference
 from ami_core.recording.inputs import parts_in
+from ami_core.recording.metadata import EpisodeMetadata
 from ami_core.recording.reader import Messages, joint_samples, width_samples
+from ami_core.robot.kinematics import Kinematics
+from ami_core.sensors import images
 from ami_tools.data.episode import Signal
 
 
 class RecordedRollout:
-    def __init__(self, path: Path, facts: Facts, messages: Messages) -> None:
-        assert facts.rollout is not None
-        self.path, self.ran, self._facts, self._messages = path, facts.rollout, facts, messages
+    def __init__(self, path: Path, metadata: EpisodeMetadata, messages: Messages) -> None:
+        assert metadata.rollout is not None
+        self.path, self.ran, self._metadata, self._messages = path, metadata.rollout, metadata, messages
         self.kinematics = Kinematics.from_text(self.ran.robot.arm, self.ran.urdf)
 
-    def inferences(self, network: Network) -> Iterator[Inference]:
+    def inferences(self, network: OnnxPolicy) -> Iterator[Inference]:
         """Those that are whole. The first and the last may have been cut in two."""
         spaces = network.bundle.spaces
         chunks = self._by_stamp(topics.CHUNK)
@@ -34,7 +35,7 @@ class RecordedRollout:
         for _, message in self._messages[topics.INPUTS]:
             parts = parts_in(message)
             shapes = (len(parts["state"]), len(parts["noise"]))
-            if spaces.cameras != self._facts.cameras or shapes != (spaces.state_size, np.prod(network.noise_shape)):
+            if spaces.cameras != self._metadata.cameras or shapes != (spaces.state_size, np.prod(network.noise_shape)):
                 raise AmiError(
                     f"{self.path} holds other inputs than this bundle takes. Replay it with {self.ran.bundle}"
                 )
@@ -42,13 +43,13 @@ class RecordedRollout:
             if not all(key in found for found in (chunks, *seen.values())):
                 continue
             histories = {}
-            for camera, images in seen.items():
-                image, lens = images[key], spaces.cameras[camera].lens
-                stacked = pictures.from_observed(image)
+            for camera, messages in seen.items():
+                image, lens = messages[key], spaces.cameras[camera].lens
+                stacked = images.from_observed(image)
                 if stacked.shape[::2] != (spaces.image_history * lens.height, spaces.channels(camera)):
-                    raise AmiError(f"{self.path} holds another history of pictures. Replay it with {self.ran.bundle}")
+                    raise AmiError(f"{self.path} holds another history of images. Replay it with {self.ran.bundle}")
                 histories[camera] = stacked.reshape(spaces.image_history, lens.height, lens.width, -1)
-            chunk = Chunk.from_message(chunks[key], self._facts.base_frame, self.kinematics)
+            chunk = Chunk.from_message(chunks[key], self._metadata.base_frame, self.kinematics)
             noise = parts["noise"].reshape(network.noise_shape)
             fits = "prefix" in parts and network.prefix_shape and len(parts["prefix"]) == np.prod(network.prefix_shape)
             prefix = parts["prefix"].reshape(network.prefix_shape or ()) if fits else None
@@ -56,8 +57,8 @@ class RecordedRollout:
 
     def measured(self) -> tuple[Signal, Signal]:
         """The joints, and the gripper's width."""
-        widths = width_samples(self._messages, self._facts.gripper)
-        joints = joint_samples(self._messages, self._facts.joints)
+        widths = width_samples(self._messages, self._metadata.gripper)
+        joints = joint_samples(self._messages, self._metadata.joints)
         return self._signal(joints, "arm joint states"), self._signal(widths, "gripper states")
 
     def commanded(self) -> tuple[Signal, Signal]:

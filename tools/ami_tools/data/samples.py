@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ami_core import poses
-from ami_core.depth.channel import BadDepth
-from ami_core.depth.model import DepthModel
-from ami_core.errors import AmiError, warn
-from ami_core.spaces import Spaces, nearest
+from ami_core.common import poses
+from ami_core.common.errors import AmiError, warn
+from ami_core.policy.depth_model import DepthModel
+from ami_core.policy.spaces import Spaces, nearest
+from ami_core.sensors.depth.channel import BadDepth
 from ami_tools.data import timeline
 from ami_tools.data.episode import Episode
 
@@ -35,14 +35,14 @@ class Samples:
 
 
 Seen = dict[str, tuple[np.ndarray, np.ndarray]]
-"""By camera, what `pictures_of` gives."""
+"""By camera, what `images_of` gives."""
 
 
 def load_samples(episode: Episode, spaces: Spaces, model: DepthModel | None) -> tuple[Samples, Seen]:
-    """An episode's samples and their pictures. An unreadable frame costs only the samples that need it."""
+    """An episode's samples and their images. An unreadable frame costs only the samples that need it."""
     samples = sample_episode(episode, spaces)
     try:
-        return samples, {camera: pictures_of(episode, samples, spaces, camera, model) for camera in spaces.cameras}
+        return samples, {camera: images_of(episode, samples, spaces, camera, model) for camera in spaces.cameras}
     except AmiError:
         episode = replace(episode, frames={camera: episode.frames[camera] for camera in spaces.cameras}, findings=())
         if not (sound := episode.without_unreadable_frames()).findings:
@@ -72,7 +72,7 @@ def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
     for name in spaces.sensors:
         usable &= _is_near(episode.signals[name].times, times)
     if not len(times := times[usable]):
-        raise AmiError(f"{episode.name} holds no demonstrated motion with pictures of it. See: ami data check")
+        raise AmiError(f"{episode.name} holds no demonstrated motion with images of it. See: ami data check")
 
     past, future = times[:, None] + spaces.state_offsets, times[:, None] + spaces.action_offsets
     cuts = timeline.next_hole(holes, times)[:, None]
@@ -98,21 +98,21 @@ def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
     return Samples(times, frames, state, actions.astype(np.float32), imitate)
 
 
-def pictures_of(
+def images_of(
     episode: Episode, samples: Samples, spaces: Spaces, camera: str, model: DepthModel | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The prepared pictures that the samples use, and each sample's indices into them."""
+    """The prepared images that the samples use, and each sample's indices into them."""
     used, indices = np.unique(samples.frames[camera], return_inverse=True)
     frames, view, prepared = episode.frames[camera], spaces.cameras[camera], []
     for index, frame in zip(used.tolist(), frames.read(used.tolist()), strict=True):
-        picture = view.prepare(frame)
+        image = view.prepare(frame)
         if camera in spaces.depth_cameras:
-            depth = model.estimate(picture) if model else view.prepare_depth(frames.depth(index))
+            depth = model.estimate(image) if model else view.prepare_depth(frames.depth(index))
             try:
-                picture = spaces.with_depth(camera, picture, depth)
+                image = spaces.with_depth(camera, image, depth)
             except BadDepth as error:
                 raise AmiError(f"{episode.name}: the depth of frame {index} is unusable: {error}.") from None
-        prepared.append(picture)
+        prepared.append(image)
     return np.stack(prepared), indices.reshape(samples.frames[camera].shape)
 
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 import cv2
 import numpy as np
 
-from ami_core.errors import AmiError
-from ami_core.pictures import to_png
+from ami_core.common.errors import AmiError
+from ami_core.sensors.images import to_png
 from ami_tools.data import timeline
 from ami_tools.data.episode import Episode, Signal, Stretch
 from ami_tools.data.formats import load_format
@@ -28,7 +28,7 @@ class Page:
     def add_sheet(self, camera: str, sheet: np.ndarray) -> None:
         name = f"augmented_{camera}.png"
         (self._folder / name).write_bytes(to_png(sheet))
-        caption = html.escape(f"{camera}: each row is a recorded picture, and then what training makes of it")
+        caption = html.escape(f"{camera}: each row is a recorded image, and then what training makes of it")
         self._sheets += f'<figure><img alt="" src="{quote(name)}"><figcaption>{caption}</figcaption></figure>'
 
     def add(self, episode: Episode) -> None:
@@ -69,7 +69,7 @@ class Page:
         name = f"{len(self.sections):05d}_{camera}.mp4"
         lens = stretch.episode.frames[camera].view.lens
         size = (max(round(lens.width * min(1, MAX_HEIGHT / lens.height)), 2), min(lens.height, MAX_HEIGHT))
-        shrunk = (cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for picture in stretch.pictures(camera))
+        shrunk = (cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in stretch.images(camera))
         self._video.write_video(self._folder / name, shrunk, rate, preset="veryfast", crf="23")
         video = f'<video data-src="{quote(name)}" controls muted></video>'
         return f"<figure>{video}<figcaption>{html.escape(camera)}</figcaption></figure>"

@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 import yaml
 from pydantic import Field
 
-from ami_core.errors import AmiError, UnknownName
-from ami_core.files import LocalPath, Strict, validate
-from ami_core.options import Options
+from ami_core.common.errors import AmiError, UnknownName
+from ami_core.common.settings_files import LocalPath, Strict, validate
+from ami_core.common.share import share
 from ami_core.robot import Robot
-from ami_core.share import share
+from ami_nodes.arguments import Options
 from ami_nodes.discovery import is_humble
 from ami_nodes.probes.driver_settings import ROBOTIQ_MAX_FORCE
 

@@ -28,8 +28,8 @@ from ami_bringup.cell import CellOptions, arm_controllers, gripper_controller, r
 from ami_bringup.compliance import CHAIN, CHAIN_PACKAGES, chain_parameters
 from ami_bringup.graph import Graph, Process
 from ami_bringup.launching import end_launch, given_arguments, node, pushed_namespace
-from ami_core.errors import AmiError
-from ami_core.share import share
+from ami_core.common.errors import AmiError
+from ami_core.common.share import share
 from ami_nodes.discovery import discovery_environment, is_humble
 from ami_nodes.probes.controllers import require_no_manager
 

@@ -4,9 +4,9 @@ from functools import reduce
 
 import yaml
 
-from ami_core.errors import AmiError
+from ami_core.common.errors import AmiError
+from ami_core.common.share import share
 from ami_core.robot import Robot
-from ami_core.share import share
 from ami_nodes.discovery import is_humble
 
 CHAIN = ("admittance_controller", "compliant_trajectory_controller")

@@ -9,14 +9,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ami_bringup.network import environment_for
-from ami_core.errors import AmiError, UnknownName
-from ami_core.fitness import require_fit
-from ami_core.kinematics import Kinematics
-from ami_core.options import NODES, Options
-from ami_core.providers import require_available
+from ami_core.common.errors import AmiError, UnknownName
+from ami_core.episodes.trials.live import open_log
+from ami_core.policy.compatibility import require_compatible
+from ami_core.policy.providers import require_available
+from ami_core.policy.spaces import Spaces
 from ami_core.robot import Robot
-from ami_core.spaces import Spaces
-from ami_core.trials.live import open_log
+from ami_core.robot.kinematics import Kinematics
+from ami_nodes.arguments import NODES, Options
 
 GRAPHS: dict[str, dict[str, str]] = {
     "unplug_charger": {"task": "unplug_charger"},
@@ -128,7 +128,7 @@ def _require_plan(name: str, options: Options, robot: Robot) -> None:
 def _policy_spaces(options: Options, robot: Robot) -> list[Spaces]:
     bundles = options.open_bundles()
     for bundle in bundles:
-        require_fit(bundle, robot, options)
+        require_compatible(bundle, robot, options)
     if {"policy", "depth"} & set(options.nodes or NODES):
         require_available(options.provider)
     return [bundle.spaces for bundle in bundles]
@@ -137,8 +137,8 @@ def _policy_spaces(options: Options, robot: Robot) -> list[Spaces]:
 def _groups(options: Options, robot: Robot, spaces: list[Spaces]) -> dict[str, list[Process]]:
     """By the names that `nodes` takes."""
 
-    def node(name: str, wanted: object = True) -> list[Process]:
-        return [Process(name, f"ami_nodes.{name}")] if wanted else []
+    def node(name: str, wanted: object = True, module: str = "") -> list[Process]:
+        return [Process(name, f"ami_nodes.{module or name}")] if wanted else []
 
     if options.dry_run and not spaces:
         raise AmiError("dry_run shows a policy's plan, and this graph has no policy. Leave it out.")
@@ -154,7 +154,8 @@ def _groups(options: Options, robot: Robot, spaces: list[Spaces]) -> dict[str, l
         "policy": node("policy", spaces),
         "camera": [Process(f"camera_{name}", "ami_nodes.camera", {"camera": name}) for name in cameras],
         "depth": [Process(f"depth_{name}", "ami_nodes.depth", {"camera": name}) for name in estimated],
-        "recorder": node("recorder", spaces and options.record_folder(robot)) + node("scribe", steered),
+        "recorder": node("recorder", spaces and options.record_folder(robot), "rollout_recorder")
+        + node("scribe", steered, "demonstration_recorder"),
         "teleop": node("teleop", steered),
         "console": [Process("console", "ami_nodes.console.node")] if options.has_console else [],
         "simulator": _simulation(options, robot),

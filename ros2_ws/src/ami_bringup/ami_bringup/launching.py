@@ -12,9 +12,9 @@ from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 
 from ami_bringup import graph
-from ami_core.errors import AmiError
-from ami_core.options import Options
-from ami_core.share import share
+from ami_core.common.errors import AmiError
+from ami_core.common.share import share
+from ami_nodes.arguments import Options
 
 
 def launch_description(name: str) -> LaunchDescription:

@@ -1,13 +1,13 @@
-"""A graph's DDS settings: how far it reaches, its domain, and room for large pictures."""
+"""A graph's DDS settings: how far it reaches, its domain, and room for large images."""
 
 import math
 import os
 import socket
 from collections.abc import Sequence
 
-from ami_core.errors import AmiError
+from ami_core.common.errors import AmiError
+from ami_core.policy.spaces import Spaces
 from ami_core.robot import Robot
-from ami_core.spaces import Spaces
 from ami_nodes.discovery import discovery_environment
 from ami_nodes.transport import transport_environment
 

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 
-from ami_core.share import share
+from ami_core.common.share import share
 
 
 def main() -> None:

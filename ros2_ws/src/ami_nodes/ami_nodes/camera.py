@@ -9,11 +9,11 @@ import numpy as np
 from rclpy.publisher import Publisher
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from ami_core import stamps, topics
-from ami_core.depth import images
-from ami_core.lens import load_lens
-from ami_core.pictures import View, to_jpeg
-from ami_core.scene.reference import Realigner
+from ami_core.common import stamps, topics
+from ami_core.policy.monitor.baseline import Realigner
+from ami_core.sensors.depth import depth_images
+from ami_core.sensors.images import View, to_jpeg
+from ami_core.sensors.intrinsics import load_lens
 from ami_nodes import messages
 from ami_nodes.feed import Feed
 from ami_nodes.node import ERROR, LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos
@@ -73,7 +73,7 @@ class CameraNode(AmiNode):
             shrunk = lens.cropped(self._view.lens.width, self._view.lens.height)
             self._info.publish(messages.from_lens(self._name, shrunk))
         stamp = max(received - self._camera.latency, 0)
-        self._images.publish(messages.from_picture(stamp, self._name, self._realigned(self._view.prepare(frame))))
+        self._images.publish(messages.from_image(stamp, self._name, self._realigned(self._view.prepare(frame))))
         self._record(self._unmasked, stamp, frame)
         if depth is not None:
             self._publish_depth(stamp, depth)
@@ -84,7 +84,7 @@ class CameraNode(AmiNode):
 
     def _on_depth(self, message: Image) -> None:
         stamp = max(stamps.seconds(message.header.stamp) - self._camera.latency, 0)
-        self._publish_depth(stamp, images.from_message(message))
+        self._publish_depth(stamp, depth_images.from_message(message))
 
     def _publish_depth(self, stamp: float, depth: np.ndarray) -> None:
         if self._depths.get_subscription_count():
@@ -103,7 +103,9 @@ class CameraNode(AmiNode):
             height, is_depth = min(frame.shape[0], self._camera.record_height), frame.ndim == 2
             size = (round(frame.shape[1] * height / frame.shape[0]), height)
             small = cv2.resize(frame, size, interpolation=cv2.INTER_NEAREST_EXACT if is_depth else cv2.INTER_AREA)
-            data, codec = (images.to_png(small), images.PNG_FORMAT) if is_depth else (to_jpeg(small), "jpeg")
+            data, codec = (
+                (depth_images.to_png(small), depth_images.PNG_FORMAT) if is_depth else (to_jpeg(small), "jpeg")
+            )
             publisher.publish(messages.from_compressed(stamp, self._name, data, codec))
         finally:
             self._encoding.release()

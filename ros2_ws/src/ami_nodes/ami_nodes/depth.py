@@ -1,4 +1,4 @@
-"""The depth node: each of one camera's pictures as relative inverse depth, with the picture's own stamp."""
+"""The depth node: each of one camera's images as relative inverse depth, with the image's own stamp."""
 
 import time
 from pathlib import Path
@@ -6,10 +6,10 @@ from typing import Any
 
 from sensor_msgs.msg import Image
 
-from ami_core import topics
-from ami_core.depth.model import DepthBundle, DepthModel
-from ami_core.errors import AmiError
-from ami_core.histogram import Histogram
+from ami_core.common import topics
+from ami_core.common.errors import AmiError
+from ami_core.common.histogram import Histogram
+from ami_core.policy.depth_model import DepthBundle, DepthModel
 from ami_nodes import messages
 from ami_nodes.feed import SILENCE_SECONDS
 from ami_nodes.node import OK, WARN, AmiNode, Status, run, sensor_qos, timing
@@ -23,7 +23,7 @@ class DepthNode(AmiNode):
         self._choose(0)
         self._latency, self._heard_at = Histogram(), -SILENCE_SECONDS
         self._depths = self.create_publisher(Image, topics.relative_depth(self._camera), 1)
-        # A queue of one: a model that falls behind skips to the newest picture.
+        # A queue of one: a model that falls behind skips to the newest image.
         self.create_subscription(Image, topics.image(self._camera), self._on_image, sensor_qos(1))
         self.follow_turns(lambda turn: self._choose(turn.policy))
         for model in filter(None, self._models):
@@ -34,7 +34,7 @@ class DepthNode(AmiNode):
     def status(self) -> Status:
         values = timing(self._provider, self._latency)
         if time.monotonic() - self._heard_at > SILENCE_SECONDS:
-            return Status(WARN, f"no pictures arrive from camera '{self._camera}'", values)
+            return Status(WARN, f"no images arrive from camera '{self._camera}'", values)
         return Status(OK, "estimating depth", values)
 
     def figures(self) -> dict[str, Any]:
@@ -57,7 +57,7 @@ class DepthNode(AmiNode):
     def _on_image(self, image: Image) -> None:
         self._heard_at = began = time.monotonic()
         if self._model:
-            answer = messages.from_depth(0, self._camera, self._model.estimate(messages.to_picture(image)))
+            answer = messages.from_depth(0, self._camera, self._model.estimate(messages.to_image(image)))
             answer.header = image.header
             self._depths.publish(answer)
             self._latency.add(1000 * (time.monotonic() - began))

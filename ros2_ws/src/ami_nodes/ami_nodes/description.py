@@ -9,9 +9,9 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 
-from ami_core.caches import reserve
-from ami_core.errors import AmiError
-from ami_core.outputs import replacing
+from ami_core.common.caches import reserve
+from ami_core.common.errors import AmiError
+from ami_core.common.outputs import replacing
 from ami_core.robot import Arm
 
 WAIT_SECONDS = 10.0

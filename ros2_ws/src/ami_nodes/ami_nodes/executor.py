@@ -12,13 +12,13 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Header
 from trajectory_msgs.msg import JointTrajectory
 
-from ami_core import topics
-from ami_core.chunks import WIDTH, BadChunk, Chunk
-from ami_core.errors import AmiError
-from ami_core.fitness import require_familiar_start, require_fit
-from ami_core.joint_states import StaleData
-from ami_core.motion.executor import STARTED, TICK, Command, Executor, State
-from ami_core.motion.fingers import MOVED, FingerWatch
+from ami_core.common import topics
+from ami_core.common.errors import AmiError
+from ami_core.control.chunks import WIDTH, BadChunk, Chunk
+from ami_core.control.executor import STARTED, TICK, Command, Executor, State
+from ami_core.control.fingers import MOVED, FingerWatch
+from ami_core.policy.compatibility import require_compatible, require_familiar_start
+from ami_core.robot.joint_states import StaleData
 from ami_nodes import messages
 from ami_nodes.grippers import open_gripper
 from ami_nodes.node import ERROR, OK, WARN, AmiNode, Status, run, sensor_qos
@@ -41,7 +41,7 @@ class ExecutorNode(AmiNode):
             raise AmiError("the executor commands the arm. For a dry run, start the preview node in its place.")
         self._bundles = [] if self.has_operator() else self.options.open_bundles()
         for bundle in self._bundles:
-            require_fit(bundle, self.robot, self.options)
+            require_compatible(bundle, self.robot, self.options)
         self._core = core = Executor(self.robot, has_policy=bool(self._bundles))
         self._time_limit = self.options.load_task().time_limit / self.options.speed_on(self.robot)
         self._deadline = math.inf
@@ -247,7 +247,7 @@ def _wall_clock_epoch() -> float:
 
 
 def main() -> None:
-    run(ExecutorNode, takes_pictures=False)
+    run(ExecutorNode, takes_images=False)
 
 
 if __name__ == "__main__":

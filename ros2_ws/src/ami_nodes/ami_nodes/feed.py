@@ -6,17 +6,17 @@ from collections.abc import Callable
 import numpy as np
 from sensor_msgs.msg import CompressedImage, Image
 
-from ami_core import stamps
+from ami_core.common import stamps
 from ami_core.robot import Camera
-from ami_core.sources import open_source
-from ami_core.sources.source import Drain, SourceLost
+from ami_core.sensors.sources import open_source
+from ami_core.sensors.sources.source import Drain, SourceLost
 from ami_nodes import messages
 from ami_nodes.node import AmiNode, sensor_qos
 
 SILENCE_SECONDS = 1.0
 
 OnFrame = Callable[[float, np.ndarray, np.ndarray | None], None]
-"""Takes the time of receipt, the picture, and the depth if the camera has any."""
+"""Takes the time of receipt, the image, and the depth if the camera has any."""
 
 
 class Feed:
@@ -48,7 +48,7 @@ class Feed:
 
     def _on_image(self, message: Image | CompressedImage) -> None:
         self._last_frame = time.monotonic()
-        self._on_frame(stamps.seconds(message.header.stamp) or self._node.now(), messages.to_picture(message), None)
+        self._on_frame(stamps.seconds(message.header.stamp) or self._node.now(), messages.to_image(message), None)
 
     def _on_capture(self) -> None:
         assert self._drain is not None
@@ -57,4 +57,4 @@ class Feed:
             raise problem
         if capture := self._drain.take():
             self._last_frame = time.monotonic()
-            self._on_frame(self._node.now() - (self._last_frame - capture.received), capture.picture, capture.depth)
+            self._on_frame(self._node.now() - (self._last_frame - capture.received), capture.image, capture.depth)

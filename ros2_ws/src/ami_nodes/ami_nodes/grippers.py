@@ -11,8 +11,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from std_msgs.msg import Float64MultiArray
 
-from ami_core.errors import AmiError
-from ami_core.motion.goals import GripperGoals
+from ami_core.common.errors import AmiError
+from ami_core.control.gripper_goals import GripperGoals
 from ami_core.robot import Gripper
 
 ACTIONS = ("control_msgs/action/GripperCommand", "control_msgs/action/ParallelGripperCommand")

@@ -11,23 +11,24 @@ from std_msgs.msg import ColorRGBA, Float64MultiArray, Header, MultiArrayDimensi
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from visualization_msgs.msg import Marker
 
-from ami_core import pictures, poses, stamps
-from ami_core.chunks import Chunk
-from ami_core.files import validate
-from ami_core.lens import Lens
-from ami_core.motion.plan import Trajectory
+from ami_core.common import poses, stamps
+from ami_core.common.settings_files import validate
+from ami_core.control.chunks import Chunk
+from ami_core.control.plan import Trajectory
 from ami_core.robot import Arm
+from ami_core.sensors import images
+from ami_core.sensors.intrinsics import Lens
 
 
 def header(stamp: float, frame: str = "") -> Header:
     return Header(stamp=Time(**stamps.split(stamp)), frame_id=frame)
 
 
-def from_picture(stamp: float, camera: str, picture: np.ndarray) -> Image:
+def from_image(stamp: float, camera: str, image: np.ndarray) -> Image:
     """A fourth channel, which is depth, goes as alpha."""
-    height, width, channels = picture.shape
+    height, width, channels = image.shape
     encoding = "rgba8" if channels == 4 else "rgb8"
-    data = array.array("B", picture.tobytes())  # Any other type is checked byte by byte.
+    data = array.array("B", image.tobytes())  # Any other type is checked byte by byte.
     return Image(
         header=header(stamp, camera), width=width, height=height, step=channels * width, encoding=encoding, data=data
     )
@@ -48,8 +49,8 @@ def image_type(topic: str) -> type[Image] | type[CompressedImage]:
     return CompressedImage if topic.endswith("/compressed") else Image
 
 
-def to_picture(message: Image | CompressedImage) -> np.ndarray:
-    return pictures.from_message(message, "a compressed image")
+def to_image(message: Image | CompressedImage) -> np.ndarray:
+    return images.from_message(message, "a compressed image")
 
 
 def from_lens(camera: str, lens: Lens) -> CameraInfo:

@@ -9,9 +9,9 @@ import numpy as np
 from rclpy.publisher import Publisher
 from sensor_msgs.msg import Image
 
-from ami_core.pictures import to_jpeg
-from ami_core.scene.reference import Reference
-from ami_core.sources.playback import read_frames
+from ami_core.policy.monitor.baseline import SceneBaseline
+from ami_core.sensors.images import to_jpeg
+from ami_core.sensors.sources.playback import read_frames
 from ami_nodes import messages
 from ami_nodes.node import AmiNode, run
 
@@ -32,13 +32,13 @@ class MockCamera(AmiNode):
 
     def _reference_scene(self) -> Iterator[np.ndarray]:
         bundle, rng = self.options.open_bundles()[0], np.random.default_rng(0)
-        scene = Reference.of(bundle, bundle.spaces.lead_camera).summary[..., :3]
+        scene = SceneBaseline.of(bundle, bundle.spaces.lead_camera).summary[..., :3]
         return (rng.normal(scene, NOISE_LEVELS).clip(0, 255).astype(np.uint8) for _ in itertools.count())
 
     def _publish(self, publisher: Publisher, name: str, frames: Iterator[np.ndarray]) -> None:
         frame = next(frames)
         if publisher.msg_type is Image:
-            publisher.publish(messages.from_picture(self.now(), name, frame))
+            publisher.publish(messages.from_image(self.now(), name, frame))
         else:
             publisher.publish(messages.from_compressed(self.now(), name, to_jpeg(frame), "jpeg"))
 

@@ -25,14 +25,14 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from ami_core import stamps, topics
-from ami_core.errors import AmiError, describe
-from ami_core.histogram import Histogram
-from ami_core.joint_states import JointStates
-from ami_core.options import Options
-from ami_core.outputs import replacing
-from ami_core.trials.live import Turn
+from ami_core.common import stamps, topics
+from ami_core.common.errors import AmiError, describe
+from ami_core.common.histogram import Histogram
+from ami_core.common.outputs import replacing
+from ami_core.episodes.trials.live import Turn
+from ami_core.robot.joint_states import JointStates
 from ami_nodes import messages
+from ami_nodes.arguments import Options
 from ami_nodes.description import fetch_urdf
 from ami_nodes.discovery import discovery_environment
 from ami_nodes.inbox import Inbox
@@ -232,7 +232,7 @@ class AmiNode(Node):
         self.publish_status()
 
 
-def run(build: Callable[[], AmiNode], takes_pictures: bool = True) -> None:
+def run(build: Callable[[], AmiNode], takes_images: bool = True) -> None:
     """A node's whole process. Bad input ends it with a plain message and status 2."""
     # rclpy's own handlers would shut the context down before the executor could send its stop.
     endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -240,7 +240,7 @@ def run(build: Callable[[], AmiNode], takes_pictures: bool = True) -> None:
         signal.signal(number, lambda number, _: _signals.append(number))
     if not {"ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"} & os.environ.keys():
         os.environ.update(discovery_environment("localhost"))
-    choose_transport(takes_pictures)
+    choose_transport(takes_images)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = build()

@@ -1,6 +1,6 @@
 """The arm has one owner, and the executor one source of chunks."""
 
-from ami_core import topics
+from ami_core.common import topics
 from ami_nodes.node import AmiNode
 
 

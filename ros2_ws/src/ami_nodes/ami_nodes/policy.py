@@ -1,4 +1,4 @@
-"""The policy node: pictures and joint states in, action chunks out. It moves nothing by itself."""
+"""The policy node: images and joint states in, action chunks out. It moves nothing by itself."""
 
 import time
 from collections import deque
@@ -13,16 +13,16 @@ from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import Marker
 
-from ami_core import stamps, topics
-from ami_core.chunks import BadChunk, Chunk
-from ami_core.depth import images
-from ami_core.depth.pairing import WAITING
-from ami_core.fitness import require_fit
-from ami_core.histogram import Histogram
-from ami_core.inference import Network
-from ami_core.joint_states import JointStates, StaleData
-from ami_core.policy import Inference, Policy
+from ami_core.common import stamps, topics
+from ami_core.common.histogram import Histogram
+from ami_core.control.chunks import BadChunk, Chunk
+from ami_core.policy.compatibility import require_compatible
+from ami_core.policy.onnx_policy import OnnxPolicy
+from ami_core.policy.runner import Inference, PolicyRunner
 from ami_core.recording.inputs import parts_of
+from ami_core.robot.joint_states import JointStates, StaleData
+from ami_core.sensors.depth import depth_images
+from ami_core.sensors.depth.pairing import WAITING
 from ami_nodes import messages
 from ami_nodes.node import JOINT_STATE_BACKLOG, LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos, timing
 from ami_nodes.signals import follow_sensor
@@ -41,8 +41,8 @@ class PolicyNode(AmiNode):
         options = self.options
         bundles = options.open_bundles()
         for bundle in bundles:
-            require_fit(bundle, self.robot, options)
-        self._networks = [Network(bundle, options.provider) for bundle in bundles]
+            require_compatible(bundle, self.robot, options)
+        self._networks = [OnnxPolicy(bundle, options.provider) for bundle in bundles]
         self._measured = JointStates(self.robot)
         self._problem: str | None = None
         self._quiet_until = 0.0
@@ -95,10 +95,10 @@ class PolicyNode(AmiNode):
     def _choose(self, index: int) -> None:
         self._network = self._networks[index]
         self._spaces = self._network.bundle.spaces
-        self._policy = Policy(
+        self._policy = PolicyRunner(
             self._network, self.robot, self.options.speed_on(self.robot), self.options.seed, self._measured
         )
-        self._problem = "waiting for the first picture"
+        self._problem = "waiting for the first image"
         self._quiet_until = time.monotonic() + QUIET_SECONDS
 
     def _on_info(self, camera: str, message: CameraInfo) -> None:
@@ -114,17 +114,17 @@ class PolicyNode(AmiNode):
     def _on_image(self, camera: str, message: Image, received: int) -> None:
         stamp = stamps.seconds(message.header.stamp)
         self._receipts.append((stamp, received))
-        self._policy.add_picture(camera, stamp, messages.to_picture(message))
+        self._policy.add_image(camera, stamp, messages.to_image(message))
         self._answer(stamp)
 
     def _on_depth(self, camera: str, topic: str, message: Image) -> None:
         if camera in self._spaces.depth_cameras and topic == self._spaces.depth_topic(camera):
             stamp = stamps.seconds(message.header.stamp)
-            self._policy.add_depth(camera, stamp, images.from_message(message))
+            self._policy.add_depth(camera, stamp, depth_images.from_message(message))
             self._answer(stamp)
 
     def _answer(self, stamp: float) -> None:
-        """`stamp` is of what has just arrived. The latency counts from its picture's arrival, so it includes depth."""
+        """`stamp` is of what has just arrived. The latency counts from its image's arrival, so it includes depth."""
         if self._unchecked:
             self._problem = f"no camera_info has arrived from camera '{min(self._unchecked)}'"
             return
@@ -151,15 +151,15 @@ class PolicyNode(AmiNode):
         self._report(None)
 
     def _show(self, inference: Inference) -> None:
-        """For whoever watches or records. A camera's history is one picture, the oldest frame on top."""
+        """For whoever watches or records. A camera's history is one image, the oldest frame on top."""
         chunk, frame = inference.chunk, self.robot.arm.base_frame
         if self._markers.get_subscription_count():
             self._markers.publish(messages.path_marker(chunk.stamp, frame, chunk.poses[:, :3, 3], MARKER_COLOUR))
         if self._inputs.get_subscription_count():
             self._inputs.publish(messages.from_parts(parts_of(inference)))
-        for camera, history in inference.observation.pictures.items():
+        for camera, history in inference.observation.images.items():
             if self._observed[camera].get_subscription_count():
-                self._observed[camera].publish(messages.from_picture(chunk.stamp, camera, np.vstack(list(history))))
+                self._observed[camera].publish(messages.from_image(chunk.stamp, camera, np.vstack(list(history))))
 
     def _report(self, problem: str | None) -> None:
         changed = (problem is None) != (self._problem is None)

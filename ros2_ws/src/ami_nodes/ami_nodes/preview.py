@@ -3,11 +3,11 @@
 from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import Marker
 
-from ami_core import topics
-from ami_core.chunks import Chunk
-from ami_core.errors import AmiError
-from ami_core.motion.executor import Executor
-from ami_core.motion.plan import Trajectory
+from ami_core.common import topics
+from ami_core.common.errors import AmiError
+from ami_core.control.chunks import Chunk
+from ami_core.control.executor import Executor
+from ami_core.control.plan import Trajectory
 from ami_nodes import messages
 from ami_nodes.node import OK, WARN, AmiNode, Status, run
 

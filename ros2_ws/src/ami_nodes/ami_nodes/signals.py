@@ -9,11 +9,11 @@ from geometry_msgs.msg import WrenchStamped
 from sensor_msgs.msg import Imu
 from std_msgs.msg import Bool, Float64
 
-from ami_core import stamps
-from ami_core.joint_states import CONFIRMING_SAMPLES, pick
-from ami_core.motion.interlocks import Interlocks
-from ami_core.motion.tracking import Tracking
-from ami_core.sensors import reading
+from ami_core.common import stamps
+from ami_core.control.interlocks import Interlocks
+from ami_core.control.tracking import Tracking
+from ami_core.robot.joint_states import CONFIRMING_SAMPLES, pick
+from ami_core.sensors.force_and_imu import reading
 from ami_nodes.node import LATCHED, AmiNode, sensor_qos
 
 

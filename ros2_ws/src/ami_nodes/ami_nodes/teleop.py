@@ -7,17 +7,17 @@ from geometry_msgs.msg import PoseStamped, Twist
 from sensor_msgs.msg import JointState, Joy
 from trajectory_msgs.msg import JointTrajectory
 
-from ami_core import topics
-from ami_core.errors import AmiError
-from ami_core.joint_states import JointStates, StaleData
-from ami_core.kinematics import Kinematics
-from ami_core.motion.executor import is_started
-from ami_core.teleop.controls import SILENCE, Button, Pad
-from ami_core.teleop.steering import Steering
+from ami_core.common import topics
+from ami_core.common.errors import AmiError
+from ami_core.control.executor import is_started
+from ami_core.control.teleop.controls import SILENCE, Button, Pad
+from ami_core.control.teleop.steering import Steering
+from ami_core.robot.joint_states import JointStates, StaleData
+from ami_core.robot.kinematics import Kinematics
 from ami_nodes import messages
 from ami_nodes.node import OK, AmiNode, Status, run, sensor_qos
+from ami_nodes.service_clients import ServiceClients
 from ami_nodes.signals import follow_sensor
-from ami_nodes.verbs import Verbs
 
 PERIOD = 0.025
 HOMING_PATIENCE = 1.5
@@ -38,7 +38,7 @@ class TeleopNode(AmiNode):
         self._home_until, self._ticks_done = -np.inf, 0
         self._chunks = self.create_publisher(JointTrajectory, topics.OPERATOR_CHUNK, 10)
         self._jogs = self.create_publisher(Twist, topics.JOG, 1)
-        self._verbs, self._statuses = Verbs(self), self.follow_diagnostics()
+        self._verbs, self._statuses = ServiceClients(self), self.follow_diagnostics()
         self.follow_joint_states(self._measured)
         if self.robot.compliance:
             follow_sensor(self, "wrench", self._measured.sensors["wrench"].add, backlog=1)

@@ -1,7 +1,7 @@
-"""Chooses the Fast DDS profile, so that a node which was suspended hears again and large pictures arrive.
+"""Chooses the Fast DDS profile, so that a node which was suspended hears again and large images arrive.
 
 Fast DDS's default shared memory abandons the inbox of a reader that is silent for a second. Its messages are never
-freed, and can so fragment the sender's memory that no picture fits again. Messages therefore travel by UDP, or, where
+freed, and can so fragment the sender's memory that no image fits again. Messages therefore travel by UDP, or, where
 they are too large for a socket's buffer, by shared memory with that health check off.
 """
 
@@ -9,7 +9,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from ami_core.share import share
+from ami_core.common.share import share
 
 PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
 IMPLICIT_PROFILES = ("DEFAULT_FASTDDS_PROFILES.xml", "DEFAULT_FASTRTPS_PROFILES.xml")
@@ -18,11 +18,11 @@ CHOSEN = "AMI_DDS_PROFILE"
 """Repeats the profile's path where ami chose it, to tell that choice from the user's."""
 
 
-def transport_environment(environment: Mapping[str, str], large_pictures: bool) -> dict[str, str]:
+def transport_environment(environment: Mapping[str, str], large_images: bool) -> dict[str, str]:
     """The variables to add to a process's environment. There are none if the user has set Fast DDS up."""
     if _is_users_own(environment):
         return {}
-    if not large_pictures:
+    if not large_images:
         name = "udp"
     elif environment.get("ROS_DISTRO") == "humble":
         name = "localhost" if environment.get("ROS_LOCALHOST_ONLY") == "1" else "subnet"
@@ -32,10 +32,10 @@ def transport_environment(environment: Mapping[str, str], large_pictures: bool) 
     return dict.fromkeys((f"{prefix}_DEFAULT_PROFILES_FILE", CHOSEN), str(share() / "config" / "dds" / f"{name}.xml"))
 
 
-def choose_transport(takes_pictures: bool) -> None:
-    """Set this process's profile. Its graph knows the pictures' sizes; a node on its own allows for large ones."""
-    if not (takes_pictures and CHOSEN in os.environ):
-        os.environ.update(transport_environment(os.environ, takes_pictures))
+def choose_transport(takes_images: bool) -> None:
+    """Set this process's profile. Its graph knows the images' sizes; a node on its own allows for large ones."""
+    if not (takes_images and CHOSEN in os.environ):
+        os.environ.update(transport_environment(os.environ, takes_images))
 
 
 def _is_users_own(environment: Mapping[str, str]) -> bool:

@@ -17,8 +17,8 @@ import mujoco
 import numpy as np
 from scipy.linalg import lapack
 
-from ami_core.kinematics import load_skeleton
 from ami_core.robot import Arm
+from ami_core.robot.kinematics import load_skeleton
 from ami_sim.controller import PERIOD
 
 

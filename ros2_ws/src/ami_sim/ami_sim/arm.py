@@ -5,9 +5,9 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from ami_core.errors import AmiError
-from ami_core.kinematics import load_skeleton
+from ami_core.common.errors import AmiError
 from ami_core.robot import Robot
+from ami_core.robot.kinematics import load_skeleton
 
 Geom = mujoco.mjtGeom
 

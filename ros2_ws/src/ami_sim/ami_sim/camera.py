@@ -1,20 +1,20 @@
-"""A picture through a real lens: each pixel's ray, from the calibration, looked up in pinhole renders."""
+"""An image through a real lens: each pixel's ray, from the calibration, looked up in pinhole renders."""
 
 import cv2
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ami_core import poses
-from ami_core.errors import AmiError
-from ami_core.lens import Lens
+from ami_core.common import poses
+from ami_core.common.errors import AmiError
+from ami_core.sensors.intrinsics import Lens
 from ami_sim.rendering import Canvas
 
 MAX_PIXELS = 1920 * 1080
 SINGLE_VIEW_REACH = 3.0
 """One pinhole view serves while tan(angle off the axis) stays below this; then five cube faces do."""
 RESOLUTION = 0.7
-"""Rendered pixels per picture pixel at the centre, where a pinhole view is coarsest."""
+"""Rendered pixels per image pixel at the centre, where a pinhole view is coarsest."""
 _FACES = Rotation.from_euler("yx", [[0, 0], [90, 0], [-90, 0], [0, 90], [0, -90]], degrees=True)
 _OPTICAL_TO_OPENGL = Rotation.from_euler("x", 180, degrees=True)
 

@@ -7,16 +7,16 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from ami_core.errors import AmiError
-from ami_core.kinematics import Kinematics
-from ami_core.lens import load_lens
+from ami_core.common.errors import AmiError
 from ami_core.robot import Robot
+from ami_core.robot.kinematics import Kinematics
+from ami_core.sensors.intrinsics import load_lens
 from ami_sim import arm, room
 from ami_sim.admittance import AdmittanceController
 from ami_sim.camera import SimulatedCamera, body_name, looking_at
 from ami_sim.controller import PERIOD, TrajectoryController
 from ami_sim.delay import DelayLine, Delays
-from ami_sim.perturbations import Perturbation, Stage
+from ami_sim.perturbations import Perturbation, SceneEditor
 from ami_sim.tasks import scene_for
 
 CYCLES_PER_STEP = 5
@@ -28,7 +28,7 @@ JointMessage = tuple[list[str], list[float]]
 
 class Shot(NamedTuple):
     camera: str
-    picture: np.ndarray
+    image: np.ndarray
     depth: np.ndarray | None
 
 
@@ -47,7 +47,7 @@ class Cell:
         self.data = mujoco.MjData(self.model)
         self.objects = np.flatnonzero(self.model.geom_bodyid >= self._first_object)
         """The task's own geoms."""
-        self._stage = Stage(self.model, [body_name(name) for name in self.cameras], self.objects)
+        self._stage = SceneEditor(self.model, [body_name(name) for name in self.cameras], self.objects)
         self._joints = np.array([self.model.joint(name).qposadr[0] for name in robot.arm.joints])
         if self._joints.tolist() != list(range(len(self._joints))):
             raise AmiError("the simulator needs arm.joints in order, from the base to the flange.")

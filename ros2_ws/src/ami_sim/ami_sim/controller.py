@@ -9,8 +9,8 @@ from bisect import bisect_right
 
 import numpy as np
 
-from ami_core.motion.plan import Trajectory
-from ami_core.motion.reference import cubics
+from ami_core.control.plan import Trajectory
+from ami_core.control.reference import cubics
 
 PERIOD = 0.002
 PATH_TOLERANCE = 0.2

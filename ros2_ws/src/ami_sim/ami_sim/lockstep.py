@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ami_core.chunks import Chunk
-from ami_core.motion.executor import TICK, Executor
+from ami_core.control.chunks import Chunk
+from ami_core.control.executor import TICK, Executor
 from ami_sim.cell import STEP, Cell, JointMessage
 from ami_sim.tasks.expert import PERIOD
 

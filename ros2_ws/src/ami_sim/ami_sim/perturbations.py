@@ -8,8 +8,8 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ami_core.options import Options
-from ami_core.task import FACTORS
+from ami_core.episodes.task import FACTORS
+from ami_nodes.arguments import Options
 from ami_sim import room, textures
 
 WRIST_BUMP = {"mild": (0.005, 3), "hard": (0.015, 10)}
@@ -25,7 +25,7 @@ class Perturbation:
     factors: tuple[str, ...] = ()
     level: str = "hard"
     photos: Path | None = None
-    """A folder of pictures that stand in for the made-up textures, at either level."""
+    """A folder of images that stand in for the made-up textures, at either level."""
 
     @classmethod
     def of(cls, options: Options) -> "Perturbation":
@@ -36,7 +36,7 @@ class Perturbation:
             textures.load_photos(self.photos)
 
 
-class Stage:
+class SceneEditor:
     """The parts of a model that the factors change. None of them has any effect on the physics."""
 
     def __init__(self, model: mujoco.MjModel, cameras: list[str], objects: np.ndarray) -> None:

@@ -10,10 +10,10 @@ import cv2
 import mujoco
 import numpy as np
 
-from ami_core.errors import AmiError
+from ami_core.common.errors import AmiError
 
 EXPOSURE = 2.2
-"""OpenGL clips light before it meets a texture. So the lamps are dim and the picture is amplified,
+"""OpenGL clips light before it meets a texture. So the lamps are dim and the image is amplified,
 and a lamp turned up burns out bright surfaces as it would on a real sensor."""
 
 
@@ -50,7 +50,7 @@ class Canvas:
             mujoco.mjr_uploadTexture(self._model, self._context, texture)
 
     def draw(self, data: mujoco.MjData, camera: str) -> np.ndarray:
-        """The RGB picture of a camera of the model."""
+        """The RGB image of a camera of the model."""
         self._render(data, camera)
         pixels = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
         mujoco.mjr_readPixels(pixels, None, self._viewport, self._context)

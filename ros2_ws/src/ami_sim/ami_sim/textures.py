@@ -7,8 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ami_core.errors import AmiError
-from ami_core.pictures import decompress
+from ami_core.common.errors import AmiError
+from ami_core.sensors.images import decompress
 from ami_sim import room
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
@@ -17,12 +17,12 @@ MAX_PHOTOS, MAX_PHOTO_BYTES = 500, 50 << 20
 
 @cache
 def load_photos(folder: Path) -> tuple[np.ndarray, ...]:
-    """The middle square of each picture in the folder, in the order of their names."""
+    """The middle square of each image in the folder, in the order of their names."""
     if not folder.is_dir():
         raise AmiError(f"{folder} is not a folder. Give a folder of photos for the textures.")
     paths = sorted(p for p in folder.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith("."))
     if not 1 <= len(paths) <= MAX_PHOTOS:
-        raise AmiError(f"{folder} holds {len(paths)} pictures. Put 1 to {MAX_PHOTOS} there: {' '.join(SUFFIXES)}")
+        raise AmiError(f"{folder} holds {len(paths)} images. Put 1 to {MAX_PHOTOS} there: {' '.join(SUFFIXES)}")
     return tuple(map(_load_photo, paths))
 
 

@@ -4,23 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ami_core import poses
-from ami_core.chunks import BadChunk, Chunk
-from ami_core.commitment import takeover
-from ami_core.depth.model import DepthModel
-from ami_core.inference import Network
-from ami_core.joint_states import StaleData
-from ami_core.motion.executor import State
-from ami_core.policy import Policy
-from ami_core.scene.reference import Realigner
-from ami_core.trials.log import CLIP_RATE
-from ami_core.trials.study import Ending
+from ami_core.common import poses
+from ami_core.control.chunks import BadChunk, Chunk
+from ami_core.control.executor import State
+from ami_core.episodes.trials.log import CLIP_RATE
+from ami_core.episodes.trials.study import Ending
+from ami_core.policy.action_prefix import takeover
+from ami_core.policy.depth_model import DepthModel
+from ami_core.policy.monitor.baseline import Realigner
+from ami_core.policy.onnx_policy import OnnxPolicy
+from ami_core.policy.runner import PolicyRunner
+from ami_core.robot.joint_states import StaleData
 from ami_sim.cell import Cell, Shot
 from ami_sim.delay import DelayLine
 from ami_sim.lockstep import Lockstep
 
 CHUNK_DELAY = 0.02
-"""From a picture to the executor. It is fixed, so that a result never depends on the machine's load."""
+"""From an image to the executor. It is fixed, so that a result never depends on the machine's load."""
 GLANCE_RATE = 20
 
 
@@ -28,7 +28,7 @@ class Played(NamedTuple):
     ending: Ending
     seconds: float
     note: str
-    first_picture: np.ndarray
+    first_image: np.ndarray
     clip: list[np.ndarray]
     """Of a failure, as the policy saw it."""
     flagged_at: float | None = None
@@ -46,10 +46,12 @@ class Handling(NamedTuple):
 
 
 class PolicyRun(Lockstep):
-    def __init__(self, cell: Cell, seed: int, network: Network, depth: DepthModel | None, handling: Handling) -> None:
+    def __init__(
+        self, cell: Cell, seed: int, network: OnnxPolicy, depth: DepthModel | None, handling: Handling
+    ) -> None:
         super().__init__(cell, seed)
         self._spaces, self._depth = network.bundle.spaces, depth
-        self._policy = Policy(network, cell.robot, seed=seed, measured=self.executor.measured)
+        self._policy = PolicyRunner(network, cell.robot, seed=seed, measured=self.executor.measured)
         self._chunks: DelayLine[Chunk] = DelayLine(CHUNK_DELAY + handling.delay)
         self._handling, self._busy_until = handling, -np.inf
         self._realigners = {name: Realigner(network.bundle, name) for name in self._spaces.cameras if handling.realign}
@@ -63,7 +65,7 @@ class PolicyRun(Lockstep):
 
     def play(self, time_limit: float) -> Played:
         cell, spaces = self.cell, self._spaces
-        first_picture = cell.render(spaces.lead_camera)
+        first_image = cell.render(spaces.lead_camera)
         while not cell.succeeded and self.elapsed < time_limit and self.executor.state is not State.FAULTED:
             self.step()
             if shots := cell.frames(spaces.cameras, spaces.sensed_depth):
@@ -76,7 +78,7 @@ class PolicyRun(Lockstep):
         note = self.executor.detail if ending == "safety stop" else ""
         clip, novelty = [] if cell.succeeded else self._clip, max(self._scores, default=None)
         return Played(
-            ending, round(self.elapsed, 2), note, first_picture, clip, self._flagged_at, novelty, (*self._jumps,)
+            ending, round(self.elapsed, 2), note, first_image, clip, self._flagged_at, novelty, (*self._jumps,)
         )
 
     def _submit(self, chunk: Chunk) -> None:
@@ -91,14 +93,14 @@ class PolicyRun(Lockstep):
         for camera, frame, metres in shots:
             view, stamp = spaces.cameras[camera], now - self.cell.robot.cameras[camera].latency
             realigned = self._realigners.get(camera, np.asarray)
-            picture = realigned(view.prepare(frame))
-            self._policy.add_picture(camera, stamp, picture)
+            image = realigned(view.prepare(frame))
+            self._policy.add_image(camera, stamp, image)
             if metres is not None:
                 self._policy.add_depth(camera, stamp, realigned(view.prepare_depth(metres)))
             elif self._depth and camera in spaces.depth_cameras:
-                self._policy.add_depth(camera, stamp, self._depth.estimate(picture))
+                self._policy.add_depth(camera, stamp, self._depth.estimate(image))
             if camera == spaces.lead_camera and int(now * CLIP_RATE) > self._clipped_at:
-                self._clip.append(picture)
+                self._clip.append(image)
                 self._clipped_at = int(now * CLIP_RATE)
         if now >= self._busy_until:
             self._infer(now)

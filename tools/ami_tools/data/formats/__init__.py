@@ -7,9 +7,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from ami_core.errors import AmiError, describe, warn
-from ami_core.files import read_yaml
-from ami_core.placeholders import require_content
+from ami_core.common.errors import AmiError, describe, warn
+from ami_core.common.placeholders import require_content
+from ami_core.common.settings_files import read_yaml
 from ami_tools.data.dataset import Dataset
 from ami_tools.data.findings import Warnings, listed
 from ami_tools.data.formats import bag_storage

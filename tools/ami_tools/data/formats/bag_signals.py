@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ami_core import poses
-from ami_core.errors import AmiError, UnknownName
-from ami_core.kinematics import Kinematics
+from ami_core.common import poses
+from ami_core.common.errors import AmiError, UnknownName
 from ami_core.robot import Robot
+from ami_core.robot.kinematics import Kinematics
 from ami_tools.data import timeline
 from ami_tools.data.episode import Signal
 from ami_tools.data.findings import Finding, listed
@@ -41,7 +41,7 @@ class BagSignals:
 
     @staticmethod
     def topics(mapping: DataMap) -> dict[str, str]:
-        """By topic, the type of each that is needed besides joint states and pictures."""
+        """By topic, the type of each that is needed besides joint states and images."""
         robot = mapping.load_robot()
         named = {mapping.tcp_pose: _POSE, mapping.gripper_command: _COMMAND, _DESCRIPTION: "std_msgs/msg/String"}
         named |= {getattr(robot.signals, name): kind for name, kind in _SENSORS.items() if robot}

@@ -19,11 +19,11 @@ import zstandard
 from mcap import records
 from mcap.reader import SeekingReader
 
-from ami_core.errors import AmiError
-from ami_core.files import read_mapping
-from ami_core.placeholders import require_content
+from ami_core.common.errors import AmiError
+from ami_core.common.placeholders import require_content
+from ami_core.common.settings_files import read_mapping
 from ami_core.recording.reader import MAX_RECORD_BYTES, TORN, mcap_records
-from ami_core.sources.playback import natural_order
+from ami_core.sensors.sources.playback import natural_order
 
 METADATA = "metadata.yaml"
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")

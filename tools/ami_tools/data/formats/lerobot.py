@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ami_core.errors import AmiError, UnknownName
-from ami_core.files import read_yaml
-from ami_core.pictures import NotColour
-from ami_core.placeholders import require_content
-from ami_core.spaces import nearest
+from ami_core.common.errors import AmiError, UnknownName
+from ami_core.common.placeholders import require_content
+from ami_core.common.settings_files import read_yaml
+from ami_core.policy.spaces import nearest
+from ami_core.sensors.images import NotColour
 from ami_tools.data.dataset import Dataset, Origin
 from ami_tools.data.episode import MAX_ROWS, MAX_SIGNAL_BYTES, Episode, Signal
 from ami_tools.data.findings import Finding
@@ -36,7 +36,7 @@ class LeRobot(Dataset):
         self.origin = read_yaml(path / ORIGIN, Origin) if (path / ORIGIN).exists() else None
         if self.origin:
             self.stored_views = {f"observation.images.{each[0]}": each for each in self.origin.views.items()}
-        streams = [key for key, feature in features.items() if feature.is_picture]
+        streams = [key for key, feature in features.items() if feature.is_image]
         colour = [
             key for key in streams if not (features[key].is_depth or is_named_depth(key)) or key in self.stored_views
         ]
@@ -46,7 +46,7 @@ class LeRobot(Dataset):
             raise AmiError(f"{key} of {path} is depth, not colour. Leave it out of the map's cameras.")
         self.note_latencies(self._cameras)
         self._keys = {"state": mapping.state or (STATE,), "action": (mapping.action,)}
-        vectors = [key for key, feature in features.items() if not feature.is_picture and feature.dtype != "string"]
+        vectors = [key for key, feature in features.items() if not feature.is_image and feature.dtype != "string"]
         for key in (key for keys in self._keys.values() for key in keys if key not in vectors):
             raise UnknownName(f"vector feature of {path} (name its state and action with --map)", key, vectors)
 

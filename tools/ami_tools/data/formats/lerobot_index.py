@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, Field, field_validator
 
-from ami_core.errors import AmiError
-from ami_core.files import read_mapping, validate
-from ami_core.placeholders import require_content
+from ami_core.common.errors import AmiError
+from ami_core.common.placeholders import require_content
+from ami_core.common.settings_files import read_mapping, validate
 from ami_tools.data.findings import listed
 
 MAX_INDEX_BYTES = 256 << 20
@@ -32,7 +32,7 @@ class Feature(BaseModel):
     video_info: dict[str, Any] | None = None
 
     @property
-    def is_picture(self) -> bool:
+    def is_image(self) -> bool:
         return self.dtype in ("video", "image")
 
     @property

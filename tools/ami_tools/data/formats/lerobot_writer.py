@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ami_core import poses
-from ami_core.files import write_yaml
+from ami_core.common import poses
+from ami_core.common.settings_files import write_yaml
 from ami_tools.data import timeline
 from ami_tools.data.dataset import Origin
 from ami_tools.data.episode import Episode, Stretch
@@ -22,7 +22,7 @@ DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 PIXELS_PER_FRAME = 16
-"""For the statistics of the pictures."""
+"""For the statistics of the images."""
 
 
 class Writer:
@@ -46,7 +46,7 @@ class Writer:
             key, pixels = f"observation.images.{camera}", list[np.ndarray]()
             path = self._new_file(VIDEO_PATH.format(video_key=key, **place))
             write_video(
-                path, self._sampling(stretch.pictures(camera), pixels), self.rate, g="2", crf="18", preset="veryfast"
+                path, self._sampling(stretch.images(camera), pixels), self.rate, g="2", crf="18", preset="veryfast"
             )
             values[key] = (np.concatenate(pixels)[:, :, None, None] / 255).astype(np.float32)
             row |= {f"videos/{key}/{name}": value for name, value in place.items()}
@@ -158,10 +158,10 @@ class Writer:
         lens = self._first.frames[camera].view.lens
         return lens.width // 2 * 2, lens.height // 2 * 2
 
-    def _sampling(self, pictures: Iterator[np.ndarray], pixels: list[np.ndarray]) -> Iterator[np.ndarray]:
-        for picture in pictures:
-            pixels.append(self._rng.choice(picture.reshape(-1, 3), PIXELS_PER_FRAME))
-            yield picture
+    def _sampling(self, images: Iterator[np.ndarray], pixels: list[np.ndarray]) -> Iterator[np.ndarray]:
+        for image in images:
+            pixels.append(self._rng.choice(image.reshape(-1, 3), PIXELS_PER_FRAME))
+            yield image
 
     def _new_file(self, name: str) -> Path:
         (self._folder / name).parent.mkdir(parents=True, exist_ok=True)

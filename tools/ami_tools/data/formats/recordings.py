@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ami_core import stamps, topics
-from ami_core.chunks import WIDTH
-from ami_core.errors import AmiError
-from ami_core.joint_states import pick
+from ami_core.common import stamps, topics
+from ami_core.common.errors import AmiError
+from ami_core.control.chunks import WIDTH
 from ami_core.recording.reader import read_messages
+from ami_core.robot.joint_states import pick
 from ami_tools.data.alignment import aligned
 from ami_tools.data.dataset import Dataset
 from ami_tools.data.episode import Episode, Signal
@@ -64,20 +64,20 @@ def _head(path: Path, size: int) -> bytes:
 
 
 def _read(path: Path) -> Episode:
-    facts, messages = read_messages(path)
-    if facts.rollout:
+    metadata, messages = read_messages(path)
+    if metadata.rollout:
         raise AmiError(f"{path} is a policy's roll-out, not a demonstration. Look at it with 'ami replay'.")
     stamped, frames = Stamped(messages, [topics.JOINT_STATES]), {}
-    for camera, view in facts.cameras.items():
+    for camera, view in metadata.cameras.items():
         topic, source = topics.recorded_image(camera), f"camera '{camera}' in {path}"
         if not messages[topic]:
             raise AmiError(f"{path} holds no frames of camera '{camera}'. Record the episode again, or remove it.")
         read = file_reader([message.data for _, message in messages[topic]], source)
         colour = Frames.of(view, stamped.times(topic), read, source)
         frames[camera] = replace(colour, depths=stamped.depths(topic, topics.recorded_depth(camera)))
-    joints = stamped.joints(topics.JOINT_STATES, facts.joints, "arm joint states", path)
-    values = stamped.joints(topics.JOINT_STATES, [facts.gripper.joint], "gripper states", path)
-    width = stamped.widths(facts.gripper, values, f"states of {facts.gripper.joint}")
+    joints = stamped.joints(topics.JOINT_STATES, metadata.joints, "arm joint states", path)
+    values = stamped.joints(topics.JOINT_STATES, [metadata.gripper.joint], "gripper states", path)
+    width = stamped.widths(metadata.gripper, values, f"states of {metadata.gripper.joint}")
     commands = [
         (stamps.seconds(m.header.stamp) + stamps.seconds(m.points[0].time_from_start), commanded)
         for _, m in messages[topics.CHUNK]
@@ -95,8 +95,8 @@ def _read(path: Path) -> Episode:
         if messages[topic]:  # ami dated these as it took them in, so two batches may overlap, which is no fault.
             readings = stamped.readings(topic, by_arrival=False)
             signals[name] = readings.take(np.unique(readings.times, return_index=True)[1])
-    columns = {"joints": facts.joints}
+    columns = {"joints": metadata.joints}
     episode = Episode(
-        str(path), frames, signals, facts.task, facts.outcome, facts.rig, facts.seed, columns, stamped.lags
+        str(path), frames, signals, metadata.task, metadata.outcome, metadata.rig, metadata.seed, columns, stamped.lags
     )
     return episode.with_findings(*stamped.findings)

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from rosbags.serde import SerdeError
 
-from ami_core import pictures
-from ami_core.depth import images
-from ami_core.errors import AmiError
-from ami_core.recording.facts import Rig
+from ami_core.common.errors import AmiError
+from ami_core.recording.metadata import Rig
 from ami_core.recording.schemas import typestore
+from ami_core.sensors import images
+from ami_core.sensors.depth import depth_images
 from ami_tools.data.dataset import Dataset
 from ami_tools.data.episode import MAX_ROWS, Episode
 from ami_tools.data.findings import Finding
@@ -25,7 +25,7 @@ from ami_tools.data.formats.stamped import Stamped
 from ami_tools.data.frames import SIZE_VOTES, Frames, usual_size
 from ami_tools.data.mapping import DataMap, absolute, is_named_depth
 
-_PICTURES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+_IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _OWN_CAMERAS = "/ami/camera/"
 """The camera node has already taken the latency off the stamps of these topics."""
 
@@ -78,11 +78,11 @@ class Rosbags(Dataset):
         return episode.with_findings(*findings)
 
     def _scan(self, bag: Bag) -> tuple[Stamped, dict[str, list[int]], list[Finding]]:
-        """The messages that may matter, and each one's place in its topic. Only the first pictures keep pixels."""
+        """The messages that may matter, and each one's place in its topic. Only the first images keep pixels."""
         others = BagSignals.topics(self.mapping)
 
         def wanted(topic: str, kind: str) -> bool:
-            return kind in (JOINT_STATE, *_PICTURES) or others.get(topic) == kind
+            return kind in (JOINT_STATE, *_IMAGES) or others.get(topic) == kind
 
         messages: dict[str, list[Any]] = defaultdict(list)
         places, counts = defaultdict(list), Counter[str]()
@@ -93,8 +93,8 @@ class Rosbags(Dataset):
             with suppress(SerdeError, AmiError):
                 message: Any = typestore().deserialize_cdr(data, bag.types[topic])
                 if topic in self._depth_topics and hasattr(message, "encoding"):
-                    message = replace(message, data=images.to_png(images.from_message(message)))
-                elif bag.types[topic] in _PICTURES and len(messages[topic]) >= SIZE_VOTES:
+                    message = replace(message, data=depth_images.to_png(depth_images.from_message(message)))
+                elif bag.types[topic] in _IMAGES and len(messages[topic]) >= SIZE_VOTES:
                     message = replace(message, data=None)
                 messages[topic].append((received, message))
                 places[topic].append(counts[topic] - 1)
@@ -112,7 +112,7 @@ class Rosbags(Dataset):
 
     def _cameras(self, bag: Bag, stamped: Stamped, places: dict[str, list[int]]) -> dict[str, Frames]:
         sizes, reasons = {}, {}
-        topics = [topic for topic, kind in bag.types.items() if kind in _PICTURES]
+        topics = [topic for topic, kind in bag.types.items() if kind in _IMAGES]
         for topic in topics:
             try:
                 sizes[topic] = _frame_size([message for _, message in stamped.messages[topic][:SIZE_VOTES]])
@@ -126,7 +126,7 @@ class Rosbags(Dataset):
                 raise AmiError(f"{topic} of {bag.path} is no camera: {reasons[topic]}")
             camera = self.mapping.robots_camera(name, topic)
             latency = camera.latency if camera and _OWN_CAMERAS not in topic else 0.0
-            read = partial(_pictures, bag, topic, places[topic])
+            read = partial(_images, bag, topic, places[topic])
             times, view = stamped.times(topic) - latency, self.view(name, topic, *sizes[topic])
             frames[name] = Frames.of(view, times, read, f"{topic} in {bag.path}")
             if camera and camera.depth_topic:
@@ -137,17 +137,17 @@ class Rosbags(Dataset):
 def _frame_size(first: list[Any]) -> tuple[int, int]:
     if not first:
         raise AmiError("it has no messages.")
-    return usual_size(lambda indices: (pictures.from_message(first[i], "its frame") for i in indices), len(first))
+    return usual_size(lambda indices: (images.from_message(first[i], "its frame") for i in indices), len(first))
 
 
-def _pictures(bag: Bag, topic: str, places: list[int], indices: Sequence[int]) -> Iterator[np.ndarray]:
+def _images(bag: Bag, topic: str, places: list[int], indices: Sequence[int]) -> Iterator[np.ndarray]:
     stored = enumerate(bag.messages(lambda name, _: name == topic))
     for index in indices:
         name = f"frame {index} of {topic} in {bag.path}"
         if (data := next((message.data for place, message in stored if place == places[index]), None)) is None:
             raise AmiError(f"{name} is gone. Was the bag changed while it was read?")
         try:
-            picture = pictures.from_message(typestore().deserialize_cdr(data, bag.types[topic]), name)
+            image = images.from_message(typestore().deserialize_cdr(data, bag.types[topic]), name)
         except AmiError as error:
             raise error if name in str(error) else AmiError(f"{name}: {error}") from None
-        yield picture
+        yield image

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ami_core import stamps
-from ami_core.errors import AmiError
-from ami_core.joint_states import pick
+from ami_core.common import stamps
+from ami_core.common.errors import AmiError
 from ami_core.recording.reader import Messages
 from ami_core.robot import Gripper
-from ami_core.sensors import reading
+from ami_core.robot.joint_states import pick
+from ami_core.sensors.force_and_imu import reading
 from ami_tools.data import timeline
 from ami_tools.data.episode import Signal, pose_signal
 from ami_tools.data.findings import Finding
@@ -83,7 +83,7 @@ class Stamped:
         return Signal(times + shift, np.array([reading(message) for _, message in self.messages[topic]]))
 
     def depths(self, topic: str, depth_topic: str) -> dict[int, Any]:
-        """By a picture's index, the data of the depth that has its stamp."""
+        """By an image's index, the data of the depth that has its stamp."""
         by_stamp = {stamps.seconds(message.header.stamp): message.data for _, message in self.messages[depth_topic]}
         return {
             index: by_stamp[stamp] for index, stamp in enumerate(self._clocks(topic)[1].tolist()) if stamp in by_stamp

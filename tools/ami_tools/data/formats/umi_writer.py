@@ -11,7 +11,7 @@ import imagecodecs
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ami_core.errors import AmiError
+from ami_core.common.errors import AmiError
 from ami_tools.data.dataset import Origin
 from ami_tools.data.episode import Episode, Stretch
 from ami_tools.data.formats.zarr import POSITION, ROTATION, WIDTH
@@ -48,8 +48,8 @@ class Writer:
     def add(self, stretch: Stretch) -> None:
         encoded = [
             [
-                imagecodecs.jpegxl_encode(view.prepare(picture), level=99, lossless=False, effort=3)
-                for picture in stretch.pictures(camera)
+                imagecodecs.jpegxl_encode(view.prepare(image), level=99, lossless=False, effort=3)
+                for image in stretch.images(camera)
             ]
             for camera, view in self._origin.views.items()
         ]

@@ -1,4 +1,4 @@
-"""Video files through FFmpeg: the frames of a stretch of one, and H.264 files from pictures."""
+"""Video files through FFmpeg: the frames of a stretch of one, and H.264 files from images."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,10 +10,10 @@ from typing import Any
 import av
 import numpy as np
 
-from ami_core.errors import AmiError
-from ami_core.image_files import require_size
-from ami_core.pictures import NotColour
-from ami_core.placeholders import require_content
+from ami_core.common.errors import AmiError
+from ami_core.common.placeholders import require_content
+from ami_core.sensors.image_files import require_size
+from ami_core.sensors.images import NotColour
 
 SLACK = 1e-3
 
@@ -70,14 +70,14 @@ def read_frames(path: Path, times: np.ndarray, indices: Sequence[int]) -> Iterat
             yield frame.to_ndarray(format="rgb24")
 
 
-def write_video(path: Path, pictures: Iterable[np.ndarray], rate: float, **options: str) -> None:
+def write_video(path: Path, images: Iterable[np.ndarray], rate: float, **options: str) -> None:
     """An odd last row or column is cut off, because H.264's colour needs even sides."""
     with av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as container:
         stream: Any = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
-        for index, picture in enumerate(pictures):
-            height, width = (side // 2 * 2 for side in picture.shape[:2])
+        for index, image in enumerate(images):
+            height, width = (side // 2 * 2 for side in image.shape[:2])
             if index == 0:
                 stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture[:height, :width]), "rgb24")
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image[:height, :width]), "rgb24")
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ami_core import pictures
-from ami_core.errors import AmiError, UnknownName
-from ami_core.files import read_yaml, validate
-from ami_core.image_files import require_size
-from ami_core.pictures import Mask, View
-from ami_core.recording.facts import Rig
+from ami_core.common.errors import AmiError, UnknownName
+from ami_core.common.settings_files import read_yaml, validate
+from ami_core.common.share import share
+from ami_core.policy.spaces import nearest
+from ami_core.recording.metadata import Rig
 from ami_core.robot import Placement
-from ami_core.share import share
-from ami_core.sources.playback import natural_order
-from ami_core.spaces import nearest
+from ami_core.sensors import images
+from ami_core.sensors.image_files import require_size
+from ami_core.sensors.images import Mask, View
+from ami_core.sensors.sources.playback import natural_order
 from ami_tools.data import timeline
 from ami_tools.data.dataset import Dataset, Origin
 from ami_tools.data.episode import MAX_ROWS, MAX_SIGNAL_BYTES, Episode, Signal, pose_signal
@@ -162,7 +162,7 @@ class ReplayBuffer(Dataset):
         for key in keys:
             shape = self._array(key).shape
             if len(shape) > 3:
-                raise AmiError(f"{key} of {self.path} is a picture, not a vector. Correct the map.")
+                raise AmiError(f"{key} of {self.path} is an image, not a vector. Correct the map.")
             if 8 * (stop - start) * math.prod(shape[1:]) > MAX_SIGNAL_BYTES:
                 raise AmiError(f"one episode of {key} in {self.path} is over the limit of 1 GiB. Correct the map.")
         return np.hstack([self._array(key).rows(start, stop).reshape(stop - start, -1) for key in keys]).astype(float)
@@ -187,7 +187,7 @@ class ReplayBuffer(Dataset):
                 raise
             findings.append(Finding("missing", f"{error} Until then {(~present).sum()} frames are left out."))
         rows = start + np.flatnonzero(present)
-        read = partial(_pictures, array, rows, f"{key} in {self.path}")
+        read = partial(_images, array, rows, f"{key} in {self.path}")
         return Frames(self._masked_view(camera, key, width, height), times[present], read)
 
     def _video_frames(self, camera: str, key: str, index: int, times: np.ndarray) -> Frames:
@@ -205,7 +205,7 @@ class ReplayBuffer(Dataset):
         view = self.view(camera, key, width, height, is_cropped=self._umi)
         if not self._umi or view.mask or self.origin:
             return view
-        # UMI's pictures are stored with this mask on them, so the robot's must get it too.
+        # UMI's images are stored with this mask on them, so the robot's must get it too.
         return view.model_copy(update={"mask": read_yaml(share() / "calibration/umi_gripper_mask.yaml", Mask).polygons})
 
     def _rig(self) -> Rig:
@@ -235,14 +235,14 @@ def _videos_beside(store: Path) -> dict[str, dict[int, Path]]:
     return found
 
 
-def _pictures(array: Array, rows: np.ndarray, source: str, indices: Sequence[int]) -> Iterator[np.ndarray]:
+def _images(array: Array, rows: np.ndarray, source: str, indices: Sequence[int]) -> Iterator[np.ndarray]:
     """Whether floats run to 1 or to 255 is told from several frames, since one may be dark."""
     is_bytes = array.dtype == np.uint8
     brightest = 255.0 if array.dtype.kind != "f" else max(np.nan_to_num(array.row(row)).max() for row in rows[[0, -1]])
     for row in rows[list(indices)].tolist():
-        picture = array.row(row)
-        brightest = brightest if is_bytes else max(brightest, np.nan_to_num(picture).max())
+        image = array.row(row)
+        brightest = brightest if is_bytes else max(brightest, np.nan_to_num(image).max())
         try:
-            yield pictures.from_array(picture, brightest)
+            yield images.from_array(image, brightest)
         except AmiError as error:
-            raise AmiError(f"row {row} of {source} is no picture: {error}") from None
+            raise AmiError(f"row {row} of {source} is no image: {error}") from None

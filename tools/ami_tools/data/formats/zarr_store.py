@@ -16,15 +16,15 @@ from typing import Any
 import imagecodecs
 import numpy as np
 
-from ami_core.errors import AmiError
-from ami_core.placeholders import refuse_pointer, require_content
+from ami_core.common.errors import AmiError
+from ami_core.common.placeholders import refuse_pointer, require_content
 
 MAX_CHUNK_BYTES = 512 << 20
 MAX_ARCHIVE_BYTES = 4 << 40
 MAX_JSON_BYTES = 1 << 20
 
 _BYTE_CODECS = {"blosc": "blosc", "zstd": "zstd", "zlib": "zlib", "gzip": "gzip", "bz2": "bz2"}
-_PICTURE_CODECS = {f"imagecodecs_{name}": name for name in ("jpegxl", "jpeg2k", "jpeg", "png", "webp")}
+_IMAGE_CODECS = {f"imagecodecs_{name}": name for name in ("jpegxl", "jpeg2k", "jpeg", "png", "webp")}
 
 
 class Store:
@@ -93,11 +93,11 @@ class Array:
         except (KeyError, TypeError, ValueError, AttributeError):
             raise store.damaged(f"{name}/.zarray") from None
         self._separator = header.get("dimension_separator") or "."
-        if filters or self.dtype.kind not in "biuf" or self._codec not in (None, *_BYTE_CODECS, *_PICTURE_CODECS):
+        if filters or self.dtype.kind not in "biuf" or self._codec not in (None, *_BYTE_CODECS, *_IMAGE_CODECS):
             culprit = filters[0] if filters else self._codec if self.dtype.kind in "biuf" else self.dtype
             raise AmiError(
                 f"{name} in {store.path} uses the unknown codec or type '{culprit}'. "
-                f"ami reads numbers in: {', '.join([*_BYTE_CODECS, *_PICTURE_CODECS])}."
+                f"ami reads numbers in: {', '.join([*_BYTE_CODECS, *_IMAGE_CODECS])}."
             )
         if (
             self._chunks[0] * math.prod(map(max, self._chunks[1:], self.shape[1:])) * self.dtype.itemsize
@@ -151,14 +151,14 @@ class Array:
         return f"{self.name}/{self._separator.join(map(str, place))}"
 
     def _chunk(self, place: tuple[int, ...]) -> np.ndarray:
-        """Zarr would fill a missing chunk with zeros, and half a download would train as black pictures."""
+        """Zarr would fill a missing chunk with zeros, and half a download would train as black images."""
         name = self._name_of(place)
         if (data := self._store.read(name)) is None:
             raise self._store.damaged(name)
         try:
-            if self._codec in _PICTURE_CODECS:
-                picture = np.empty([size for size in self._chunks if size > 1], self.dtype)
-                return getattr(imagecodecs, f"{_PICTURE_CODECS[self._codec]}_decode")(data, out=picture).reshape(
+            if self._codec in _IMAGE_CODECS:
+                image = np.empty([size for size in self._chunks if size > 1], self.dtype)
+                return getattr(imagecodecs, f"{_IMAGE_CODECS[self._codec]}_decode")(data, out=image).reshape(
                     self._chunks
                 )
             if self._codec:

@@ -1,10 +1,10 @@
-"""An inference's inputs besides its pictures, as the named parts of one std_msgs/Float64MultiArray."""
+"""An inference's inputs besides its images, as the named parts of one std_msgs/Float64MultiArray."""
 
 from typing import Any
 
 import numpy as np
 
-from ami_core.policy import Inference
+from ami_core.policy.runner import Inference
 
 
 def parts_of(inference: Inference) -> dict[str, np.ndarray]:

@@ -14,14 +14,14 @@ from mcap.stream_reader import StreamReader, breakup_chunk
 from rosbags.serde import SerdeError
 from zstandard import ZstdError
 
-from ami_core import stamps, topics
-from ami_core.errors import AmiError
-from ami_core.files import validate
-from ami_core.joint_states import pick
-from ami_core.placeholders import require_content
-from ami_core.recording.facts import RECORD_NAME, Facts
+from ami_core.common import stamps, topics
+from ami_core.common.errors import AmiError
+from ami_core.common.placeholders import require_content
+from ami_core.common.settings_files import validate
+from ami_core.recording.metadata import RECORD_NAME, EpisodeMetadata
 from ami_core.recording.schemas import typestore
 from ami_core.robot import Gripper
+from ami_core.robot.joint_states import pick
 
 MAX_EPISODE_BYTES = 4 << 30
 MAX_RECORD_BYTES = 256 << 20
@@ -54,28 +54,28 @@ def mcap_records(file: IO[bytes], name: object) -> Iterator[records.McapRecord]:
             yield from breakup_chunk(record, validate_crc=True)
 
 
-def read_messages(path: Path) -> tuple[Facts, Messages]:
-    """The facts, and each topic's messages with their times of receipt. A torn file is 'unfinished'."""
+def read_messages(path: Path) -> tuple[EpisodeMetadata, Messages]:
+    """The metadata, and each topic's messages with their times of receipt. A torn file is 'unfinished'."""
     require_content(path)
     too_large = AmiError(f"{path} is over the limit of 4 GiB for one episode. Record shorter episodes.")
     if path.stat().st_size > MAX_EPISODE_BYTES:
         raise too_large
-    facts, kinds, channels, unpacked = None, {}, {}, 0
+    metadata, kinds, channels, unpacked = None, {}, {}, 0
     messages: Messages = defaultdict(list)
     # What came before a tear stands. The outcome is written last, so it stays 'unfinished'.
     with path.open("rb") as file, suppress(SerdeError, *TORN):
         for record in mcap_records(file, path):
             if isinstance(record, records.Metadata) and record.name == RECORD_NAME:
-                facts = validate(Facts, json.loads(record.metadata["facts"]), str(path))
+                metadata = validate(EpisodeMetadata, json.loads(record.metadata["facts"]), str(path))
             elif isinstance(record, records.Schema):
                 kinds[record.id] = record.name
             elif isinstance(record, records.Channel):
                 channels[record.id] = (record.topic.lstrip("/"), kinds[record.schema_id])
-            elif isinstance(record, records.Message) and facts is not None:
+            elif isinstance(record, records.Message) and metadata is not None:
                 if (unpacked := unpacked + len(record.data)) > 2 * MAX_EPISODE_BYTES:
                     raise too_large
                 topic, kind = channels[record.channel_id]
                 messages[topic].append((record.log_time * 1e-9, typestore().deserialize_cdr(record.data, kind)))
-    if facts is None:
+    if metadata is None:
         raise AmiError(f"{path} is not an ami recording, or its start is damaged. Copy it again, or remove it.")
-    return facts, messages
+    return metadata, messages

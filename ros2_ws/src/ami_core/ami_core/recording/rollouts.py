@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
-from ami_core import outputs
-from ami_core.recording.facts import Facts, Outcome
+from ami_core.common import outputs
+from ami_core.recording.metadata import EpisodeMetadata, Outcome
 from ami_core.recording.writer import EpisodeWriter
 
 PATTERN = "rollout_????????T??????_??????Z.mcap"
@@ -20,8 +20,8 @@ MIN_FREE_BYTES = 200_000_000
 class Rollouts:
     """Only files that it named itself are ever deleted, so renaming one keeps it."""
 
-    def __init__(self, folder: Path, budget: int, facts: Facts) -> None:
-        self._folder, self._budget, self.facts = folder, budget, facts
+    def __init__(self, folder: Path, budget: int, metadata: EpisodeMetadata) -> None:
+        self._folder, self._budget, self.metadata = folder, budget, metadata
         self._file_limit = min(MAX_FILE_BYTES, budget // 4)
         self._margin: deque[tuple[str, str, float, bytes]] = deque(maxlen=MAX_MARGIN_MESSAGES)
         self._writer: EpisodeWriter | None = None
@@ -71,8 +71,8 @@ class Rollouts:
         self._prune(self._budget - self._file_limit)
         require_space(self._folder)
         self.path = self._folder / f"rollout_{datetime.now(timezone.utc):%Y%m%dT%H%M%S_%f}Z.mcap"
-        facts = self.facts.model_copy(update={"seed": self._seed})
-        self._writer, self.files = EpisodeWriter(self.path, facts), self.files + 1
+        metadata = self.metadata.model_copy(update={"seed": self._seed})
+        self._writer, self.files = EpisodeWriter(self.path, metadata), self.files + 1
         self._own.add(self.path)
         while self._margin:
             self._writer.serialised(*self._margin.popleft())

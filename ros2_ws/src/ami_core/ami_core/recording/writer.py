@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from mcap.writer import Writer
 
-from ami_core import poses, stamps, topics
-from ami_core.chunks import Chunk
-from ami_core.depth.images import PNG_FORMAT
-from ami_core.errors import AmiError
-from ami_core.recording.facts import RECORD_NAME, Facts, Outcome
+from ami_core.common import poses, stamps, topics
+from ami_core.common.errors import AmiError
+from ami_core.control.chunks import Chunk
+from ami_core.recording.metadata import RECORD_NAME, EpisodeMetadata, Outcome
 from ami_core.recording.schemas import typestore
+from ami_core.sensors.depth.depth_images import PNG_FORMAT
 
 FLUSH_SECONDS = 0.5
 _NONE = np.empty(0)
@@ -30,17 +30,17 @@ def _header(stamp: float, frame: str = "") -> Any:
 class EpisodeWriter:
     """In every method `now` is the time of receipt, and `stamp` that of the measurement."""
 
-    def __init__(self, path: Path, facts: Facts) -> None:
+    def __init__(self, path: Path, metadata: EpisodeMetadata) -> None:
         try:
             self._file = path.open("xb")
         except FileExistsError:
             raise AmiError(f"{path} exists, and a recording is never overwritten. Choose another name.") from None
-        self._facts = facts
+        self._metadata = metadata
         self._channels: dict[str, int] = {}
         self._flushed_at = -np.inf
         self._mcap = Writer(self._file)
         self._mcap.start(profile="ros2", library="ami")
-        self._write_facts(facts.model_copy(update={"outcome": "unfinished"}))
+        self._write_metadata(metadata.model_copy(update={"outcome": "unfinished"}))
 
     def joint_state(self, now: float, stamp: float, names: Sequence[str], positions: Sequence[float]) -> None:
         fields = {"name": list(names), "position": np.array(positions, float), "velocity": _NONE, "effort": _NONE}
@@ -50,7 +50,7 @@ class EpisodeWriter:
         position = _new("geometry_msgs/Point", **dict(zip("xyz", pose[:3, 3], strict=True)))
         turn = _new("geometry_msgs/Quaternion", **dict(zip("xyzw", poses.quaternion_of(pose), strict=True)))
         body = _new("geometry_msgs/Pose", position=position, orientation=turn)
-        header = _header(stamp, self._facts.base_frame)
+        header = _header(stamp, self._metadata.base_frame)
         self._write(topics.TCP_POSE, now, _new("geometry_msgs/PoseStamped", header=header, pose=body))
 
     def sensor(self, now: float, stamp: float, name: str, reading: np.ndarray) -> None:
@@ -92,8 +92,8 @@ class EpisodeWriter:
             )
             for offset, row in zip(chunk.offsets, chunk.to_rows(), strict=True)
         ]
-        header = _header(chunk.stamp, self._facts.base_frame)
-        names = list(chunk.channels(self._facts.joints))
+        header = _header(chunk.stamp, self._metadata.base_frame)
+        names = list(chunk.channels(self._metadata.joints))
         message = _new("trajectory_msgs/JointTrajectory", header=header, joint_names=names, points=points)
         self._write(topics.CHUNK, now, message)
 
@@ -106,16 +106,16 @@ class EpisodeWriter:
         """Bytes on disk so far."""
         return self._file.tell()
 
-    def close(self, outcome: Outcome, **facts: Any) -> None:
+    def close(self, outcome: Outcome, **metadata: Any) -> None:
         with self._file:
             self._mcap.flush()
-            self._write_facts(self._facts.model_copy(update={"outcome": outcome} | facts))
+            self._write_metadata(self._metadata.model_copy(update={"outcome": outcome} | metadata))
             self._mcap.finish()
             self._file.flush()
             os.fsync(self._file.fileno())
 
-    def _write_facts(self, facts: Facts) -> None:
-        self._mcap.add_metadata(RECORD_NAME, {"facts": facts.model_dump_json()})
+    def _write_metadata(self, metadata: EpisodeMetadata) -> None:
+        self._mcap.add_metadata(RECORD_NAME, {"facts": metadata.model_dump_json()})
 
     def _write(self, topic: str, now: float, message: Any) -> None:
         kind = message.__msgtype__

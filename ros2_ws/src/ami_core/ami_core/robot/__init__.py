@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
-from ami_core.errors import AmiError
-from ami_core.files import Versioned
+from ami_core.common.errors import AmiError
+from ami_core.common.settings_files import Versioned
 from ami_core.robot.arm import Arm, Capsule
 from ami_core.robot.camera import Camera
 from ami_core.robot.compliance import Compliance

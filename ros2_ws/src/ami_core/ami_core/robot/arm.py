@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, model_validator
 
-from ami_core.files import LocalPath, Strict
+from ami_core.common.settings_files import LocalPath, Strict
 from ami_core.robot.fields import CellPoint, Latency, Placement, ToolLength, Topic
 
 

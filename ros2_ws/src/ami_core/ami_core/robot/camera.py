@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from ami_core.errors import AmiError
-from ami_core.files import LocalPath, Strict, read_yaml
-from ami_core.lens import Lens, Side, load_lens
-from ami_core.pictures import Mask, Polygon
+from ami_core.common.errors import AmiError
+from ami_core.common.settings_files import LocalPath, Strict, read_yaml
 from ami_core.robot.fields import Latency, Placement, ToolLength, Topic
+from ami_core.sensors.images import Mask, Polygon
+from ami_core.sensors.intrinsics import Lens, Side, load_lens
 
 
 class Camera(Strict):
@@ -24,7 +24,7 @@ class Camera(Strict):
     realsense: str | None = None
     """In place of `source`: a RealSense's serial number, `any`, or the absolute path of its recording."""
     depth_topic: Topic | None = None
-    """Beside `topic`: the driver's depth, aligned to those pictures and with their stamps."""
+    """Beside `topic`: the driver's depth, aligned to those images and with their stamps."""
     size: tuple[Side, Side] | None = None
     """The (width, height) to ask of a device. By default, the calibration's."""
     fourcc: Annotated[str, Field(min_length=4, max_length=4)] = "MJPG"

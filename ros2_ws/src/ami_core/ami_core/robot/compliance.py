@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from ami_core.files import Strict
+from ami_core.common.settings_files import Strict
 from ami_core.robot.arm import Arm
 from ami_core.robot.fields import Topic, metres
 from ami_core.robot.safety import GRAVITY, Payload

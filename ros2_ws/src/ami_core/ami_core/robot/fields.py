@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, WrapValidator
 
-from ami_core import poses
-from ami_core.files import Strict, Vector3
-from ami_core.names import Name as Name
+from ami_core.common import poses
+from ami_core.common.names import Name as Name
+from ami_core.common.settings_files import Strict, Vector3
 
 
 def _require_metres(values: Vector3, largest: float) -> Vector3:

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from ami_core.files import Strict
+from ami_core.common.settings_files import Strict
 from ami_core.robot.fields import Latency, ToolLength, Topic, metres
 
 

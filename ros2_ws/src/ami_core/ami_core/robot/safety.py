@@ -5,8 +5,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from ami_core import poses
-from ami_core.files import Strict
+from ami_core.common import poses
+from ami_core.common.settings_files import Strict
 from ami_core.robot.fields import CellPoint, Name, ToolPoint, Topic, metres, radians, seconds
 
 GRAVITY = 9.81

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from ipaddress import IPv4Address, ip_address
 from urllib.parse import urlsplit
 
-from ami_core.errors import AmiError
+from ami_core.common.errors import AmiError
 
 MIN_TOKEN_LENGTH = 16
 

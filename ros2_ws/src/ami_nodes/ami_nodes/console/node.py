@@ -18,19 +18,19 @@ from sensor_msgs.msg import CameraInfo, Image, Joy
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
 
-from ami_core import poses, stamps, topics
-from ami_core.chunks import BadChunk, Chunk
-from ami_core.depth.channel import in_colour, newest_depth
-from ami_core.errors import AmiError, UnknownName
-from ami_core.joint_states import JointStates, StaleData
-from ami_core.kinematics import Kinematics
-from ami_core.lens import Lens
-from ami_core.motion.executor import is_started
-from ami_core.pictures import to_base64
-from ami_nodes import messages, verbs
+from ami_core.common import poses, stamps, topics
+from ami_core.common.errors import AmiError, UnknownName
+from ami_core.control.chunks import BadChunk, Chunk
+from ami_core.control.executor import is_started
+from ami_core.robot.joint_states import JointStates, StaleData
+from ami_core.robot.kinematics import Kinematics
+from ami_core.sensors.depth.channel import in_colour, newest_depth
+from ami_core.sensors.images import to_base64
+from ami_core.sensors.intrinsics import Lens
+from ami_nodes import messages, service_clients
 from ami_nodes.console.access import Access
-from ami_nodes.console.desk import Desk, Health
 from ami_nodes.console.server import Backend, Server
+from ami_nodes.console.trial_session import Health, TrialSession
 from ami_nodes.node import LATCHED, OK, AmiNode, Status, run, sensor_qos
 
 PERIOD = 0.1
@@ -47,7 +47,7 @@ class ConsoleNode(AmiNode):
         self.load_urdf()
         self._teleop_only, self._task = self.has_operator(), self.options.load_task().name
         self._kinematics, self._measured = Kinematics(self.robot.arm), JointStates(self.robot)
-        self._pictures: dict[str, Image] = {}
+        self._images: dict[str, Image] = {}
         self._depths: dict[str, tuple[float, np.ndarray]] = {}
         self._lenses: dict[str, Lens] = {}
         self._chunk: Chunk | None = None
@@ -55,9 +55,9 @@ class ConsoleNode(AmiNode):
         self._episodes: dict[str, Any] = {}
         self._state: dict[str, Any] = {}
         self._watched_at = -np.inf
-        self._keys, self._verbs = self.create_publisher(Joy, topics.KEYS, 10), verbs.Verbs(self)
-        self._desk = Desk(self, self._verbs) if self.options.plan else None
-        self._requests: queue.SimpleQueue[tuple[str, str, verbs.OnAnswer]] = queue.SimpleQueue()
+        self._keys, self._verbs = self.create_publisher(Joy, topics.KEYS, 10), service_clients.ServiceClients(self)
+        self._desk = TrialSession(self, self._verbs) if self.options.plan else None
+        self._requests: queue.SimpleQueue[tuple[str, str, service_clients.OnAnswer]] = queue.SimpleQueue()
         self._subscribe()
         address, token = self.options.console_host, os.environ.get("AMI_CONSOLE_TOKEN")
         access, backend = Access(address, token), Backend(self._watch, self._call, self._send_keys)
@@ -90,7 +90,7 @@ class ConsoleNode(AmiNode):
         inbox = self.inbox
         self.follow_joint_states(self._measured)
         for name in self.robot.cameras:
-            inbox.subscribe(Image, topics.image(name), partial(self._on_pictures, name), sensor_qos())
+            inbox.subscribe(Image, topics.image(name), partial(self._on_images, name), sensor_qos())
             if not self._desk:  # Depth would show which policy is running.
                 inbox.subscribe(Image, topics.observed(name), partial(self._on_observed, name), sensor_qos())
             inbox.subscribe(CameraInfo, topics.camera_info(name), partial(self._on_lenses, name), LATCHED)
@@ -101,8 +101,8 @@ class ConsoleNode(AmiNode):
             String, topics.EPISODES, self._on_episodes, QoSProfile(depth=5, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         )
 
-    def _on_pictures(self, camera: str, batch: list[Image]) -> None:
-        self._pictures[camera] = batch[-1]
+    def _on_images(self, camera: str, batch: list[Image]) -> None:
+        self._images[camera] = batch[-1]
 
     def _on_observed(self, camera: str, batch: list[Image]) -> None:
         if (channel := newest_depth(batch[-1])) is not None:
@@ -156,16 +156,16 @@ class ConsoleNode(AmiNode):
             "teleop": self._teleop_only,
             "health": health,
             "arm": arm,
-            "cameras": {name: self._view(name, image, chunk if arm else None) for name, image in self._pictures.items()}
+            "cameras": {name: self._view(name, image, chunk if arm else None) for name, image in self._images.items()}
             | {name: self._shown(stamp, in_colour(channel), []) for name, (stamp, channel) in self._depths.items()},
             "trial": self._desk and self._desk.state(),
             "episodes": [row for rows in self._episodes.values() for row in rows],
         }
 
-    def _serve_desk(self, desk: Desk, health: Health) -> None:
-        image = self._pictures.get(desk.camera)
+    def _serve_desk(self, desk: TrialSession, health: Health) -> None:
+        image = self._images.get(desk.camera)
         fresh = image and self.now() - stamps.seconds(image.header.stamp) < STALE_SECONDS
-        desk.update(messages.to_picture(image) if fresh else None, health)
+        desk.update(messages.to_image(image) if fresh else None, health)
         while not self._requests.empty():
             verb, note, on_answer = self._requests.get()
             try:
@@ -174,17 +174,17 @@ class ConsoleNode(AmiNode):
                 on_answer(False, str(error))
 
     def _view(self, camera: str, image: Image, chunk: Chunk | None) -> dict[str, Any]:
-        """The picture, with the chunk's path in its pixels."""
+        """The image, with the chunk's path in its pixels."""
         stamp, mount, pixels = stamps.seconds(image.header.stamp), self.robot.camera(camera).mount, list[Any]()
         if chunk and mount and camera in self._lenses:
             tcp = self._kinematics.forward(self._measured.arm.at(np.array([stamp]))[0])
             eye = tcp @ poses.relative(self.robot.arm.tcp.matrix(), mount.matrix())
             rays = poses.relative(eye, chunk.poses)[:, :3, 3]
             pixels = self._lenses[camera].project(rays).round(1).tolist() if (rays[:, 2] > 0).all() else []
-        return self._shown(stamp, messages.to_picture(image), pixels)
+        return self._shown(stamp, messages.to_image(image), pixels)
 
-    def _shown(self, stamp: float, picture: np.ndarray, path: list[Any]) -> dict[str, Any]:
-        return {"jpeg": to_base64(picture), "size": picture.shape[1::-1], "age": self.now() - stamp, "path": path}
+    def _shown(self, stamp: float, image: np.ndarray, path: list[Any]) -> dict[str, Any]:
+        return {"jpeg": to_base64(image), "size": image.shape[1::-1], "age": self.now() - stamp, "path": path}
 
     def _watch(self) -> dict[str, Any]:
         self._watched_at = time.monotonic()
@@ -196,7 +196,7 @@ class ConsoleNode(AmiNode):
             self._requests.put((verb.removeprefix("trial/"), note, lambda *answer: answers.put(answer)))
         elif self._desk and verb == "start":
             answers.put((False, "in trials, only a trial starts the arm"))
-        elif verb in (known := (*verbs.EXECUTOR, *verbs.EPISODE)):
+        elif verb in (known := (*service_clients.EXECUTOR, *service_clients.EPISODE)):
             self._verbs.call(verb, lambda *answer: answers.put(answer))
         else:
             raise UnknownName("verb", verb, known)

@@ -11,7 +11,7 @@ from importlib.resources import files
 from ipaddress import IPv4Address
 from typing import Any
 
-from ami_core.errors import AmiError
+from ami_core.common.errors import AmiError
 from ami_nodes.console.access import Access
 
 MAX_BODY_BYTES = 1024

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from sensor_msgs.msg import CompressedImage, Image
 
-from ami_core import stamps
-from ami_core.checks import WARNING
-from ami_core.errors import AmiError
+from ami_core.common import stamps
+from ami_core.common.checks import WARNING
+from ami_core.common.errors import AmiError
 from ami_core.robot import Camera
-from ami_core.sources import open_source
-from ami_core.sources.source import Capture, Drain, Source
+from ami_core.sensors.sources import open_source
+from ami_core.sensors.sources.source import Capture, Drain, Source
 from ami_nodes import messages
 from ami_nodes.node import AmiNode, sensor_qos
 
@@ -40,7 +40,7 @@ class CameraMeter:
         """Of a topic's frames: seconds from the stamp to the receipt."""
         self._costs: list[float] = []
         self._messages: deque[Image | CompressedImage] = deque(maxlen=DECODED_MESSAGES)
-        self._picture: np.ndarray | None = None
+        self._image: np.ndarray | None = None
         self._drain: Drain | None = None
         if camera.topic:
             kind = messages.image_type(camera.topic)
@@ -57,25 +57,25 @@ class CameraMeter:
             self._drain.close()
 
     def add(self, capture: Capture, cost: float) -> None:
-        self.frames.append(Frame(capture.received, zlib.crc32(capture.picture[::3, ::7].tobytes())))
+        self.frames.append(Frame(capture.received, zlib.crc32(capture.image[::3, ::7].tobytes())))
         self._costs.append(cost)
-        self._picture = capture.picture
+        self._image = capture.image
 
-    def picture(self) -> np.ndarray:
+    def image(self) -> np.ndarray:
         """The newest frame. It raises what is wrong with a camera that gives none."""
         if self._drain and self._drain.problem:
             raise self._drain.problem
         while self._messages:
             began = time.thread_time()
-            self._picture = messages.to_picture(self._messages.popleft())
+            self._image = messages.to_image(self._messages.popleft())
             self._costs.append(time.thread_time() - began)
-        if self._picture is None or not self.frames:
+        if self._image is None or not self.frames:
             camera = self._camera
             raise AmiError(f"no frames from {camera.topic or camera.source or camera.realsense}. Check its driver.")
-        return self._picture
+        return self._image
 
     def verdict(self, seconds: float, has_noise: bool = True) -> str:
-        """After `picture`, for the `seconds` since `restart`."""
+        """After `image`, for the `seconds` since `restart`."""
         return judge(self.frames, seconds, self._camera.rate, float(np.median(self._costs)), has_noise)
 
     def _on_messages(self, batch: list[Image | CompressedImage]) -> None:

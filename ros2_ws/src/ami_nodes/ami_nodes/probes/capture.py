@@ -1,4 +1,4 @@
-"""Keeps a camera's pictures, the arm's poses or both, for a calibration. It commands nothing."""
+"""Keeps a camera's images, the arm's poses or both, for a calibration. It commands nothing."""
 
 import os
 import select
@@ -8,30 +8,30 @@ from typing import Any
 
 import numpy as np
 
-from ami_core import poses
-from ami_core.captures import MAX_POSES, POSES
-from ami_core.files import write_mapping
-from ami_core.joint_states import JointStates, StaleData
-from ami_core.kinematics import Kinematics
-from ami_core.outputs import replacing
-from ami_core.pictures import to_png
+from ami_core.common import poses
+from ami_core.common.outputs import replacing
+from ami_core.common.settings_files import write_mapping
+from ami_core.robot.captures import MAX_POSES, POSES
+from ami_core.robot.joint_states import JointStates, StaleData
+from ami_core.robot.kinematics import Kinematics
+from ami_core.sensors.images import to_png
 from ami_nodes.feed import Feed
 from ami_nodes.node import AmiNode, run
 
 STILL_SECONDS, STILL_RADIANS = 0.5, 0.0005
-"""Longer than any camera's latency, so the newest picture shows the arm where it is."""
+"""Longer than any camera's latency, so the newest image shows the arm where it is."""
 PATIENCE = 10.0
-PICTURE_PERIOD = 0.5
+IMAGE_PERIOD = 0.5
 
 
 class Capture(AmiNode):
-    """With `seconds` it takes pictures by itself for that long. Otherwise each Enter takes the arm's pose."""
+    """With `seconds` it takes images by itself for that long. Otherwise each Enter takes the arm's pose."""
 
     def __init__(self) -> None:
         super().__init__("capture")
         self._folder = Path(self.parameter("folder", "Where to keep them."))
-        self._seconds = float(self.parameter("seconds", "How long to take pictures for.") or 0)
-        camera = self.parameter("camera", "The camera to take pictures with, if any.")
+        self._seconds = float(self.parameter("seconds", "How long to take images for.") or 0)
+        camera = self.parameter("camera", "The camera to take images with, if any.")
         self._frame: np.ndarray | None = None
         self._stops: list[dict[str, Any]] = []
         self._measured = JointStates(self.robot)
@@ -45,7 +45,7 @@ class Capture(AmiNode):
 
     def work(self) -> None:
         if self._seconds:
-            self._take_pictures()
+            self._take_images()
         elif not select.select([sys.stdin], [], [], 0)[0]:
             self.spin_some(0.02)
         elif (typed := os.read(sys.stdin.fileno(), 1)) == b"\n":
@@ -60,39 +60,39 @@ class Capture(AmiNode):
         if self._feed:
             self._feed.close()
 
-    def _on_frame(self, _: float, picture: np.ndarray, __: np.ndarray | None) -> None:
-        self._frame = picture
+    def _on_frame(self, _: float, image: np.ndarray, __: np.ndarray | None) -> None:
+        self._frame = image
 
-    def _take_pictures(self) -> None:
-        for index in range(max(round(self._seconds / PICTURE_PERIOD), 1)):
+    def _take_images(self) -> None:
+        for index in range(max(round(self._seconds / IMAGE_PERIOD), 1)):
             if self.finished:
                 break
-            self._save_picture(index)
-            self.spin_for(PICTURE_PERIOD)
+            self._save_image(index)
+            self.spin_for(IMAGE_PERIOD)
         self.finished = True
 
     def _take_stop(self) -> None:
         self.spin_for(PATIENCE, until=lambda: len(self._measured.arm) > 0)
         self.spin_for(STILL_SECONDS)
         stamp, joints = self._measured.arm.newest(self.now(), self.robot.limits.joint_state_timeout)
-        picture = {"picture": self._save_picture(len(self._stops))} if self._feed else {}
+        image = {"picture": self._save_image(len(self._stops))} if self._feed else {}
         recent = self._measured.arm.at(stamp + np.linspace(-STILL_SECONDS, 1, 30))
         if np.abs(recent - joints).max() > STILL_RADIANS:
             raise StaleData("the arm was moving. Let go of it, and press Enter again.")
         flange = self._kinematics.forward(joints) @ self._tcp_to_flange
         self._stops.append(
-            {"position": flange[:3, 3].tolist(), "quaternion": poses.quaternion_of(flange).tolist()} | picture
+            {"position": flange[:3, 3].tolist(), "quaternion": poses.quaternion_of(flange).tolist()} | image
         )
         write_mapping(self._folder / POSES, {"format_version": 1, "stops": self._stops})
         _say(f"Pose {len(self._stops)} taken.")
         self.finished = len(self._stops) == MAX_POSES
 
-    def _save_picture(self, index: int) -> str:
+    def _save_image(self, index: int) -> str:
         assert self._feed is not None
         self._frame, name = None, f"picture_{index:03d}.png"
         self.spin_for(PATIENCE, until=lambda: self._frame is not None)
         if self._frame is None:
-            raise StaleData(self._feed.failure or self._feed.silence or "the camera gave no picture.")
+            raise StaleData(self._feed.failure or self._feed.silence or "the camera gave no image.")
         with replacing(self._folder / name) as new:
             new.write_bytes(to_png(self._frame))
         return name

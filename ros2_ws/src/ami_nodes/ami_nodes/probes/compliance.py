@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ami_core.checks import WARNING
-from ami_core.errors import AmiError
-from ami_core.joint_states import JointStates, Series
-from ami_core.kinematics import Kinematics
+from ami_core.common.checks import WARNING
+from ami_core.common.errors import AmiError
 from ami_core.robot import Robot
+from ami_core.robot.joint_states import JointStates, Series
+from ami_core.robot.kinematics import Kinematics
 from ami_core.robot.safety import GRAVITY
 from ami_nodes.node import AmiNode
 from ami_nodes.probes.controllers import owner_of, remote_parameter, remote_parameters

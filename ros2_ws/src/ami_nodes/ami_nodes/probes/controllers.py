@@ -10,7 +10,7 @@ from rclpy.node import Node, NodeNameNonExistentError
 from rclpy.parameter import parameter_value_to_python
 from rclpy.signals import SignalHandlerOptions
 
-from ami_core.errors import AmiError
+from ami_core.common.errors import AmiError
 from ami_nodes.node import AmiNode
 
 LIST_CONTROLLERS = "controller_manager_msgs/srv/ListControllers"

@@ -11,17 +11,17 @@ from rclpy.qos import DurabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
-from ami_core.bundle import Bundle
-from ami_core.checks import WARNING, check
-from ami_core.errors import AmiError
-from ami_core.inference import Network
-from ami_core.joint_states import JointStates
-from ami_core.kinematics import Kinematics
-from ami_core.motion.guard import Guard
-from ami_core.motion.interlocks import Interlocks
-from ami_core.motion.tracking import Tracking
-from ami_core.policy import BLACK_LEVEL
-from ami_core.scene.inspection import inspect
+from ami_core.common.checks import WARNING, check
+from ami_core.common.errors import AmiError
+from ami_core.control.guard import Guard
+from ami_core.control.interlocks import Interlocks
+from ami_core.control.tracking import Tracking
+from ami_core.policy.bundle import Bundle
+from ami_core.policy.monitor.inspection import inspect
+from ami_core.policy.onnx_policy import OnnxPolicy
+from ami_core.policy.runner import BLACK_LEVEL
+from ami_core.robot.joint_states import JointStates
+from ami_core.robot.kinematics import Kinematics
 from ami_nodes.description import DESCRIPTION_QOS
 from ami_nodes.discovery import is_humble
 from ami_nodes.grippers import open_gripper
@@ -227,17 +227,17 @@ class Doctor(AmiNode):
 
     def _check_camera(self, name: str) -> str:
         meter = self._cameras[name]
-        picture = self._frames[name] = meter.picture()
-        self.robot.camera(name).lens_for(picture.shape[1], picture.shape[0])
-        if picture.max() <= BLACK_LEVEL:
-            raise AmiError("its pictures are black. Check its power, its HDMI output and its lens cap.")
+        image = self._frames[name] = meter.image()
+        self.robot.camera(name).lens_for(image.shape[1], image.shape[0])
+        if image.max() <= BLACK_LEVEL:
+            raise AmiError("its images are black. Check its power, its HDMI output and its lens cap.")
         if abs(age := float(np.median(meter.ages or 0))) > self.robot.limits.image_timeout:
             raise AmiError(f"its stamps are {age:+.2f} s from our clock. Synchronise its host with chrony.")
         verdict = meter.verdict(self._heard_for, has_noise=not self.robot.simulated)
-        return f"{verdict} ({picture.shape[1]}×{picture.shape[0]})"
+        return f"{verdict} ({image.shape[1]}×{image.shape[0]})"
 
     def _check_scene(self, bundle: Bundle) -> str:
-        score, changes = inspect(Network(bundle, "cpu"), self._frames)
+        score, changes = inspect(OnnxPolicy(bundle, "cpu"), self._frames)
         if not changes:
             return f"as in the demonstrations: {score:.2f}, of a limit of 1"
         found = f"{'; '.join(changes)}. Put it back, or measure the policy in this scene first."

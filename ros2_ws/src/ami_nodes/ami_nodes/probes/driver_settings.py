@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 from ament_index_python import get_package_share_path
 
-from ami_core.checks import WARNING
-from ami_core.errors import AmiError
+from ami_core.common.checks import WARNING
+from ami_core.common.errors import AmiError
 from ami_core.robot import Gripper
 from ami_nodes.discovery import is_humble
 from ami_nodes.node import AmiNode

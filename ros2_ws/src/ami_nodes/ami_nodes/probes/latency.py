@@ -9,17 +9,17 @@ import numpy as np
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
-from ami_core import stamps, topics
-from ami_core.chunks import Chunk
-from ami_core.errors import AmiError
-from ami_core.joint_states import JointStates
-from ami_core.kinematics import Kinematics
-from ami_core.motion.plan import committed_points
-from ami_core.motion.rocking import ARM_SECONDS, GRIPPER_SECONDS, rocking
+from ami_core.common import stamps, topics
+from ami_core.common.errors import AmiError
+from ami_core.control.chunks import Chunk
+from ami_core.control.latency_excitation import ARM_SECONDS, GRIPPER_SECONDS, latency_excitation
+from ami_core.control.plan import committed_points
+from ami_core.robot.joint_states import JointStates
+from ami_core.robot.kinematics import Kinematics
 from ami_nodes import messages
 from ami_nodes.feed import Feed
 from ami_nodes.node import AmiNode, run
-from ami_nodes.verbs import Verbs
+from ami_nodes.service_clients import ServiceClients
 
 PATIENCE = 30.0
 PERIOD, STEPS = 0.1, 16
@@ -34,7 +34,7 @@ class LatencyProbe(AmiNode):
         self._series: dict[str, list[list[float]]] = defaultdict(list)
         self._plans: list[JointTrajectory] = []
         self._chunks = self.create_publisher(JointTrajectory, topics.CHUNK, 1)
-        self._verbs = Verbs(self)
+        self._verbs = ServiceClients(self)
         self._statuses = self.follow_diagnostics()
         self.follow_joint_states(self._measured)
         self.create_subscription(JointTrajectory, topics.PLAN, self._plans.append, 10)
@@ -56,7 +56,7 @@ class LatencyProbe(AmiNode):
         self._series["began"] = [[began]]
         while (now := self.now()) < began + ARM_SECONDS + GRIPPER_SECONDS and not self.finished:
             offsets = PERIOD * np.arange(STEPS)
-            joints, widths = rocking(now - began + offsets, start, self.robot.gripper)
+            joints, widths = latency_excitation(now - began + offsets, start, self.robot.gripper)
             self._chunks.publish(
                 messages.from_chunk(Chunk.of_joints(now, offsets, joints, widths, self._kinematics), self.robot.arm)
             )
@@ -84,8 +84,8 @@ class LatencyProbe(AmiNode):
     def _on_width(self, message: JointState) -> None:
         self._series["gripper/commanded"].append([stamps.seconds(message.header.stamp), message.position[0]])
 
-    def _on_frame(self, camera: str, received: float, picture: np.ndarray, _: np.ndarray | None) -> None:
-        small = cv2.resize(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), THUMBNAIL, interpolation=cv2.INTER_AREA)
+    def _on_frame(self, camera: str, received: float, image: np.ndarray, _: np.ndarray | None) -> None:
+        small = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), THUMBNAIL, interpolation=cv2.INTER_AREA)
         self._series[f"camera/{camera}"].append([received, *small.ravel().tolist()])
 
 

@@ -5,7 +5,7 @@ import signal
 from typing import Any
 
 from ami_nodes.node import AmiNode, run
-from ami_nodes.verbs import Verbs
+from ami_nodes.service_clients import ServiceClients
 
 PATIENCE = 60.0
 
@@ -15,7 +15,7 @@ class RecordingProbe(AmiNode):
         super().__init__("recording")
         self._seconds = float(self.parameter("seconds", "The length of the saved episode."))
         self._kill_after = float(self.parameter("kill_after", "Seconds into the second episode, or 0 for none."))
-        self._verbs, self._statuses = Verbs(self), self.follow_diagnostics()
+        self._verbs, self._statuses = ServiceClients(self), self.follow_diagnostics()
         self._figures: dict[str, Any] = {}
 
     def work(self) -> None:

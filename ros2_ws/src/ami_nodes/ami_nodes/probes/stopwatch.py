@@ -5,8 +5,8 @@ from typing import Any
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
-from ami_core import stamps, topics
-from ami_core.errors import AmiError
+from ami_core.common import stamps, topics
+from ami_core.common.errors import AmiError
 from ami_nodes.node import AmiNode, run
 
 BACKLOG = 100

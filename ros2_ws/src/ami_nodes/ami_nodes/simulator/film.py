@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 from sensor_msgs.msg import Image
 
-from ami_core import stamps, topics
-from ami_core.depth.channel import in_colour, newest_depth
-from ami_core.depth.model import resized
-from ami_core.errors import AmiError
-from ami_core.options import VIDEO_CODECS
-from ami_core.outputs import publishing_file
+from ami_core.common import stamps, topics
+from ami_core.common.errors import AmiError
+from ami_core.common.outputs import publishing_file
+from ami_core.policy.depth_model import resized
+from ami_core.sensors.depth.channel import in_colour, newest_depth
+from ami_nodes.arguments import VIDEO_CODECS
 from ami_nodes.node import run
 from ami_nodes.simulator.viewer import Viewer
 from ami_sim import room
@@ -46,8 +46,8 @@ class Film(Viewer):
         frame = self._canvas.draw(cell.data, room.OVERVIEW)
         self.inbox.drain()
         depth = [channel for stamp, channel in self._depths if stamp <= cell.time][-1:]
-        for row, picture in enumerate([cell.render(self.task.cameras[0]), *map(in_colour, depth)]):
-            inset = resized(picture, round(INSET * picture.shape[1] / picture.shape[0]), INSET)
+        for row, image in enumerate([cell.render(self.task.cameras[0]), *map(in_colour, depth)]):
+            inset = resized(image, round(INSET * image.shape[1] / image.shape[0]), INSET)
             top = 8 + row * (INSET + 8)
             frame[top : top + INSET, -8 - inset.shape[1] : -8] = inset
         caption = f"seed {cell.seed}" + (": success" if cell.succeeded else "")

@@ -9,13 +9,13 @@ from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import Float64, Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
-from ami_core import topics
-from ami_core.errors import AmiError
+from ami_core.common import topics
+from ami_core.common.errors import AmiError
 from ami_nodes import messages
 from ami_nodes.node import OK, AmiNode, Status, run, sensor_qos
+from ami_nodes.simulator.episodes import Referee
 from ami_nodes.simulator.parameters import serve_parameters
-from ami_nodes.simulator.referee import Referee
-from ami_nodes.simulator.stagehand import Dresser, Stagehand
+from ami_nodes.simulator.scene_reset import Dresser, Stagehand
 from ami_sim.cell import STEP, Cell, JointMessage, Shot
 from ami_sim.delay import Delays
 from ami_sim.perturbations import SCENERY, Perturbation
@@ -53,7 +53,7 @@ class SimulatorNode(AmiNode):
             if camera.depth_topic
         }
         for name in self._cameras:
-            self.cell.render(name)  # The first picture takes far longer than a step.
+            self.cell.render(name)  # The first image takes far longer than a step.
         self.inbox.subscribe(JointTrajectory, robot.arm.trajectory_topic, self._on_trajectory, sensor_qos())
         self.inbox.subscribe(Float64MultiArray, robot.gripper.command_topic, self._on_gripper, sensor_qos())
         serve_parameters(self, robot.chained_controllers(self.resolve_topic_name))
@@ -104,8 +104,8 @@ class SimulatorNode(AmiNode):
             self._wrenches.publish(messages.from_wrench(cell.time, self.robot.arm.flange_frame, cell.wrench))
         if self._scalings and cell.due(SCALING_RATE):
             self._scalings.publish(Float64(data=100 * cell.controller.scaling))
-        for stamp, (name, picture, depth) in self.frames():
-            self._cameras[name].publish(messages.from_picture(stamp, name, picture))
+        for stamp, (name, image, depth) in self.frames():
+            self._cameras[name].publish(messages.from_image(stamp, name, image))
             if depth is not None:
                 self._depths[name].publish(messages.from_depth(stamp, name, depth))
         if cell.due(FRAME_RATE) and self._snapshots.get_subscription_count():

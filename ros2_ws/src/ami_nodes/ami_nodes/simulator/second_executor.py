@@ -26,4 +26,4 @@ class SecondExecutorNode(ExecutorNode):
 
 
 if __name__ == "__main__":
-    run(SecondExecutorNode, takes_pictures=False)
+    run(SecondExecutorNode, takes_images=False)

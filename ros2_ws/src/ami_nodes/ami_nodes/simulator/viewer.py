@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 from std_msgs.msg import Float64MultiArray
 
-from ami_core import topics
-from ami_core.trials.live import Turn
+from ami_core.common import topics
+from ami_core.episodes.trials.live import Turn
 from ami_nodes.node import AmiNode
 from ami_sim.cell import Cell
 from ami_sim.perturbations import SCENERY, Perturbation

@@ -1,6 +1,6 @@
 """The tasks that have a simulated scene."""
 
-from ami_core.errors import UnknownName
+from ami_core.common.errors import UnknownName
 from ami_sim.tasks.close_box import CloseBox
 from ami_sim.tasks.open_ricecooker import OpenRicecooker
 from ami_sim.tasks.scene import Scene

@@ -8,8 +8,8 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ami_core import poses
-from ami_core.chunks import Chunk
+from ami_core.common import poses
+from ami_core.control.chunks import Chunk
 from ami_sim.arm import FINGER_SPEED
 
 PERIOD = 0.1
@@ -74,7 +74,7 @@ class Expert(ABC):
 
     @abstractmethod
     def step(self, at: Setpoint) -> Setpoint:
-        """One period of a feedback law, so that what it does next can be told from the picture."""
+        """One period of a feedback law, so that what it does next can be told from the image."""
 
     @abstractmethod
     def room_to_slip(self, at: Setpoint) -> Room: ...

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ami_core import poses
+from ami_core.common import poses
 from ami_sim.arm import FINGERS, FIRM_CONTACT
 from ami_sim.tasks.expert import POINTING_DOWN, Expert
 

@@ -1,0 +1,401 @@
+"""The only path to the arm. It takes the time as an argument, so ROS and lockstep drive it alike."""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+
+from ami_core.common.errors import AmiError
+from ami_core.control import slow_moves
+from ami_core.control.admission import Admission
+from ami_core.control.back_off import BackOff, Trail
+from ami_core.control.chunks import BadChunk, Chunk
+from ami_core.control.guard import Guard
+from ami_core.control.interlocks import Interlocks
+from ami_core.control.link import Link
+from ami_core.control.plan import OVERLAP, SpeedLimit, Trajectory
+from ami_core.control.reference import Reference
+from ami_core.control.stream import Stream
+from ami_core.control.wrist_load import WristLoad
+from ami_core.robot import Robot
+from ami_core.robot.joint_states import JointStates, StaleData
+from ami_core.robot.kinematics import Kinematics
+
+TICK = 0.05
+"""Seconds between calls of `Executor.tick`."""
+MAX_TICK_GAP = 0.5
+PUBLISH_DEADLINE = 0.03
+"""A trajectory that is older than this might arrive after the controller has passed its committed part."""
+MAX_REJECTIONS = 3
+MAX_STAMP_LEAD = 0.1
+GRIP_SQUEEZE = 0.003
+"""Fingers that stay this much wider than commanded are holding something."""
+CAUSE_SECONDS = 1.0
+"""A robot's speed scaling drops before it says why. For this long, a better cause replaces a fault's text."""
+
+
+class State(Enum):
+    IDLE = "idle"
+    RUNNING = "running"
+    HOLDING = "holding"
+    """Started, with no usable chunk: braking or at rest."""
+    HOMING = "homing"
+    JOGGING = "jogging"
+    FAULTED = "faulted"
+    """Braking, backing off or at rest, with the grip kept, until `reset`."""
+
+
+STARTED = (State.RUNNING, State.HOLDING)
+
+
+def is_started(state: str | None) -> bool:
+    """From the executor's diagnostics."""
+    return any(state == started.value for started in STARTED)
+
+
+@dataclass(frozen=True)
+class Command:
+    trajectory: Trajectory | None = None
+    width: float | None = None
+
+
+class Executor:
+    JUST_STARTED, FOLLOWING = "waiting for the first chunk", "following chunks"
+    LET_GO = "the operator has let go"
+    AFTER_FORCE_STOP = "See what it met, call 'reset', and jog the arm clear if it still presses."
+
+    def __init__(self, robot: Robot, has_policy: bool = True) -> None:
+        """Without a policy, it is no fault that chunks cease."""
+        self.robot, self._has_policy = robot, has_policy
+        self.operator_has_control = False
+        self._oldest_usable = -np.inf
+        self.kinematics = Kinematics(robot.arm)
+        self.measured, self.interlocks = JointStates(robot), Interlocks(robot)
+        self.state, self.detail = State.IDLE, "waiting for start"
+        self.guard = Guard(robot, self.kinematics)
+        self._admission = Admission(robot, self.kinematics, self.guard)
+        self._counts: Counter[str] = Counter()
+        self.load = WristLoad(robot, self.kinematics, self.measured, self.interlocks.wrench)
+        self._link = Link(robot, self.kinematics, self.guard, self.interlocks, self.measured)
+        self.tracking, self._trail = self._link.tracking, Trail()
+        self.deflection = self.tracking.deflection
+        self._back_off: BackOff | None = None
+        self._overload = ""
+        self._reference: Reference | None = None
+        self._chunk: Chunk | None = None
+        self._width: float | None = None
+        self._fed_at = self._last_tick = self._taken_over_at = -np.inf
+        self._rejections = 0
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = {name: self._counts[name] for name in ("accepted", "rejected", "late", "guarded")}
+        return counts | {"confined": self._admission.confined}
+
+    def start(self, now: float) -> None:
+        """Begin to follow chunks, from rest."""
+        self.require_idle(now)
+        self._arm(now, escaping=not self._has_policy)
+        self._enter(State.HOLDING, self.JUST_STARTED)
+
+    def stop(self, why: str = "stopped") -> None:
+        """Brake and keep the grip."""
+        if self.state is not State.FAULTED:
+            self._enter(State.IDLE, why)
+        self._end_back_off("The back-off was stopped.")
+
+    def fault(self, cause: str) -> None:
+        if self.state is not State.FAULTED:
+            self._enter(State.FAULTED, cause)
+        self._end_back_off(f"The back-off was stopped: {cause.rstrip('.')}.")
+
+    def emergency_stop(self, pressed: bool) -> None:
+        self.interlocks.emergency_stop = pressed
+        if pressed:
+            self.fault("the e-stop topic was set")
+
+    def note_rival(self, rival: str | None) -> None:
+        """Who else commands the arm, in words. DDS may list a publisher before its name, so the words can improve."""
+        if rival and self.detail == self.interlocks.rival:
+            self.detail = rival
+        self.interlocks.rival = rival
+
+    def clock_jumped(self, seconds: float) -> None:
+        """The plan's times mean nothing now, so send no more."""
+        self._last_tick = -np.inf  # The jump is no time in which the arm could settle.
+        if self._link.stream and seconds < 0:
+            self._abandon(f"the clock jumped by {seconds:+.2f} s. Let chrony slew it, and never step it.")
+        elif self._link.stream:
+            self._abandon(
+                f"the clock jumped, or this process stalled, by {seconds:+.2f} s. Let chrony slew the clock and never "
+                "step it, and see what else loads this machine."
+            )
+
+    def zero(self, now: float) -> None:
+        """Take the force sensor's present reading as that of an unloaded tool."""
+        self.require_idle(now)
+        self.load.zero(now)
+        self.detail = "the force sensor is zeroed"
+
+    def reset(self) -> None:
+        if self.interlocks.emergency_stop:
+            raise AmiError("the e-stop topic is still set. Publish false on it first.")
+        if self.state is State.FAULTED:
+            self._enter(State.IDLE, "reset")
+
+    def home(self, now: float) -> None:
+        """Move slowly along a straight joint path, if all of it is allowed."""
+        joints, home = self.require_idle(now), np.array(self.robot.arm.home)
+        commanded = self.robot.gripper.stroke if self._width is None else self._width
+        # Fingers that something else has closed may be holding too.
+        if (width := self.measured.newest(now)[2]) > commanded + GRIP_SQUEEZE or (
+            self._width is None and GRIP_SQUEEZE < width < commanded - GRIP_SQUEEZE
+        ):
+            raise AmiError("the gripper is holding something, or may be. Call 'release' first.")
+        if boundary := self.guard.crossed(np.linspace(joints, home, 500), joint_space=True):
+            raise AmiError(f"the way home meets {boundary}. Jog or guide the arm clear first.")
+        self._arm(now, escaping=True)
+        self._enter(State.HOMING, "on the way home")
+
+    def jog(self, twist: np.ndarray, now: float) -> None:
+        """Move the TCP of an idle arm slowly, for a moment. `twist` is in the base frame: m/s, then rad/s."""
+        if not np.isfinite(twist).all():
+            raise AmiError("a jog command holds NaN or infinity.")
+        if self.state is not State.JOGGING or (stream := self._link.stream) is None:
+            if not twist.any():
+                return
+            self.require_idle(now)
+            stream = self._arm(now, escaping=True)
+            self._enter(State.JOGGING, "jogging")
+        time, joints = stream.committed(stream.ready_at(now))
+        self._reference = slow_moves.jog_step(time, joints, twist, self.kinematics, self.robot.limits)
+
+    def release(self, now: float) -> Command:
+        """Open the gripper of an idle arm."""
+        self.require_idle(now)
+        self._width = self.robot.gripper.stroke
+        return Command(width=self._width)
+
+    def let_go(self, now: float) -> None:
+        """The operator hands back: brake, until the policy answers an image taken from now on."""
+        if self.operator_has_control and self.state in STARTED:
+            self._enter(State.HOLDING, self.LET_GO)
+            self._oldest_usable = self._fed_at = now
+        self.operator_has_control = False
+
+    def submit(self, chunk: Chunk, now: float, by_operator: bool = False) -> bool:
+        """Offer a chunk, and learn whether the arm will follow it. An operator's shuts the policy's out."""
+        if not self._listens(by_operator) or (stream := self._link.stream) is None:
+            return False
+        self.operator_has_control = by_operator
+        try:
+            if chunk.stamp > now + MAX_STAMP_LEAD:
+                raise BadChunk(f"it is stamped {chunk.stamp - now:.2f} s in the future. Check the clocks")
+            outdated = chunk.stamp < self._oldest_usable
+            reference = None if outdated else self._admission.admit(chunk, *stream.committed(now), self.deflection)
+        except BadChunk as error:
+            self.reject(error, by_operator)
+            return False
+        if reference is None:
+            self._counts["late"] += 1
+            return False
+        self._enter(State.RUNNING, self.detail if self.state is State.RUNNING else self.FOLLOWING)
+        self._chunk, self._reference, self._fed_at, self._rejections = chunk, reference, now, 0
+        self._oldest_usable = min(chunk.stamp, now)
+        self._counts["accepted"] += 1
+        return True
+
+    def reject(self, error: BadChunk, by_operator: bool = False) -> None:
+        """Brake over a bad chunk. The one before came from the same source, so it is dropped too."""
+        if not self._listens(by_operator):
+            return
+        self._counts["rejected"] += 1
+        self._rejections += 1
+        if self._rejections >= MAX_REJECTIONS:
+            self.fault(f"{MAX_REJECTIONS} chunks in a row were rejected, the last because {error}")
+        else:
+            self._enter(State.HOLDING, f"a chunk was rejected because {error}")
+
+    def preview(self, chunk: Chunk, now: float) -> tuple[np.ndarray, np.ndarray, str | None]:
+        """Times and joints that the chunk would ask of the arm from where it is, and the guard that ends them."""
+        joints = self.measured.newest(now)[1]
+        if (reference := self._admission.admit(chunk, now, joints)) is None:
+            raise BadChunk("every step of it is past")
+        times = np.linspace(now, reference.end, 40)
+        path = np.vstack([joints, reference.positions(times[1:])])
+        allowed, boundary = self.guard.first_crossing(path, reference.joint_space)
+        return times[:allowed], path[:allowed], boundary
+
+    def tick(self, now: float) -> Command:
+        """What to send now. Ask `may_publish` just before its trajectory leaves."""
+        elapsed, self._last_tick = now - self._last_tick, now
+        if self.deflection:
+            self.deflection.update()
+        if self._link.stream:
+            self._watch_link(now, elapsed, self._link.stream)
+        if (stream := self._link.stream) is None:
+            if abs(now - self._taken_over_at) < CAUSE_SECONDS:
+                self.detail = self.interlocks.taken_over(now) or self.detail
+            return Command(self._link.idle(now, elapsed if 0 <= elapsed <= MAX_TICK_GAP else TICK))
+        if self._is_driving:
+            self._watch_arm(now, stream)
+        if not self._is_driving and now > stream.end:
+            self._link.finish()
+            return Command()
+        if not self.tracking.is_current(now):
+            return Command(width=self._gripper_width(now))
+        trajectory = stream.next(now, self._reference, self._speed_limit())
+        self._trail.extend(stream.plan, now)
+        self._counts["guarded"] += stream.held_by is not None
+        if self.state in (State.RUNNING, State.JOGGING):
+            free = "jogging" if self.state is State.JOGGING else self.FOLLOWING
+            self.detail = f"held back by {stream.held_by}" if stream.held_by else free
+        return Command(trajectory, self._gripper_width(now))
+
+    def may_publish(self, now: float) -> bool:
+        """False if this process has stalled since `tick`. The trajectory is then taken back, and must not be sent."""
+        if self._link.stream and not 0 <= now - self._last_tick <= PUBLISH_DEADLINE:
+            self._link.stream.withdraw()
+            return False
+        return True
+
+    def is_moving(self, now: float) -> bool:
+        return self._link.stream is not None and (now <= self._link.stream.end or self._back_off is not None)
+
+    def require_idle(self, now: float) -> np.ndarray:
+        """The joints of an arm that is idle and at rest."""
+        if self.state is State.FAULTED:
+            raise AmiError(f"the executor is faulted ({self.detail.rstrip('.')}). Call 'reset' first.")
+        if self.state is not State.IDLE:
+            raise AmiError(f"the executor is {self.state.value}. Call 'stop' first.")
+        joints = self.measured.newest(now)[1]
+        if self.is_moving(now) or not self.tracking.at_rest():
+            raise AmiError("the arm is still moving. Try again once it is at rest.")
+        if now < 2 * OVERLAP:  # A controller reads a stamp of zero as "now".
+            raise AmiError("the clock has not started. Try again in a moment.")
+        return joints
+
+    @property
+    def _is_driving(self) -> bool:
+        return self.state not in (State.IDLE, State.FAULTED) or self._back_off is not None
+
+    def _listens(self, to_operator: bool) -> bool:
+        return self.state in STARTED and (to_operator or not self.operator_has_control)
+
+    def _speed_limit(self) -> SpeedLimit:
+        if self.state in STARTED:
+            return slow_moves.full_speed(self.robot.limits)
+        return (slow_moves.homing_speed if self.state is State.HOMING else slow_moves.jog_speed)(self.robot.limits)
+
+    def _watch_link(self, now: float, elapsed: float, stream: Stream) -> None:
+        """Give the stream up if one more message might make the controller's command jump."""
+        try:
+            if elapsed > MAX_TICK_GAP and stream.sent_at is None and self.state is State.HOMING:
+                self._link.begin(now)  # Checking the way home took long, and nothing has been sent yet.
+            elif not 0 <= elapsed <= MAX_TICK_GAP:
+                self.clock_jumped(elapsed)
+            elif step := self._link.clock_step:
+                self.clock_jumped(step.seconds)
+            elif cause := self.interlocks.taken_over(now):
+                self._taken_over_at = -np.inf if self.state is State.FAULTED else now
+                self._abandon(cause)
+            elif stream.ready_at(now) == now and (
+                cause := self.tracking.controller_has_left(stream.plan, now, in_contact=self.load.in_contact(now))
+            ):
+                self._abandon(cause)
+        except AmiError as error:
+            self._abandon(str(error))
+
+    def _abandon(self, cause: str) -> None:
+        self._link.abandon()
+        self.fault(cause)
+
+    def _watch_arm(self, now: float, stream: Stream) -> None:
+        """Brake if the arm must not go on, and otherwise move its present task along."""
+        try:
+            self.measured.newest(now)
+            if cause := self.interlocks.must_stop(now):
+                self.fault(cause)
+            elif not self._back_off and (overload := self._overloaded(now)):
+                self._force_stop(overload)
+            elif cause := self.tracking.arm_has_left(stream.plan):
+                self.fault(cause)
+            elif self._back_off:
+                self._reference = self._back_off.next(now, stream, self.deflection)
+                if self._back_off.ending:
+                    self._end_back_off(self._back_off.ending)
+            elif self.state is State.HOMING:
+                self._watch_homing(now, stream)
+            else:
+                self._watch_input(now)
+        except StaleData as error:
+            self.fault(str(error))
+
+    def _watch_homing(self, now: float, stream: Stream) -> None:
+        home, limits = np.array(self.robot.arm.home), self.robot.limits
+        if self._reference is None:  # Timed here, since `home` may have taken long.
+            time, joints = stream.committed(stream.ready_at(now))
+            self._reference = slow_moves.way_home(time, joints, home, self.kinematics, limits)
+        elif now > self._reference.end and np.abs(self.tracking.position() - home).max() < 0.005:
+            self._enter(State.IDLE, "at home")
+        elif now > self._reference.end + limits.hold_timeout:
+            self.fault("the arm did not reach home in time. Is it blocked?")
+
+    def _watch_input(self, now: float) -> None:
+        limits, silence = self.robot.limits, now - self._fed_at
+        if self.state is State.JOGGING and (self._reference is None or now > self._reference.end):
+            self._enter(State.IDLE, "jogged")
+        elif self.state is State.RUNNING and silence > limits.chunk_timeout:
+            self._enter(State.HOLDING, f"no usable chunk for {limits.chunk_timeout:g} s")
+        elif self._has_policy and self.state is State.HOLDING and silence > limits.chunk_timeout + limits.hold_timeout:
+            self.fault(f"no usable chunk for {silence:.1f} s. See the policy's diagnostics.")
+
+    def _overloaded(self, now: float) -> str | None:
+        return self.load.overload(now) or (self.deflection.excess() if self.deflection else None)
+
+    def _force_stop(self, overload: str) -> None:
+        limits, self._overload = self.robot.limits, overload
+        if limits.back_off:
+            self.fault(f"{overload} The arm backs off by up to {1000 * limits.back_off:g} mm. {self.AFTER_FORCE_STOP}")
+            limit = slow_moves.jog_speed(limits)
+            self._back_off = BackOff(self.robot, self.kinematics, self.load, self._trail, limit)
+        else:
+            self.fault(f"{overload} {self.AFTER_FORCE_STOP}")
+
+    def _end_back_off(self, ending: str) -> None:
+        if self._back_off:
+            self._enter(State.FAULTED, f"{self._overload} {ending} {self.AFTER_FORCE_STOP}")
+
+    def _gripper_width(self, now: float) -> float | None:
+        if self._chunk is None:
+            return None
+        gripper = self.robot.gripper
+        # Each command stands for one tick, so it is the one for the tick's middle.
+        width = np.interp(now + gripper.latency + TICK / 2, self._chunk.times, self._chunk.widths)
+        self._width = float(np.clip(width, gripper.width_map[0][0], gripper.stroke))
+        return self._width
+
+    def _arm(self, now: float, escaping: bool) -> Stream:
+        """`escaping` says that an operator steers, who may have to lead the arm out of a contact."""
+        self.measured.require_one_clock()
+        if problems := self.interlocks.problems(now):
+            raise AmiError(problems[0])
+        if self._link.stream and now - self._last_tick > MAX_TICK_GAP:  # The arm may have been guided meanwhile.
+            self._link.abandon()
+        self._link.finish()
+        if self.deflection:
+            self.deflection.arm(escaping)
+        self.load.arm(now, escaping)
+        stream = self._link.begin(now)
+        self._trail.begin(stream.committed(now)[1], now)
+        self._fed_at = self._last_tick = self._oldest_usable = now
+        self._rejections, self.operator_has_control = 0, False
+        return stream
+
+    def _enter(self, state: State, detail: str) -> None:
+        """Every change of state drops what was being followed."""
+        self.state, self.detail = state, detail
+        self._reference = self._chunk = self._back_off = None
+        if state is not State.FAULTED:
+            self._taken_over_at = -np.inf

@@ -1,1 +1,0 @@
-"""Depth beside colour: from a sensor, or estimated from the picture."""

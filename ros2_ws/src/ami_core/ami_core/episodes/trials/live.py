@@ -1,0 +1,71 @@
+"""Trials that a person runs: their log, their blind order, and the light that they run in."""
+
+import secrets
+
+import numpy as np
+
+from ami_core.common.errors import AmiError
+from ami_core.common.settings_files import Strict
+from ami_core.episodes.trials.log import Log
+from ami_core.episodes.trials.study import Entrant, Light, Study, Trial, cell_fingerprint
+from ami_core.policy.bundle import Bundle
+from ami_core.robot import Robot
+from ami_nodes.arguments import Options
+
+LIGHT_TOLERANCE = 0.1
+
+
+class Turn(Strict):
+    """What the other nodes are told of the trial in hand."""
+
+    number: int
+    """It rises whenever the scene is to be laid out again."""
+    policy: int
+    seed: int
+    factors: tuple[str, ...]
+    level: str
+
+
+def open_log(options: Options, robot: Robot) -> Log:
+    plan, task = options.load_plan(), options.load_task()
+    assert plan is not None
+    bundles = {name: Bundle.open(folder) for name, folder in plan.policies.items()}
+    first, *others = bundles.values()
+    for other in others:
+        if other.spaces.cameras != first.spaces.cameras:
+            raise AmiError(
+                f"{other.folder} takes other cameras, or another size of image, than {first.folder}, so the page "
+                "would show which one runs. Train both on the same cameras and image_size."
+            )
+    study = Study(
+        task=task.name,
+        live=True,
+        simulated=robot.simulated,
+        cell=cell_fingerprint(robot, task, options.speed_on(robot)),
+        policies=tuple(Entrant.of(name, bundle) for name, bundle in bundles.items()),
+        conditions=plan.conditions(),
+        episodes=plan.placements,
+        seed=plan.seed,
+    )
+    return Log.for_study(options.out_folder(), study)
+
+
+def next_trial(log: Log) -> Trial | None:
+    """Every policy meets a placement before it changes. Their order is drawn now, so no file can give it away."""
+    for condition in range(len(log.study.conditions)):
+        for seed in log.study.seeds:
+            trials = (Trial(policy=policy, condition=condition, seed=seed) for policy in range(len(log.study.policies)))
+            if waiting := [trial for trial in trials if trial not in log.results]:
+                return secrets.choice(waiting)
+    return None
+
+
+def measure_light(image: np.ndarray) -> Light:
+    """Over what is not masked. A camera on automatic exposure or white balance hides much of a change."""
+    lit = image[image.any(axis=-1)]
+    red, green, blue = np.maximum(lit.mean(axis=0) if len(lit) else np.zeros(3), 1) / 255
+    return round(0.299 * red + 0.587 * green + 0.114 * blue, 3), round(red / green, 3), round(blue / green, 3)
+
+
+def light_differs(now: Light, before: Light) -> bool:
+    return bool(np.abs(np.divide(now, before) - 1).max() > LIGHT_TOLERANCE)

@@ -1,0 +1,119 @@
+"""What a set of trials compares, and how one trial ended."""
+
+import hashlib
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ami_core.common.settings_files import Strict, Versioned
+from ami_core.common.yaml_text import respell_numbers
+from ami_core.episodes.task import Task
+from ami_core.policy.bundle import Bundle
+from ami_core.recording.metadata import Rig
+from ami_core.robot import Robot
+
+MAX_POLICIES, MAX_CONDITIONS, MAX_EPISODES = 32, 200, 10_000
+
+Ending = Literal["success", "missed", "dropped", "timed out", "safety stop"]
+Label = Annotated[str, Field(min_length=1, max_length=200)]
+Light = tuple[float, float, float]
+"""Brightness from 0 to 1, and red and blue as shares of green."""
+
+
+class Entrant(Strict):
+    name: Label
+    sha256: str
+    tuned_steps: int | None = None
+
+    @classmethod
+    def of(cls, name: str, bundle: Bundle) -> "Entrant":
+        return cls(name=name, sha256=bundle.manifest.model_sha256, tuned_steps=bundle.contract.provenance.tuned_steps)
+
+
+class Condition(Strict):
+    name: str
+    level: str = ""
+    """Of the simulator's factors. On a real robot there is none."""
+    factors: tuple[str, ...] = ()
+    textures: str | None = None
+    """The fingerprint of the user's photos."""
+    setup: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        if not (self.level and self.factors and not self.setup):
+            return self.name
+        return f"{self.name} ({self.level}{', own photos' if self.textures else ''})"
+
+
+class Study(Versioned):
+    task: str
+    live: bool
+    """Whether a person ran and judged it, on the live graph."""
+    simulated: bool
+    cell: str
+    """The fingerprint of everything else that the outcome depends on."""
+    policies: Annotated[tuple[Entrant, ...], Field(max_length=MAX_POLICIES)]
+    conditions: Annotated[tuple[Condition, ...], Field(max_length=2 * MAX_CONDITIONS)]
+    """A suite has the built-in ones beside its own."""
+    episodes: int
+    seed: int
+
+    @property
+    def seeds(self) -> range:
+        return range(self.seed, self.seed + self.episodes)
+
+    @property
+    def size(self) -> int:
+        return len(self.policies) * len(self.conditions) * self.episodes
+
+    def differences(self, other: "Study") -> list[str]:
+        """The names of the fields that differ by more than the spelling of a number in a label."""
+        pairs = {name: (value, getattr(other, name)) for name, value in self if value != getattr(other, name)}
+        return [
+            name
+            for name, pair in pairs.items()
+            if name not in ("policies", "conditions") or len({respell_numbers(repr(each)) for each in pair}) > 1
+        ]
+
+
+class Trial(Strict):
+    """The first two count from 0, in the study's lists."""
+
+    policy: int
+    condition: int
+    seed: int
+
+
+class Result(Strict):
+    trial: Trial
+    ending: Literal[Ending, "begun"]
+    """A live trial is logged as it begins too, so that one that was abandoned and repeated shows."""
+    seconds: float = 0.0
+    note: str = ""
+    light: Light | None = None
+    rollout: str | None = None
+    flagged_at: float | None = None
+    """When the scene monitor first warned."""
+    novelty: float | None = None
+    """Its highest score in the first second."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.ending == "success"
+
+
+def cell_fingerprint(robot: Robot, task: Task, speed: float, realign: bool = False) -> str:
+    """Stored studies resume only while this stays the same, so a new key counts only where a robot file sets it.
+
+    `back_off` never counts: it acts after a safety stop, when the trial has its ending.
+    """
+    parts = [
+        Rig.of(robot).model_dump_json(),
+        robot.limits.model_dump_json(exclude={"back_off"}),
+        robot.workspace.model_dump_json(),
+        task.model_copy(update={"bundle": None}).model_dump_json(),
+    ]
+    if robot.compliance:
+        parts.append(robot.compliance.model_dump_json(exclude={"controller"}))
+    return hashlib.sha256(f"{parts} {speed}{' realigned' * realign}".encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""The policy interface, observation and action spaces, bundles, ONNX providers and monitors."""

@@ -1,0 +1,60 @@
+"""What the arm will do while the policy thinks: the prefix that the next chunk carries on from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ami_core.common import poses
+from ami_core.control.chunks import Chunk
+from ami_core.control.plan import GRID, commit_index
+from ami_core.policy.onnx_policy import OnnxPolicy
+from ami_core.robot import Robot
+from ami_core.robot.joint_states import JointStates
+from ami_core.robot.kinematics import Kinematics
+
+TURN_PER_METRE = 5.0
+RESTING, RESTING_SECONDS = 0.0005, 0.05
+EMPTY_HANDED = 0.003
+STOPPED, ASTRAY = 0.008, 0.04
+"""Metres from the last chunk: an arm at rest is not following it, and one in motion is steered by someone else."""
+
+
+def takeover(arrival: float, robot: Robot) -> float:
+    """The first moment at which a chunk that reaches the executor at `arrival` can change where the arm is."""
+    return commit_index(arrival) * GRID + robot.arm.latency
+
+
+@dataclass
+class ActionPrefix:
+    network: OnnxPolicy
+    robot: Robot
+    measured: JointStates
+    kinematics: Kinematics
+    speed: float
+    last: Chunk | None = None
+
+    def prefix(self, stamp: float, arrival: float) -> np.ndarray | None:
+        """For the observation at `stamp`, whose chunk reaches the executor at `arrival`."""
+        spaces, shape = self.network.bundle.spaces, self.network.prefix_shape
+        if shape is None:
+            return None
+        joints = self.measured.arm.at(stamp - np.array([RESTING_SECONDS, 0]))
+        (before, tcp), last, now = self.kinematics.forward(joints), self.last, np.array([stamp])
+        if last is None or not 0 < stamp - last.stamp < last.offsets[-1] / 2:
+            last, gap, widths = None, np.inf, self.measured.width.at(now)[0]
+            if abs(widths[0] - self.network.bundle.contract.provenance.start_width) > EMPTY_HANDED:
+                return None  # The fingers may be squeezing, and their measured width would not show it.
+        else:
+            (planned,), widths = last.at(now)
+            gap = _apart(planned, tcp)
+        if _apart(before, tcp) < RESTING and gap > STOPPED:
+            last = Chunk.of_joints(stamp, np.zeros(1), joints[1:], widths, self.kinematics)
+        elif last is None or gap > ASTRAY:
+            return None
+        times = stamp + spaces.action_offsets[1 : shape[0] + 1] / self.speed
+        counts = times <= takeover(arrival, self.robot) + 0.25 / (spaces.rate * self.speed)
+        return np.column_stack([spaces.prefix(last, times, tcp), counts]).astype(np.float32) * counts[:, None]
+
+
+def _apart(one: np.ndarray, other: np.ndarray) -> float:
+    return float(max(poses.distance(one, other), poses.angle(one, other) / TURN_PER_METRE))

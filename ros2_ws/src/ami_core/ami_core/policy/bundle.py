@@ -1,0 +1,162 @@
+"""A bundle: the folder that carries a policy, and all that a robot must know to run it."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
+
+from ami_core.common import poses
+from ami_core.common.errors import AmiError
+from ami_core.common.names import Name
+from ami_core.common.npz import read_npz
+from ami_core.common.outputs import finish_publishing
+from ami_core.common.settings_files import Strict, Versioned, read_yaml
+from ami_core.policy.spaces import Spaces
+from ami_core.recording.metadata import Rig
+
+MANIFEST, MODEL, ENCODER, CHECK = "bundle.yaml", "policy.onnx", "encoder.onnx", "check.npz"
+FOR_CPU = {MODEL: "policy.cpu.onnx", ENCODER: "encoder.cpu.onnx"}
+CPU_ACTIONS = "cpu_actions"
+"""The answer of the CPU's own graphs to the stored input, in the check's file."""
+CONTRACT_KEY = "ami.contract"
+"""The ONNX metadata entry that repeats the contract, so that an edit to the manifest shows."""
+MAX_FILE_BYTES, MAX_CHECK_BYTES = 2 << 30, 512 << 20
+_LATER_KEYS = ("cpu_sha256", "rewritten_sha256")
+
+PoseRow = tuple[float, float, float, float, float, float, float]
+
+
+class Provenance(Strict):
+    task: str
+    rig: Rig | None
+    episodes: int
+    start_poses: tuple[PoseRow, ...]
+    """A sample of the TCP poses that demonstrations began from, as position and quaternion."""
+    start_width: float
+    held_out: tuple[str, ...] = ()
+    """The keys of episodes that training only validated on."""
+    tuned_steps: int | None = None
+    """How long it has trained on further demonstrations, with `ami train --from`."""
+
+    def starts(self) -> np.ndarray:
+        rows = np.array(self.start_poses or [(0, 0, 0, 0, 0, 0, 1)])
+        return poses.from_quaternion(rows[:, :3], rows[:, 3:])
+
+
+class Tensor(Strict):
+    name: str
+    role: Literal["image", "state", "noise", "prefix", "actions", "novelty"]
+    camera: Name | None = None
+    dtype: Literal["uint8", "float32"]
+    shape: tuple[int, ...]
+
+
+class _Sparse(Strict):
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A robot with an earlier release refuses these keys, so they are written only where they say something."""
+        return {key: value for key, value in dump(self).items() if value or key not in _LATER_KEYS}
+
+
+class Contract(_Sparse):
+    spaces: Spaces
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    provenance: Provenance
+    network: dict[str, Any]
+    """How the learning code built the graph. The robot never reads it."""
+    encoder_sha256: str | None = None
+    """With a history of images, a second graph takes one frame of each camera, and the first takes its features."""
+    rounded: bool = False
+    """A CPU runs it in int8, whose last digits differ between processors."""
+    cpu_sha256: dict[Literal["policy.cpu.onnx", "encoder.cpu.onnx"], str] = Field(default_factory=dict)
+    """The files that a CPU runs in place of the exported ones. A rounded bundle with none holds no float graph."""
+
+    def shape(self, role: str) -> tuple[int, ...] | None:
+        """Without the batch's axis, or None if the graph has no such tensor."""
+        return next((tensor.shape[1:] for tensor in self.inputs + self.outputs if tensor.role == role), None)
+
+
+class Hashes(Versioned, _Sparse):
+    """What the manifests of policies and of depth models share."""
+
+    model_sha256: str
+    """Of the graph as it was exported. Checkpoints, roll-outs and trial logs name the model by it."""
+    rewritten_sha256: str | None = None
+    """Of the graph's file, if that has since been rewritten to compute the same with other operators."""
+    check_sha256: str
+
+    @property
+    def file_sha256(self) -> str:
+        return self.rewritten_sha256 or self.model_sha256
+
+
+class Manifest(Hashes):
+    contract: Contract
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> "Bundle":
+        """Read the manifest, and verify the files against it."""
+        finish_publishing(folder)
+        if not (folder / MANIFEST).is_file():
+            raise AmiError(f"{folder} is not a bundle: it has no {MANIFEST}. Give a folder that 'ami export' wrote.")
+        manifest = read_yaml(folder / MANIFEST, Manifest)
+        require_whole(folder / MODEL, manifest.file_sha256, MANIFEST)
+        require_whole(folder / CHECK, manifest.check_sha256, MANIFEST)
+        if manifest.contract.encoder_sha256:
+            require_whole(folder / ENCODER, manifest.contract.encoder_sha256, MANIFEST)
+        for name, expected in manifest.contract.cpu_sha256.items():
+            require_whole(folder / name, expected, MANIFEST)
+        return cls(folder, manifest)
+
+    @property
+    def contract(self) -> Contract:
+        return self.manifest.contract
+
+    @property
+    def spaces(self) -> Spaces:
+        return self.contract.spaces
+
+    def cpu_form(self, graph: str) -> Path | None:
+        """The file that a CPU runs in place of `MODEL` or `ENCODER`, if there is one."""
+        return self.folder / FOR_CPU[graph] if FOR_CPU[graph] in self.contract.cpu_sha256 else None
+
+    def check_pair(self) -> dict[str, np.ndarray]:
+        """One real input and the output that torch gave for it, by tensor name."""
+        return load_arrays(self.folder / CHECK, [t.name for t in self.contract.inputs + self.contract.outputs])
+
+
+def load_arrays(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
+    if (arrays := read_npz(path, names, MAX_CHECK_BYTES)) is None:
+        raise AmiError(f"{path} does not hold the declared tensors. Export again.")
+    return arrays
+
+
+def require_whole(path: Path, expected: str, manifest: str) -> None:
+    if not path.is_file():
+        raise AmiError(f"{path} is missing. Copy the whole bundle again.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise AmiError(f"{path} is over the limit of 2 GiB. Export a smaller model.")
+    if sha256(path) != expected.lower():
+        raise AmiError(
+            f"{path} is truncated or altered: its SHA-256 is not the one in {manifest}. "
+            "Copy or export the bundle again."
+        )
+
+
+def sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

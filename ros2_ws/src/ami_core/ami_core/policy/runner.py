@@ -1,0 +1,159 @@
+"""From images and joint states to action chunks. It takes the time as an argument."""
+
+from collections import deque
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ami_core.common import poses
+from ami_core.common.errors import AmiError
+from ami_core.control.chunks import Chunk
+from ami_core.policy.action_prefix import ActionPrefix
+from ami_core.policy.monitor.scene_monitor import SceneMonitor
+from ami_core.policy.onnx_policy import Observation, OnnxPolicy
+from ami_core.policy.spaces import Motion, nearest
+from ami_core.robot import Robot
+from ami_core.robot.joint_states import JointStates, StaleData
+from ami_core.robot.kinematics import Kinematics
+from ami_core.sensors.depth.channel import BadDepth
+from ami_core.sensors.depth.pairing import Pairing
+
+BLACK_LEVEL = 4
+FROZEN_TRAVEL, FROZEN_TURN = 0.005, 0.02
+"""A wrist camera that moves this far, in metres or radians, cannot give the very same image."""
+
+
+class Frame(NamedTuple):
+    stamp: float
+    image: np.ndarray
+    unchanged_since: float
+
+
+class Inference(NamedTuple):
+    """A chunk, and all that it takes to compute it again."""
+
+    chunk: Chunk
+    observation: Observation
+    noise: np.ndarray
+    tcp: np.ndarray
+
+
+class PolicyRunner:
+    """`speed` below 1 stretches time for the arm and the gripper together, and the history with them."""
+
+    def __init__(
+        self, network: OnnxPolicy, robot: Robot, speed: float = 1.0, seed: int = 0, measured: JointStates | None = None
+    ) -> None:
+        self.measured = measured or JointStates(robot)
+        self._network, self._robot, self._speed = network, robot, speed
+        self._spaces = network.bundle.spaces
+        self._kinematics = Kinematics(robot.arm)
+        self._frames: dict[str, deque[Frame]] = {name: deque() for name in self._spaces.cameras}
+        self._pairings = {name: Pairing() for name in self._spaces.depth_cameras}
+        self._bad_depth: dict[str, BadDepth] = {}
+        self._rng = np.random.default_rng(seed)
+        self._answered = -np.inf
+        self._commitment = ActionPrefix(network, robot, self.measured, self._kinematics, speed)
+        self.watch = SceneMonitor(list(self._frames))
+        self._slowest_camera = max(robot.camera(name).latency for name in self._frames)
+
+    def add_image(self, camera: str, stamp: float, image: np.ndarray) -> None:
+        lens = self._spaces.cameras[camera].lens
+        if image.shape != (lens.height, lens.width, 3):
+            raise AmiError(
+                f"camera '{camera}' sends {image.shape[1]}×{image.shape[0]} images, and the bundle takes "
+                f"{lens.width}×{lens.height}. Run the camera node with the same bundle."
+            )
+        (self._pair if camera in self._pairings else self._add_frame)(camera, stamp, image)
+
+    def add_depth(self, camera: str, stamp: float, depth: np.ndarray) -> None:
+        """Before or after the image of the same stamp."""
+        self._pair(camera, stamp, depth)
+
+    def _pair(self, camera: str, stamp: float, half: np.ndarray) -> None:
+        if pair := self._pairings[camera].add(stamp, half):
+            try:
+                self._add_frame(camera, stamp, self._spaces.with_depth(camera, *pair))
+                self._bad_depth.pop(camera, None)
+            except BadDepth as error:
+                self._bad_depth[camera] = error
+
+    def _add_frame(self, camera: str, stamp: float, image: np.ndarray) -> None:
+        frames = self._frames[camera]
+        if frames and stamp < frames[-1].stamp:  # The clock jumped back.
+            frames.clear()
+            self._answered = -np.inf
+        same = bool(frames) and np.array_equal(image[..., :3], frames[-1].image[..., :3])
+        frames.append(Frame(stamp, image, frames[-1].unchanged_since if same else stamp))
+        keep = self._slowest_camera + 0.25 - self._spaces.image_offsets[0] / self._speed
+        while stamp - frames[0].stamp > keep or len(frames) > 1000:
+            frames.popleft()
+
+    def step(self, now: float, delay: float | None = 0.0) -> Inference | None:
+        """The answer to the newest frames, or None if one is not yet due. Raises on stale or broken input.
+
+        It carries on from the steps that will be past changing when it arrives, `delay` from now. With None, from none.
+        """
+        self.require_fresh(now)
+        spaces, stamp = self._spaces, self._newest_common_time()
+        if stamp < self._answered + 0.9 / spaces.rate or stamp == -np.inf:
+            return None
+        self._answered = stamp
+        past = Motion.measured(self.measured, self._kinematics, stamp + spaces.state_offsets / self._speed)
+        images = {camera: self._history(camera, stamp) for camera in spaces.cameras}
+        prefix = None if delay is None else self._commitment.prefix(stamp, now + delay)
+        observation = Observation(images, spaces.state(past), prefix)
+        noise = self._rng.standard_normal(self._network.noise_shape, np.float32)
+        actions, novelty = self._network.respond(observation, noise)
+        if novelty is not None:
+            self.watch.add(novelty)
+        chunk = spaces.chunk(actions, stamp, past.tcp[-1], self._speed, self._kinematics)
+        chunk.require_finite()
+        self._commitment.last = chunk
+        provenance = self._network.bundle.contract.provenance
+        if provenance.rig and provenance.rig.measured_widths:
+            chunk = replace(chunk, widths=self._robot.gripper.squeezed(chunk.widths, provenance.start_width))
+        return Inference(chunk, observation, noise, past.tcp[-1])
+
+    def require_fresh(self, now: float) -> None:
+        self.measured.newest(now)
+        for name in self._spaces.sensors:
+            self.measured.sensors[name].newest(now, self._robot.limits.joint_state_timeout)
+        for camera, frames in self._frames.items():
+            self._require_depth(camera, now)
+            if not frames:
+                raise StaleData(f"no images have arrived from camera '{camera}'. Check its node and its cable.")
+            stamp, image, since = frames[-1]
+            late = now - stamp - self._robot.camera(camera).latency
+            if abs(late) > self._robot.limits.image_timeout:
+                when = "late" if late > 0 else "early"
+                raise StaleData(f"camera '{camera}' is {abs(late):.2f} s {when}. Check its node and the clocks.")
+            if image[..., :3].max() <= BLACK_LEVEL:
+                raise StaleData(f"camera '{camera}' gives black images. Check its power, cable and lens cap.")
+            if since < stamp:
+                before, after = self._kinematics.forward(self.measured.arm.at(np.array([since, stamp])))
+                moved = poses.distance(before, after) > FROZEN_TRAVEL or poses.angle(before, after) > FROZEN_TURN
+                if moved and stamp - since > 0.08:  # A GoPro may repeat a single frame.
+                    raise StaleData(f"camera '{camera}' is frozen: the arm moved and the image did not. Restart it.")
+
+    def _require_depth(self, camera: str, now: float) -> None:
+        if camera in self._bad_depth:
+            raise StaleData(f"the depth of camera '{camera}' is unusable: {self._bad_depth[camera]}. Check its view.")
+        if camera in self._pairings:
+            oldest = now - self._robot.camera(camera).latency - self._robot.limits.image_timeout
+            paired = self._frames[camera][-1].stamp if self._frames[camera] else -np.inf
+            if paired < oldest <= self._pairings[camera].newest_image:
+                raise StaleData(
+                    f"the depth of camera '{camera}' is late or missing. Check its source, or use a smaller model."
+                )
+
+    def _newest_common_time(self) -> float:
+        """The lead camera's newest capture time for which every camera's nearest frame has arrived."""
+        covered = min(frames[-1].stamp + 0.5 / self._robot.camera(name).rate for name, frames in self._frames.items())
+        return max((f.stamp for f in self._frames[self._spaces.lead_camera] if f.stamp <= covered), default=-np.inf)
+
+    def _history(self, camera: str, stamp: float) -> np.ndarray:
+        frames = self._frames[camera]
+        wanted = stamp + self._spaces.image_offsets / self._speed
+        return np.stack([frames[i].image for i in nearest(np.array([f.stamp for f in frames]), wanted)])

@@ -1,0 +1,207 @@
+"""A policy's observations and actions. Training and deployment both build them here."""
+
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ami_core.common import poses, topics
+from ami_core.common.settings_files import Strict
+from ami_core.control.chunks import Chunk
+from ami_core.robot import Name
+from ami_core.robot.joint_states import SENSORS, JointStates, interpolate
+from ami_core.robot.kinematics import Kinematics
+from ami_core.sensors.depth.channel import Depth
+from ami_core.sensors.images import View
+
+POSE_SIZE = 9
+StateName = Literal["tcp_motion", "tcp_pose", "gravity", "gripper_width", "joints", "wrench", "imu"]
+ActionSpace = Literal["relative_pose", "joints"]
+"""A pose relative to the present TCP, or absolute joint angles. The commanded width follows either."""
+
+
+class Motion(NamedTuple):
+    """The robot at a series of H times, oldest first."""
+
+    tcp: np.ndarray
+    """(..., H, 4, 4)"""
+    widths: np.ndarray
+    """(..., H)"""
+    joints: np.ndarray
+    """(..., H, J)"""
+    sensors: Mapping[str, np.ndarray] = MappingProxyType({})
+    """(..., H, 6) each: force and torque, or acceleration and turn rate."""
+
+    @classmethod
+    def measured(cls, states: JointStates, kinematics: Kinematics, times: np.ndarray) -> "Motion":
+        joints = states.arm.at(times)
+        sensors = {name: series.at(times) for name, series in states.sensors.items() if len(series)}
+        return cls(kinematics.forward(joints), states.width.at(times)[:, 0], joints, sensors)
+
+
+_STATES: dict[str, Callable[[Motion], np.ndarray]] = {
+    "tcp_motion": lambda past: poses.encode(poses.relative(past.tcp[..., -1:, :, :], past.tcp[..., :-1, :, :])),
+    "tcp_pose": lambda past: poses.encode(past.tcp[..., -1, :, :]),
+    "gravity": lambda past: -past.tcp[..., -1, 2, :3],
+    "gripper_width": lambda past: past.widths,
+    "joints": lambda past: past.joints[..., -1, :],
+    "wrench": lambda past: past.sensors["wrench"],
+    "imu": lambda past: past.sensors["imu"],
+}
+
+
+class Raw(Strict):
+    """A dataset's own state and action vectors, whose meaning ami does not know."""
+
+    state_size: Annotated[int, Field(ge=1, le=1024)]
+    action_size: Annotated[int, Field(ge=1, le=256)]
+    angles: tuple[int, ...] = ()
+    """Columns of the state that wrap around. The policy sees their sine and cosine."""
+    relative_to: tuple[int, ...] = ()
+    """For each column of an action, the column of the present state that it is an offset from."""
+    columns: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """The names of the columns of `state` and `action`, if the dataset gave any."""
+
+    @model_validator(mode="after")
+    def _columns_exist(self) -> "Raw":
+        if not all(0 <= column < self.state_size for column in (*self.angles, *self.relative_to)):
+            raise ValueError(f"angles and relative_to must name columns 0 to {self.state_size - 1} of the state")
+        if len(self.relative_to) not in (0, self.action_size):
+            raise ValueError(f"relative_to needs one column for each of an action's {self.action_size}")
+        return self
+
+    def state(self, history: np.ndarray) -> np.ndarray:
+        """(..., S) from the state vectors (..., H, state_size) at `state_offsets`."""
+        angles = history[..., list(self.angles)]
+        columns = np.concatenate([np.delete(history, self.angles, axis=-1), np.sin(angles), np.cos(angles)], axis=-1)
+        columns[..., :-1, :] -= columns[..., -1:, :]  # As changes, which normalisation then brings to scale.
+        return columns.reshape(*history.shape[:-2], -1).astype(np.float32)
+
+    def origin(self, history: np.ndarray) -> np.ndarray:
+        """(..., 1, A): add it to a policy's chunk to get the dataset's own actions."""
+        return history[..., -1:, list(self.relative_to)] if self.relative_to else np.zeros((1, self.action_size))
+
+
+class Spaces(Strict):
+    cameras: dict[Name, View]
+    """The first camera's frames set the time of an observation. Images are RGB."""
+    rate: Annotated[float, Field(ge=1, le=100)]
+    image_history: Annotated[int, Field(ge=1, le=8)]
+    state_history: Annotated[int, Field(ge=1, le=8)]
+    states: Annotated[tuple[StateName, ...], Field(min_length=1)]
+    horizon: Annotated[int, Field(ge=4, le=128)]
+    action_space: ActionSpace = "relative_pose"
+    joints: tuple[str, ...] = ()
+    """Their names, if the states or the actions use them. Without them, a policy runs on any arm."""
+    raw: Raw | None = None
+    """In place of `states` and `action_space`. No robot runs such a policy."""
+    depth: Depth | None = None
+
+    @model_validator(mode="after")
+    def _names_its_joints(self) -> "Spaces":
+        if "joints" in (self.action_space, *self.states) and not self.joints:
+            raise ValueError("joint states or actions need the joints' names, and the recordings hold none")
+        return self
+
+    @property
+    def action_size(self) -> int:
+        if self.raw:
+            return self.raw.action_size
+        return 1 + (len(self.joints) if self.action_space == "joints" else POSE_SIZE)
+
+    @property
+    def sensors(self) -> tuple[str, ...]:
+        return () if self.raw else tuple(name for name in self.states if name in SENSORS)
+
+    @property
+    def depth_cameras(self) -> tuple[str, ...]:
+        return self.depth.cameras if self.depth else ()
+
+    @property
+    def sensed_depth(self) -> tuple[str, ...]:
+        """The cameras whose depth must come from a sensor."""
+        return self.depth.cameras if self.depth and not self.depth.sha256 else ()
+
+    def channels(self, camera: str) -> int:
+        return 3 + (camera in self.depth_cameras)
+
+    def with_depth(self, camera: str, image: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        assert self.depth is not None
+        return self.depth.join(self.cameras[camera], image, depth)
+
+    def depth_topic(self, camera: str) -> str:
+        return (topics.relative_depth if self.depth and self.depth.sha256 else topics.depth)(camera)
+
+    @property
+    def lead_camera(self) -> str:
+        return next(iter(self.cameras))
+
+    @property
+    def image_offsets(self) -> np.ndarray:
+        return np.arange(1 - self.image_history, 1) / self.rate
+
+    @property
+    def state_offsets(self) -> np.ndarray:
+        return np.arange(1 - self.state_history, 1) / self.rate
+
+    @property
+    def action_offsets(self) -> np.ndarray:
+        """Step 0 is the present."""
+        return np.arange(self.horizon) / self.rate
+
+    @property
+    def state_size(self) -> int:
+        return len(self.resting_state(np.eye(4), 0.0))
+
+    def resting_state(self, tcp: np.ndarray, width: float, joints: np.ndarray | None = None) -> np.ndarray:
+        if self.raw:
+            return self.raw.state(np.zeros((self.state_history, self.raw.state_size)))
+        present = (tcp, width, np.zeros(len(self.joints)) if joints is None else joints)
+        tcps, widths, angles = (np.array([value] * self.state_history) for value in present)
+        return self.state(Motion(tcps, widths, angles, dict.fromkeys(SENSORS, np.zeros((self.state_history, 6)))))
+
+    def state(self, past: Motion) -> np.ndarray:
+        """(..., S) from the measurements at `state_offsets`. The sensors come last."""
+        parts = [_STATES[name](past) for name in sorted(self.states, key=SENSORS.__contains__)]
+        flat = [part.reshape(*past.widths.shape[:-1], -1) for part in parts if part.size]
+        return np.concatenate([past.widths[..., :0], *flat], axis=-1).astype(np.float32)
+
+    def actions(self, present: np.ndarray, future: Motion) -> np.ndarray:
+        """(..., N, A) from the present TCP pose (..., 4, 4) and the motion at `action_offsets`."""
+        if self.action_space == "joints":
+            return np.concatenate([future.joints, future.widths[..., None]], axis=-1)
+        return to_actions(present, future.tcp, future.widths)
+
+    def chunk(
+        self, actions: np.ndarray, stamp: float, present: np.ndarray, speed: float, kinematics: Kinematics | None
+    ) -> Chunk:
+        """Undo `actions`, with time stretched by 1 / `speed`."""
+        offsets, actions = self.action_offsets / speed, actions.astype(float)
+        if self.action_space == "joints":
+            assert kinematics is not None
+            return Chunk.of_joints(stamp, offsets, actions[:, :-1], actions[:, -1], kinematics)
+        return Chunk(stamp, offsets, *from_actions(present, actions))
+
+    def prefix(self, earlier: Chunk, times: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """(N, A): an earlier chunk at `times`, as actions from the present TCP pose."""
+        tcp, widths = earlier.at(times)
+        joints = np.empty(0) if earlier.joints is None else interpolate(times, earlier.times, earlier.joints)
+        return self.actions(present, Motion(tcp, widths, joints))
+
+
+def nearest(frame_times: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For each of `times`, the index of the nearest of the rising `frame_times`."""
+    return ((frame_times[:-1] + frame_times[1:]) / 2).searchsorted(times)
+
+
+def to_actions(present: np.ndarray, tcp: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """(..., N, 10) from the present pose (..., 4, 4), and future poses (..., N, 4, 4) and widths (..., N)."""
+    relative = poses.encode(poses.relative(present[..., None, :, :], tcp))
+    return np.concatenate([relative, widths[..., None]], axis=-1)
+
+
+def from_actions(present: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Undo `to_actions`: absolute poses and widths."""
+    return present[..., None, :, :] @ poses.decode(actions[..., :9]), actions[..., 9].astype(float)

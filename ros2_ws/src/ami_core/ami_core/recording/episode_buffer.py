@@ -1,0 +1,71 @@
+"""One demonstration while it is being recorded."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ami_core.control.chunks import Chunk
+from ami_core.recording.gaps import Gaps
+from ami_core.recording.metadata import EpisodeMetadata, Outcome
+from ami_core.recording.writer import EpisodeWriter
+from ami_core.robot import Robot
+from ami_core.robot.joint_states import pick
+from ami_core.robot.kinematics import Kinematics
+
+TCP_PERIOD = 0.009
+"""A driver at 500 Hz still gets about 100 poses a second."""
+
+
+def next_index(folder: Path) -> int:
+    numbers = (path.stem.removeprefix("episode_") for path in folder.glob("episode_*.mcap"))
+    return 1 + max((int(number) for number in numbers if number.isdecimal()), default=-1)
+
+
+class EpisodeBuffer:
+    def __init__(
+        self, folder: Path, metadata: EpisodeMetadata, robot: Robot, kinematics: Kinematics, now: float
+    ) -> None:
+        self.path = folder / f"episode_{next_index(folder):05d}.mcap"
+        self.writer = EpisodeWriter(self.path, metadata)
+        self._metadata, self._kinematics = metadata, kinematics
+        self._gaps = {name: Gaps(robot.camera(name).rate) for name in metadata.cameras}
+        self._began = self._now = now
+        self._posed_at = -np.inf
+        self.was_steered = self._steered = False
+
+    @property
+    def dropped(self) -> int:
+        return sum(gaps.missing for gaps in self._gaps.values())
+
+    def row(self, outcome: str) -> dict[str, Any]:
+        seconds = round(self._now - self._began, 1)
+        return {"name": self.path.name, "outcome": outcome, "seconds": seconds, "dropped": self.dropped}
+
+    def frame(self, now: float, stamp: float, camera: str, jpeg: np.ndarray) -> None:
+        self._gaps[camera].add(stamp)
+        self.writer.frame(now, stamp, camera, jpeg)
+
+    def joint_state(self, now: float, stamp: float, names: Sequence[str], positions: Sequence[float]) -> None:
+        self._now = now
+        self.writer.joint_state(now, stamp, names, positions)
+        joints = pick(self._kinematics.joints, names, positions)
+        if joints is not None and np.isfinite(joints).all() and abs(stamp - self._posed_at) >= TCP_PERIOD:
+            self._posed_at = stamp
+            self.writer.tcp_pose(now, stamp, self._kinematics.forward(joints))
+
+    def command(self, now: float, chunk: Chunk | None) -> None:
+        """None when the operator lets go. Only steered motion is worth imitating, unless there is none at all."""
+        if chunk is not None:
+            if not self.was_steered:
+                self.writer.demonstrating(self._began, False)
+            self.writer.chunk(now, chunk)
+            self.was_steered = True
+        if self._steered != (chunk is not None):
+            self._steered = chunk is not None
+            self.writer.demonstrating(now, self._steered)
+
+    def close(self, outcome: Outcome) -> None:
+        rig = self._metadata.rig.model_copy(update={"measured_widths": not self.was_steered})
+        self.writer.close(outcome, dropped_frames=self.dropped, rig=rig)

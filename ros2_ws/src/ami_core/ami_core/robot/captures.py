@@ -1,0 +1,28 @@
+"""What a calibration collects from a live robot. It is kept, so that a fit can be made again without the robot."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from ami_core.common import poses
+from ami_core.common.settings_files import LocalPath, Strict, Versioned
+from ami_core.robot.fields import CellPoint, Quaternion
+
+POSES = "poses.yaml"
+MAX_POSES = 200
+
+
+class Stop(Strict):
+    """The arm at rest: its flange in the base frame, and the image taken there."""
+
+    position: CellPoint
+    quaternion: Quaternion
+    picture: LocalPath | None = None
+
+
+class Stops(Versioned):
+    stops: Annotated[tuple[Stop, ...], Field(max_length=MAX_POSES)]
+
+    def flanges(self) -> np.ndarray:
+        return np.array([poses.from_quaternion(stop.position, stop.quaternion) for stop in self.stops])

@@ -1,0 +1,1 @@
+"""Camera intrinsics, images, camera sources, depth, and force and IMU readings."""

@@ -1,0 +1,1 @@
+"""Depth beside colour: from a sensor, or estimated from the image."""

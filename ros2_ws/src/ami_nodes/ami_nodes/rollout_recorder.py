@@ -1,0 +1,111 @@
+"""The recorder node: one file for each roll-out, with all that it takes to compute its chunks again."""
+
+import json
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import WrenchStamped
+from sensor_msgs.msg import Image, JointState
+from std_msgs.msg import Float64MultiArray, String
+from trajectory_msgs.msg import JointTrajectory
+
+from ami_core.common import topics
+from ami_core.common.errors import AmiError
+from ami_core.common.settings_files import read_text
+from ami_core.control.executor import TICK, is_started
+from ami_core.policy.bundle import Bundle
+from ami_core.recording.metadata import EpisodeMetadata, Outcome, Rollout
+from ami_core.recording.rollouts import Rollouts
+from ami_nodes.episode_list import EpisodeList
+from ami_nodes.node import OK, AmiNode, Status, run, sensor_qos
+
+BACKLOG = 200
+
+
+class RolloutRecorderNode(AmiNode):
+    def __init__(self) -> None:
+        super().__init__("recorder", "bundle", "speed", "record", "record_budget", "out")
+        self.load_urdf()
+        options, robot = self.options, self.robot
+        if (folder := options.record_folder(robot)) is None:
+            raise AmiError("the recorder needs a folder. Set record:=FOLDER.")
+        bundles = options.open_bundles()
+        metadata = [self._metadata(bundle) for bundle in bundles]
+        self._rollouts = Rollouts(folder, round(options.record_budget * 1e9), metadata[0])
+        self.follow_turns(lambda turn: setattr(self._rollouts, "metadata", metadata[turn.policy]))
+        self._list = EpisodeList(self)
+        ours = {
+            topics.CHUNK: JointTrajectory,
+            topics.OPERATOR_CHUNK: JointTrajectory,
+            topics.PLAN: JointTrajectory,
+            topics.GRIPPER_COMMAND: JointState,
+            topics.INPUTS: Float64MultiArray,
+            topics.DIAGNOSTICS: DiagnosticArray,
+        } | {topics.observed(camera): Image for camera in bundles[0].spaces.cameras}
+        for topic, kind in ours.items():
+            self._record(kind, topic, topic, BACKLOG)
+        for topic in robot.joint_states_topics:
+            self._record(JointState, topic, topics.JOINT_STATES, sensor_qos(BACKLOG))
+        if robot.signals.wrench:
+            self._record(WrenchStamped, robot.signals.wrench, topics.WRENCH, sensor_qos(BACKLOG))
+        if robot.simulated:
+            self.inbox.subscribe(String, topics.EPISODES, self._on_episodes, BACKLOG)
+        self.steady_timer(TICK, self.inbox.drain)
+        self._statuses = self.follow_diagnostics(self._on_news)
+
+    def status(self) -> Status:
+        return Status(OK, "ready", {"files": self._rollouts.files, "path": self._rollouts.path or ""})
+
+    def wind_down(self) -> None:
+        self.inbox.drain()
+        self._rollouts.close()
+
+    def _metadata(self, bundle: Bundle) -> EpisodeMetadata:
+        rollout = Rollout(
+            bundle=str(bundle.folder),
+            model_sha256=bundle.manifest.model_sha256,
+            speed=self.options.speed_on(self.robot),
+            robot=self.robot,
+            urdf=read_text(self.robot.arm.urdf),
+        )
+        metadata = EpisodeMetadata.of(self.robot, self.options.load_task().name, {})
+        return metadata.model_copy(update={"cameras": bundle.spaces.cameras, "rollout": rollout})
+
+    def _record(self, kind: Any, topic: str, recorded_as: str, qos: Any) -> None:
+        name = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
+        self.inbox.subscribe(kind, topic, partial(self._add, recorded_as, name), qos, raw=True)
+
+    def _add(self, topic: str, kind: str, batch: list[bytes]) -> None:
+        now = self.now()
+        for data in batch:
+            self._rollouts.add(topic, kind, now, data)
+
+    def _on_episodes(self, batch: list[String]) -> None:
+        """The simulator lists each episode as it judges it. One that an operator stopped has no verdict."""
+        for message in batch:
+            with suppress(ValueError, LookupError, TypeError, AttributeError):  # Such as another node's list.
+                row = json.loads(message.data)["simulator"][-1]
+                if row["outcome"] != "stopped":
+                    outcome: Outcome = "success" if row["outcome"] == "success" else "failure"
+                    self._rollouts.judge(int(row["name"].removeprefix("seed ")), outcome)
+
+    def _on_news(self) -> None:
+        before = self._rollouts.path
+        seed = self._statuses.get("simulator", {}).get("seed", "") if self.robot.simulated else ""
+        running = is_started(self._statuses.get("executor", {}).get("state"))
+        self._rollouts.set_running(running, self.now(), int(seed) if seed.isdecimal() else None)
+        if self._rollouts.path != before:
+            assert self._rollouts.path is not None
+            self.get_logger().info(f"recording to {self._rollouts.path}")
+            self._list.add({"name": self._rollouts.path.name, "outcome": "roll-out"})
+            self.publish_status()
+
+
+def main() -> None:
+    run(RolloutRecorderNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+import ast
+
+import cv2
+import numpy as np
+import pytest
+import torch
+import zarr
+
+from ami_core.sensors.images import View
+from ami_tools.data.cache import SampleCache, first_episode
+from ami_tools.data.formats import open_datasets
+from ami_tools.training.augmentations.augmenter import Augmenter
+from ami_tools.training.augmentations.palette import Palette
+from ami_tools.training.augmentations.patterns import Patterns
+from ami_tools.training.presets import resolve
+from ami_tools.training.settings import Augmentation
+from support import ROOT
+
+NOTHING = {"shift": 0, "jitter": 0}
+TABLE, OBJECT = (160, 120, 80), (30, 70, 150)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="module")
+def samples(demos):
+    """With measured depth, and two frames a sample."""
+    from ami_core.sensors.depth.channel import Depth
+
+    datasets = open_datasets([demos], None)
+    spaces = resolve("debug", "dp", ["image_history=2"]).spaces(first_episode(datasets), Depth(cameras=()))
+    return SampleCache.of(datasets, spaces, failures=False)
+
+
+def augmented(samples, **settings):
+    """Sixteen draws of one sample whose two frames are the same, before and after."""
+    batch = {name: torch.from_numpy(array) for name, array in samples.batch(np.full(16, 10)).items()}
+    batch["image_wrist"][:, 0] = batch["image_wrist"][:, 1]
+    after = Augmenter(samples, Augmentation(**NOTHING | settings))(batch)
+    assert torch.equal(after["actions"], batch["actions"])
+    return batch["image_wrist"].movedim(4, 2) / 255, after["pictures_wrist"]
+
+
+def test_with_nothing_asked_nothing_changes(samples):
+    torch.testing.assert_close(*augmented(samples))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *({name: 1} for name in ("remount", "repaint", "overlay", "relight", "colour_jitter")),
+        *({name: 0.2} for name in ("shift", "jitter", "channel_dropout", "patch_dropout", "pixel_dropout")),
+    ],
+    ids=str,
+)
+def test_each_change_takes_depth_with_colour_and_a_samples_frames_together(samples, change):
+    before, after = augmented(samples, **change)
+    differences = (after - before).abs().mean((0, 1, 3, 4))
+    assert differences[:3].mean() > 0.01 and differences[3] > 0.01
+    assert after.min() >= 0 and after.max() <= 1 and after.std(0).max() > 0.01
+    torch.testing.assert_close(after[:, 0], after[:, 1])
+
+
+def test_a_change_takes_its_share_of_the_samples(samples):
+    before, after = augmented(samples, relight=0.25)
+    assert ((after - before).flatten(1).abs().amax(1) > 1e-6).sum() == 4
+
+
+def test_the_mask_stays_where_it_is_drawn(samples, monkeypatch):
+    view = View(lens=samples.spaces.cameras["wrist"].lens, mask=(((-1, 0.25), (1, 0.25), (1, 1), (-1, 1)),))
+    monkeypatch.setattr(samples, "spaces", samples.spaces.model_copy(update={"cameras": {"wrist": view}}))
+    after = augmented(samples, remount=1, repaint=1, overlay=1)[1]
+    assert not after[..., 24:, :].any() and after[..., :3, :23, :].amax(2).min() > 0
+
+
+def test_repaint_finds_surfaces_without_labels_and_leaves_no_outline():
+    large = np.full((128, 128, 3), TABLE, np.uint8)
+    cv2.circle(large, (64, 64), 20, OBJECT, -1)
+    image = cv2.resize(large, (32, 32), interpolation=cv2.INTER_AREA)
+    palette = Palette(image[None])
+    np.testing.assert_allclose(255 * palette.colours, [TABLE, OBJECT], atol=8)
+    images = torch.from_numpy(image).movedim(2, 0).expand(64, 1, 3, 32, 32) / 255
+    surfaces = palette(images)
+    covered = (image[..., 0].astype(float) - TABLE[0]) / (OBJECT[0] - TABLE[0])
+    assert np.abs(surfaces[0, 0, 1].numpy() - covered).max() < 0.2
+    painted = palette.repaint(images, surfaces, Patterns())[:, 0]
+    table_changed, object_changed = ((painted - images[:, 0])[..., i, i].abs().amax(1) > 0.05 for i in (1, 16))
+    assert len(set(zip(table_changed.tolist(), object_changed.tolist(), strict=True))) == 4
+
+
+def test_training_knows_nothing_of_the_simulator():
+    trees = [ast.parse(path.read_text()) for path in (ROOT / "tools/ami_tools/learning").rglob("*.py")]
+    modules = {node.module for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+    assert "ami_core.sensors.intrinsics" in modules and not any(module.startswith("ami_sim") for module in modules)
+
+
+def test_the_page_shows_what_training_makes_of_real_images(ami, shared, tmp_path):
+    frames = [
+        cv2.resize(cv2.imread(str(path))[..., ::-1], (64, 64)) for path in (shared / "umi/wrist_frames").iterdir()
+    ]
+    dataset = zarr.open_group(tmp_path / "real.zarr", "w")
+    dataset.array("meta/episode_ends", [len(frames)])
+    for name, rows in {"img": np.array(frames), "state": np.eye(9)[:, :2], "action": np.eye(9)[:, :2]}.items():
+        dataset.array(f"data/{name}", rows)
+    ami(
+        "data", "view", tmp_path / "real.zarr", "--augment=robust", "--episodes=1", "--out", tmp_path / "page", "--json"
+    ).json()
+    (sheet,) = (tmp_path / "page").glob("augmented_*.png")
+    recorded, *draws = np.split(cv2.imread(str(sheet)).astype(int), 9, axis=1)
+    assert sheet.name in (tmp_path / "page" / "index.html").read_text()
+    assert recorded.std() > 10 and all(np.abs(draw - recorded).mean() > 5 for draw in draws)

@@ -1,0 +1,36 @@
+"""`ami bench blind`: does a task need sight? A policy that was trained with no camera tries it."""
+
+import numpy as np
+
+from ami_core.common.errors import AmiError
+from ami_core.control.executor import State
+from ami_core.episodes.task import FIRST_REPORTING_SEED
+from ami_core.policy.onnx_policy import Observation, OnnxPolicy
+from ami_core.policy.spaces import Motion
+from ami_nodes.arguments import Options
+from ami_sim.cell import Cell
+from ami_sim.lockstep import Lockstep
+from ami_tools.common.progress import track
+
+
+def bench_blind(network: OnnxPolicy, episodes: int) -> int:
+    """The successes on the task that it was trained on."""
+    bundle = network.bundle
+    if bundle.spaces.cameras or bundle.spaces.raw:
+        raise AmiError(f"{bundle.folder} is not a blind policy. Train one on 'ami demos', with --set 'cameras=[]'.")
+    options = Options.parse({"task": bundle.contract.provenance.task})
+    task = options.load_task()
+    cell, seeds = Cell(options.load_robot(), task.scene), range(FIRST_REPORTING_SEED, FIRST_REPORTING_SEED + episodes)
+    return sum(_grope(Lockstep(cell, seed), network, task.time_limit) for seed in track(seeds, "Episodes", episodes))
+
+
+def _grope(run: Lockstep, network: OnnxPolicy, time_limit: float) -> bool:
+    cell, executor, spaces = run.cell, run.executor, network.bundle.spaces
+    rng = np.random.default_rng(cell.seed)
+    while not cell.succeeded and run.elapsed < time_limit and executor.state is not State.FAULTED:
+        run.step()
+        if cell.due(spaces.rate):
+            past = Motion.measured(executor.measured, executor.kinematics, cell.time + spaces.state_offsets)
+            actions = network.predict(Observation({}, spaces.state(past)), rng.standard_normal(network.noise_shape))
+            executor.submit(spaces.chunk(actions, cell.time, past.tcp[-1], 1, executor.kinematics), cell.time)
+    return cell.succeeded

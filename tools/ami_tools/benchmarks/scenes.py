@@ -1,0 +1,112 @@
+"""`ami bench scenes`: is a failure the policy's? The expert must succeed, and the object must be there to see."""
+
+from collections import Counter
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ami_core.common.errors import AmiError
+from ami_core.common.outputs import replacing
+from ami_core.episodes.task import CONDITIONS, FIRST_REPORTING_SEED, Task
+from ami_core.sensors.images import to_jpeg
+from ami_nodes.arguments import Options
+from ami_sim import room
+from ami_sim.cell import Cell
+from ami_sim.lockstep import Lockstep
+from ami_sim.perturbations import Perturbation
+from ami_sim.tasks import SCENES
+from ami_tools.common.progress import track
+from ami_tools.common.workers import on_cores
+
+LEAST_PIXELS = 30
+"""Of a 192×192 image: a third of a cube that is as far off as it gets."""
+LEAST_CONTRAST = 5.0
+"""CIE76 ΔE, between the object and the ring around it. People just notice 2.3."""
+TILE = 128
+
+
+def bench_scenes(episodes: int, views: int, workers: int) -> list[dict[str, Any]]:
+    """Each factor has its own seeds for the expert, who is blind to all of them."""
+    cells = list(product(SCENES, CONDITIONS))
+    jobs = [
+        (task, name, FIRST_REPORTING_SEED + CONDITIONS.index(name) * episodes + index, index < episodes, index < views)
+        for task, name in cells
+        for index in range(max(episodes, views))
+    ]
+    solved, seen = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for job, (succeeded, visible) in zip(
+        jobs, track(on_cores(_examine, jobs, workers), "Scenes", len(jobs)), strict=True
+    ):
+        solved[job[:2]] += succeeded
+        seen[job[:2]] += visible
+    return [
+        {"task": task, "factor": name, "episodes": episodes, "successes": solved[task, name]}
+        | {"views": views, "visible": seen[task, name]}
+        for task, name in cells
+    ]
+
+
+def is_visible(cell: Cell, camera: str) -> bool:
+    """Whether every one of the task's objects is in the first image, and stands out from what is around it."""
+    lab = cv2.cvtColor(cell.render(camera).astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
+    for mask in _masks(cell, camera):
+        if mask.sum() < LEAST_PIXELS:
+            return False
+        ring = cv2.dilate(mask.view(np.uint8), np.ones((7, 7), np.uint8)).view(bool) & ~mask
+        if np.linalg.norm(lab[mask] - np.median(lab[ring], axis=0), axis=-1).mean() < LEAST_CONTRAST:
+            return False
+    return True
+
+
+def contact_sheet(path: Path) -> None:
+    """A row for each task and level, and a column for each condition."""
+    if path.exists() and path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise AmiError(f"{path} exists and is no image. Give --sheet a file name that ends in .jpg")
+    rows: list[list[np.ndarray]] = []
+    for task, level in product(SCENES, ("mild", "hard")):
+        cell, declared = _cell(task)
+        rows.append([_tile(cell, declared, name, level, FIRST_REPORTING_SEED + len(rows)) for name in CONDITIONS])
+    with replacing(path) as new:
+        new.write_bytes(to_jpeg(np.vstack([np.hstack(row) for row in rows])).tobytes())
+
+
+def _tile(cell: Cell, task: Task, condition: str, level: str, seed: int) -> np.ndarray:
+    cell.perturbation = Perturbation.of(Options.parse({"perturb": condition, "level": level}))
+    cell.reset(seed)
+    image = cv2.resize(cell.render(task.cameras[0]), (TILE, TILE), interpolation=cv2.INTER_AREA)
+    tile = np.pad(image, ((16, 2), (1, 1), (0, 0)), constant_values=255)
+    caption = condition if condition != "none" else task.name if level == "mild" else "the same, hard"
+    cv2.putText(tile, caption, (2, 11), cv2.FONT_HERSHEY_SIMPLEX, 0.38, (0, 0, 0), 1, cv2.LINE_AA)
+    return tile
+
+
+def _masks(cell: Cell, camera: str) -> list[np.ndarray]:
+    """Each object's pixels, found by painting it. This spoils the scene's light and colours until the next reset."""
+    model, masks = cell.model, []
+    room.set_lamp(model, np.ones(3), room.LAMP_DIRECTION, shadows=False)
+    roots = model.body_rootid[model.geom_bodyid[cell.objects]]
+    model.geom_rgba[cell.objects, :3] = 0
+    dark = cell.render(camera).astype(int)
+    for root in np.unique(roots):
+        model.geom_rgba[cell.objects, :3] = (roots == root)[:, None]
+        masks.append((cell.render(camera) - dark).max(axis=-1) > 50)
+    return masks
+
+
+@cache
+def _cell(task: str) -> tuple[Cell, Task]:
+    options = Options(task=task)
+    return Cell(options.load_robot(), task), options.load_task()
+
+
+def _examine(job: tuple[str, str, int, bool, bool]) -> tuple[bool, bool]:
+    name, condition, seed, solve, view = job
+    cell, task = _cell(name)
+    cell.perturbation = Perturbation.of(Options.parse({"perturb": condition}))
+    run = Lockstep(cell, seed)
+    visible = view and is_visible(cell, task.cameras[0])
+    return solve and any(cell.succeeded for _ in run.demonstrate(task.time_limit)), visible

@@ -1,0 +1,28 @@
+"""`ami bench seams`: what slow inference does to a policy, with its committed prefix and without."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ami_core.episodes.trials.study import Trial
+from ami_nodes.arguments import Options
+from ami_tools.common.progress import track
+from ami_tools.common.workers import on_cores
+from ami_tools.evaluation.trials.runner import play, prepare
+from ami_tools.evaluation.trials.statistics import wilson
+from ami_tools.evaluation.trials.suite import Suite
+
+
+def bench_seams(options: Options, suite: Suite, delay: float, workers: int) -> list[dict[str, Any]]:
+    """Each seed takes the next of the suite's conditions."""
+    study, job = prepare([options.bundle_folder()], suite, options)
+    trials = [Trial(policy=0, condition=seed % len(study.conditions), seed=seed) for seed in study.seeds]
+    rows = []
+    for added, seamless in ((0, True), (delay, True), (delay, False)):
+        answers = on_cores(partial(play, job, delay=added, seamless=seamless), trials, workers)
+        played = [each for each, _ in track(answers, f"With {added:g} s added", len(trials))]
+        successes, jumps = sum(each.ending == "success" for each in played), [j for each in played for j in each.jumps]
+        counts = {"episodes": len(played), "successes": successes, "interval": wilson(successes, len(played))}
+        rows.append({"delay": added, "prefix": seamless, **counts, "jump_mm": 1000 * float(np.mean(jumps or 0))})
+    return rows

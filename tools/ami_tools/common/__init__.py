@@ -1,0 +1,1 @@
+"""What the tools share: progress, worker processes and timing."""

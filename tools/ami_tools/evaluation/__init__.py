@@ -1,0 +1,1 @@
+"""Running policies and experts in environments, and what is reported of that."""

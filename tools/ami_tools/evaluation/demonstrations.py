@@ -1,0 +1,89 @@
+"""Scripted demonstrations: the expert drives the real executor, and a recording is all that is kept."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from ami_core.common.errors import AmiError
+from ami_core.common.outputs import publishing_file, require_space
+from ami_core.common.settings_files import read_yaml
+from ami_core.episodes.task import FIRST_REPORTING_SEED, Task
+from ami_core.recording.metadata import EpisodeMetadata
+from ami_core.recording.writer import EpisodeWriter
+from ami_core.robot import Robot
+from ami_core.sensors.depth.depth_images import to_png
+from ami_core.sensors.images import to_jpeg
+from ami_sim import rendering
+from ami_sim.cell import Cell
+from ami_sim.lockstep import Lockstep
+from ami_sim.perturbations import Perturbation
+from ami_sim.tasks import scene_for
+from ami_tools.common.workers import on_cores
+
+LEAST_EPISODE_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class Demonstration:
+    frames: int
+    succeeded: bool
+
+
+def record_demos(
+    robot_file: Path, task: Task, seeds: range, out: Path, workers: int, perturbation: Perturbation, depth: bool
+) -> Iterator[Demonstration]:
+    """Write one file a seed. The files do not depend on the number of workers."""
+    scene_for(task.scene)
+    rendering.backend()
+    if seeds.start < 0 or seeds.stop > FIRST_REPORTING_SEED:
+        raise AmiError(
+            f"demonstrations use seeds 0 to {FIRST_REPORTING_SEED - 1}, and these are {seeds.start} to "
+            f"{seeds.stop - 1}. The higher ones are kept for reporting: lower --seed or --episodes."
+        )
+    if taken := [path for seed in seeds if (path := _path(out, seed)).exists()]:
+        free = 1 + max(int(path.stem[-5:]) for path in out.glob("episode_" + "[0-9]" * 5 + ".mcap"))
+        raise AmiError(
+            f"{taken[0]} exists, and a recording is never overwritten. Choose another --out, "
+            f"or add to this one with --seed {free}."
+        )
+    out.mkdir(parents=True, exist_ok=True)
+    require_space(out, len(seeds) * LEAST_EPISODE_BYTES)
+    return on_cores(partial(_record, robot_file, task, out, perturbation, depth), seeds, workers)
+
+
+def _path(out: Path, seed: int) -> Path:
+    return out / f"episode_{seed:05d}.mcap"
+
+
+@cache
+def _cell(robot_file: Path, task: str) -> Cell:
+    return Cell(read_yaml(robot_file, Robot), task)
+
+
+def _record(
+    robot_file: Path, task: Task, out: Path, perturbation: Perturbation, depth: bool, seed: int
+) -> Demonstration:
+    cell = _cell(robot_file, task.scene)
+    cell.perturbation = perturbation
+    run = Lockstep(cell, seed)
+    metadata = EpisodeMetadata.of(cell.robot, task.name, {name: cell.cameras[name].lens for name in task.cameras}, seed)
+    frames = 0
+    with publishing_file(_path(out, seed), advice="Another program wrote it during this run, and it is kept.") as new:
+        writer = EpisodeWriter(new, metadata)
+        for messages, chunk, demonstrating in run.demonstrate(task.time_limit):
+            now = cell.time
+            for names, positions in messages:
+                writer.joint_state(now, now, names, positions)
+            writer.tcp_pose(now, now, run.executor.kinematics.forward(cell.joints))
+            writer.sensor(now, now, "wrench", cell.wrench)
+            for shot in cell.frames(task.cameras, task.cameras if depth else ()):
+                writer.frame(now, now, shot.camera, to_jpeg(shot.image))
+                if shot.depth is not None:
+                    writer.depth(now, now, shot.camera, to_png(shot.depth))
+                frames += shot.camera == task.cameras[0]
+            if chunk:
+                writer.chunk(now, chunk)
+                writer.demonstrating(now, demonstrating)
+        writer.close("success" if cell.succeeded else "failure")
+    return Demonstration(frames, cell.succeeded)

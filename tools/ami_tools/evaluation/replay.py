@@ -1,0 +1,146 @@
+"""`ami replay`: a bundle's chunks for recorded observations. Nothing moves."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ami_core.common.errors import AmiError, describe
+from ami_core.control.chunks import BadChunk, Chunk
+from ami_core.policy.depth_model import DepthModel
+from ami_core.policy.onnx_policy import Observation, OnnxPolicy
+from ami_core.recording.reader import read_messages
+from ami_core.robot import Robot
+from ami_core.robot.kinematics import Kinematics
+from ami_core.sensors.depth.channel import BadDepth
+from ami_core.sensors.sources.playback import read_frames
+from ami_tools.common.progress import say, track
+from ami_tools.data.cache import WORTH_LEARNING, nothing_usable
+from ami_tools.data.episode import Episode
+from ami_tools.data.findings import condensed, listed
+from ami_tools.data.formats import find, open_datasets
+from ami_tools.data.formats.recordings import is_rollout
+from ami_tools.data.rollout import RecordedRollout
+from ami_tools.data.samples import load_samples
+from ami_tools.evaluation.scoring import Scores
+
+
+class Replay:
+    def __init__(self, network: OnnxPolicy, robot: Robot, seed: int) -> None:
+        self.network, self._robot, self._rng = network, robot, np.random.default_rng(seed)
+        self._spaces = network.bundle.spaces
+        self._depth = DepthModel.of(network.bundle, network.provider)
+        self.chunks, self._skipped = 0, list[str]()
+        self._first: Episode | None = None
+        self.held_out, self._others = Scores(self._spaces), Scores(self._spaces)
+        self.rejections: Counter[str] = Counter()
+        self.errors: list[float] = []
+        """For each chunk of a roll-out, its largest difference from the recorded one."""
+        self.last_rollout: tuple[RecordedRollout, list[Chunk]] | None = None
+
+    @property
+    def scores(self) -> Scores | None:
+        """On the episodes that training held out or, if the input has none of them, on all."""
+        return next((scores for scores in (self.held_out, self._others) if scores.episodes), None)
+
+    def run(self, path: Path, map_file: Path | None) -> None:
+        found = find(path) if path.exists() else []
+        rollouts = [place for kind, place in found if kind == "ami" and is_rollout(place)]
+        if not found:
+            self._open_loop(self._bare(path))
+        elif rollouts:
+            if others := [place for _, place in found if place not in rollouts]:
+                self._skipped.append(f"{listed(others)}: beside roll-outs, other data is not replayed. Give it alone.")
+            for file in track(rollouts, "Replaying", len(rollouts)):
+                try:
+                    self._reproduce(RecordedRollout(file, *read_messages(file)))
+                except (AmiError, OSError) as error:
+                    self._skipped.append(describe(error))
+        else:
+            datasets = open_datasets([path], map_file)
+            episodes = (episode for dataset in datasets for episode in dataset.episodes(self._skipped))
+            for episode in track(episodes, "Replaying", sum(map(len, datasets))):
+                try:
+                    self._compare(episode)
+                except AmiError as error:
+                    self._skipped.append(str(error))
+            self._skipped += [note for dataset in datasets for note in dataset.notes]
+        if not self.chunks:
+            raise nothing_usable(self._skipped)
+        for reason in condensed(self._skipped):
+            say(f"Left out: {reason}")
+
+    def _reproduce(self, rollout: RecordedRollout) -> None:
+        """With the noise and the limits of the day."""
+        ran, chunks = rollout.ran, []
+        if ran.model_sha256 != self.network.bundle.manifest.model_sha256:
+            say(f"warning: {rollout.path.name} ran another policy ({ran.bundle}), so the chunks will differ.")
+        for chunk, observation, noise, tcp in rollout.inferences(self.network):
+            actions = self.network.predict(observation, noise)
+            chunks.append(self._spaces.chunk(actions, chunk.stamp, tcp, ran.speed, rollout.kinematics))
+            differences = (chunks[-1].poses - chunk.poses, chunks[-1].widths - chunk.widths)
+            self.errors.append(float(max(np.abs(difference).max() for difference in differences)))
+            self._judge(chunks[-1], ran.robot)
+        self.last_rollout = rollout, chunks
+
+    def _compare(self, episode: Episode) -> None:
+        if not episode.has_arm:  # If the bundle names no columns, the first episode's order is taken for its own.
+            self._first = self._first or episode
+            episode = episode.like(self._first)
+        samples, seen = load_samples(episode, self._spaces, self._depth)
+        predicted = self._open_loop(
+            Observation({camera: images[indices[row]] for camera, (images, indices) in seen.items()}, state)
+            for row, state in enumerate(samples.state)
+        )
+        if episode.outcome in WORTH_LEARNING:
+            is_held_out = episode.key in self.network.bundle.contract.provenance.held_out
+            (self.held_out if is_held_out else self._others).add(predicted, samples.actions, samples.imitate)
+
+    def _open_loop(self, observations: Iterator[Observation]) -> np.ndarray:
+        kinematics, predicted = self._kinematics() if self._spaces.action_space == "joints" else None, []
+        for observation in observations:
+            actions = self.network.predict(observation, self._rng.standard_normal(self.network.noise_shape, np.float32))
+            predicted.append(actions)
+            if self._spaces.raw:  # No executor could judge it.
+                self.chunks += 1
+            else:
+                self._judge(self._spaces.chunk(actions, 0, np.eye(4), 1, kinematics), self._robot)
+        return np.array(predicted)
+
+    def _kinematics(self) -> Kinematics:
+        if self._robot.arm.urdf_topic or self._robot.arm.joints != self._spaces.joints:
+            raise AmiError("a policy in joint space needs its arm. Give --robot a file whose arm.urdf is a file.")
+        return Kinematics(self._robot.arm)
+
+    def _judge(self, chunk: Chunk, robot: Robot) -> None:
+        self.chunks += 1
+        try:
+            chunk.require_plausible(robot.limits)
+        except BadChunk as error:
+            self.rejections[str(error)] += 1
+
+    def _bare(self, path: Path) -> Iterator[Observation]:
+        spaces, provenance = self.network.bundle.spaces, self.network.bundle.contract.provenance
+        home = np.array(self._robot.arm.home) if spaces.joints == self._robot.arm.joints else None
+        state = spaces.resting_state(provenance.starts()[0], provenance.start_width, home)
+        recent: deque[np.ndarray] = deque(maxlen=spaces.image_history)
+        for frame in read_frames(path, spaces.rate, self._skipped.append):
+            if not recent:
+                say(
+                    "warning: bare images have no calibration and no robot state. They are cropped and resized "
+                    "to fit, and the arm is taken to rest where a demonstration began."
+                )
+            recent.extend([frame] * (1 if recent else spaces.image_history))
+            yield Observation({name: np.stack([self._see(name, f) for f in recent]) for name in spaces.cameras}, state)
+
+    def _see(self, camera: str, frame: np.ndarray) -> np.ndarray:
+        image = self._spaces.cameras[camera].prepare(frame)
+        if camera not in self._spaces.depth_cameras:
+            return image
+        if self._depth is None:
+            raise AmiError("this policy takes measured depth, and bare images have none. Replay a recording.")
+        try:
+            return self._spaces.with_depth(camera, image, self._depth.estimate(image))
+        except BadDepth as error:
+            raise AmiError(f"the depth of image {self.chunks} is unusable: {error}. Remove that image.") from None

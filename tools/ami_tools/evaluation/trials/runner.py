@@ -1,0 +1,166 @@
+"""`ami trials run`: every policy meets the same seeds and scenes, in lockstep."""
+
+import os
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+
+from ami_core.common.errors import AmiError
+from ami_core.common.outputs import claiming
+from ami_core.episodes.trials.log import Log
+from ami_core.episodes.trials.study import MAX_POLICIES, Entrant, Result, Study, Trial, cell_fingerprint
+from ami_core.policy.bundle import Bundle
+from ami_core.policy.compatibility import require_compatible
+from ami_core.policy.depth_model import DepthModel
+from ami_core.policy.onnx_policy import OnnxPolicy
+from ami_core.policy.providers import require_available
+from ami_nodes.arguments import Options
+from ami_sim import rendering
+from ami_sim.cell import Cell
+from ami_sim.perturbations import Perturbation
+from ami_sim.tasks import scene_for
+from ami_sim.trial import Handling, Played, PolicyRun
+from ami_tools.common.progress import say, track
+from ami_tools.common.workers import on_cores, on_ray
+from ami_tools.evaluation.trials.suite import Suite
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs."""
+
+    options: Options
+    bundles: tuple[Path, ...]
+    perturbations: tuple[Perturbation, ...]
+
+    def folders(self) -> set[Path]:
+        return {*self.bundles, *(change.photos for change in self.perturbations if change.photos)}
+
+
+def prepare(folders: Sequence[Path], suite: Suite, options: Options) -> tuple[Study, Job]:
+    """Everything that can be refused is refused here, before the first episode."""
+    robot, task = options.load_robot(), options.load_task()
+    if not robot.simulated:
+        raise AmiError(f"{options.robot} is a real robot. Its trials run from perturbation_trials.launch.py.")
+    if len(folders) > MAX_POLICIES:
+        raise AmiError(f"{len(folders)} bundles are over the limit of {MAX_POLICIES}. Run them in several parts.")
+    scene_for(task.scene)
+    rendering.backend()
+    require_available(options.provider)
+    perturbations, bundles = suite.perturbations(), [Bundle.open(folder) for folder in folders]
+    for bundle in bundles:
+        if other := [name for name in bundle.spaces.cameras if name not in task.cameras]:
+            raise AmiError(
+                f"{bundle.folder} was made for the camera '{other[0]}', and {task.name} has: "
+                f"{', '.join(task.cameras)}. Give a bundle of this task, or its own --task."
+            )
+        require_compatible(bundle, robot, options)
+        OnnxPolicy(bundle, options.provider, threads=1)
+        if (trained := bundle.contract.provenance.task) != task.name:
+            say(f"warning: {bundle.folder} was trained on '{trained}', not {task.name}.")
+    study = Study(
+        task=task.name,
+        live=False,
+        simulated=True,
+        cell=cell_fingerprint(robot, task, 1.0, options.realign),
+        policies=tuple(map(Entrant.of, _names(folders), bundles)),
+        conditions=tuple(perturbations),
+        episodes=suite.episodes,
+        seed=suite.seed,
+    )
+    return study, Job(options, tuple(folder.absolute() for folder in folders), tuple(perturbations.values()))
+
+
+def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str | None) -> tuple[Log, float | None]:
+    """The log, and how many times faster than real time one worker ran. Each seed is finished before the next."""
+    with claiming(out):
+        log = Log.for_study(out, study)
+        log.create()
+        trials = [
+            trial
+            for seed in study.seeds
+            for condition in range(len(study.conditions))
+            for policy in range(len(study.policies))
+            if (trial := Trial(policy=policy, condition=condition, seed=seed)) not in log.results
+        ]
+        answers = _answers(job, trials, workers, ray_address) if trials else iter(())
+        simulated = worked = 0.0
+        for trial, (played, took) in zip(trials, track(answers, "Trials", study.size, len(log.results)), strict=True):
+            result = Result(
+                trial=trial,
+                ending=played.ending,
+                seconds=played.seconds,
+                note=played.note,
+                flagged_at=played.flagged_at,
+                novelty=played.novelty,
+            )
+            log.keep_image("condition", trial.condition, played.first_image)
+            log.keep_clip(result, played.clip)
+            log.append(result)
+            simulated, worked = simulated + played.seconds, worked + took
+    return log, round(simulated / worked, 2) if trials else None
+
+
+def play(job: Job, trial: Trial, delay: float = 0.0, seamless: bool = True) -> tuple[Played, float]:
+    """With the seconds that it took. The cell and the models are kept for this process's next trial."""
+    cell, time_limit = _cell(job.options)
+    models = _models(job.bundles[trial.policy], job.options.provider)
+    began = time.perf_counter()
+    cell.perturbation = job.perturbations[trial.condition]
+    handling = Handling(job.options.realign, delay, seamless)
+    return PolicyRun(cell, trial.seed, *models, handling).play(time_limit), time.perf_counter() - began
+
+
+def _answers(job: Job, trials: list[Trial], workers: int, ray_address: str | None) -> Iterator[tuple[Played, float]]:
+    if ray_address is None:
+        return on_cores(partial(play, job), trials, workers)
+    files = {
+        folder: {path.relative_to(folder): path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
+        for folder in job.folders()
+    }
+    key = uuid.uuid4().hex
+    return on_ray(_play_elsewhere, (key, job, files), trials, ray_address)
+
+
+_unpacked: dict[str, tuple[Job, tempfile.TemporaryDirectory[str]]] = {}
+
+
+def _play_elsewhere(parcel: tuple[str, Job, dict[Path, dict[Path, bytes]]], trial: Trial) -> tuple[Played, float]:
+    """A cluster's machines share no disk, so the bundles and the photos come along."""
+    key, job, files = parcel
+    if key not in _unpacked:
+        scratch = tempfile.TemporaryDirectory(prefix="ami-trials-")
+        here = {folder: Path(scratch.name, str(number)) for number, folder in enumerate(files)}
+        for folder, contents in files.items():
+            for name, data in contents.items():
+                (here[folder] / name).parent.mkdir(parents=True, exist_ok=True)
+                (here[folder] / name).write_bytes(data)
+        changes = (replace(change, photos=change.photos and here[change.photos]) for change in job.perturbations)
+        _unpacked[key] = Job(job.options, tuple(here[folder] for folder in job.bundles), tuple(changes)), scratch
+    return play(_unpacked[key][0], trial)
+
+
+@cache
+def _cell(options: Options) -> tuple[Cell, float]:
+    task = options.load_task()
+    return Cell(options.load_robot(), task.scene), task.time_limit
+
+
+@cache
+def _models(folder: Path, provider: str) -> tuple[OnnxPolicy, DepthModel | None]:
+    bundle = Bundle.open(folder)
+    return OnnxPolicy(bundle, provider, threads=1), DepthModel.of(bundle, provider, threads=1)
+
+
+def _names(folders: Sequence[Path]) -> list[str]:
+    """The folders' own names, with as much of their paths as tells them apart."""
+    typed = [os.path.abspath(folder) for folder in folders]  # noqa: PTH100
+    paths = [Path(os.fsencode(path).decode(errors="replace")).parts for path in typed]
+    for length in range(1, max(map(len, paths)) + 1):
+        if len(set(names := ["/".join(parts[-length:])[-200:] for parts in paths])) == len(names):
+            return names
+    return [f"{parts[-1][-190:]} ({number})" for number, parts in enumerate(paths, 1)]

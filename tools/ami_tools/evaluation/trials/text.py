@@ -1,0 +1,131 @@
+"""Findings as grids of text, and grids as columns, Markdown, CSV and HTML. A user's words stay words in each."""
+
+import csv
+import html
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, get_args
+
+from ami_core.episodes.trials.study import Ending, Result
+from ami_tools.evaluation.trials.findings import Comparison, ConditionResult, ResultTable
+from ami_tools.evaluation.trials.statistics import ranks_above
+
+FAILURES = tuple(ending for ending in get_args(Ending) if ending != "success")
+
+Grid = list[list[Any]]
+"""The first row is the heading."""
+
+
+def rates(table: ResultTable) -> Grid:
+    def entry(cell: Any) -> str:
+        return "{:.0f} ({:.0f}–{:.0f})".format(*(100 * x for x in (cell.rate, *cell.interval))) if cell else ""
+
+    grid: Grid = [["success in % (95% interval)", "episodes", *table.policies]]
+    for condition in table.images:
+        cells = [table.cells.get((condition, policy)) for policy in table.policies]
+        if counts := sorted({len(cell.results) for cell in cells if cell}):
+            grid.append(
+                [condition.label, "–".join(map(str, dict.fromkeys([counts[0], counts[-1]]))), *map(entry, cells)]
+            )
+    if single := table.single_factors():
+        means = [table.mean(policy) for policy in table.policies]
+        grid.append([f"mean of {len(single)} factors", "", *("" if m is None else f"{100 * m:.1f}" for m in means)])
+    return grid
+
+
+def endings(table: ResultTable) -> Grid:
+    grid: Grid = [["policy", "success", *FAILURES]]
+    for policy in table.policies:
+        counts = sum((cell.endings for (_, name), cell in table.cells.items() if name == policy), Counter[str]())
+        grid.append([policy, *(counts[ending] for ending in grid[0][1:])])
+    return grid
+
+
+def warnings(table: ResultTable) -> Grid:
+    """What the scene monitors said. Empty if no policy has one."""
+    by_policy = {
+        policy: [table.cells.get((c, policy), ConditionResult()).watched for c in table.images]
+        for policy in table.policies
+    }
+    watched = {policy: cells for policy, cells in by_policy.items() if any(cells)}
+
+    def flagged(results: list[Result]) -> str:
+        times = [result.flagged_at for result in results if result.flagged_at is not None]
+        return f"{sum(time <= 1 for time in times)} / {len(times)} / {len(results)}"
+
+    def foresight(cells: list[list[Result]]) -> str:
+        failed, fine = ([r.novelty or 0 for cell in cells for r in cell if r.succeeded == won] for won in (False, True))
+        return f"{ranks_above(failed, fine):.2f}" if failed and fine else ""
+
+    grid: Grid = [["scene warnings in 1 s / ever / episodes", *watched]]
+    grid += [[c.label, *(flagged(cells[i]) for cells in watched.values())] for i, c in enumerate(table.images)]
+    return [*grid, ["how the score ranks failures (AUC)", *map(foresight, watched.values())]] if watched else []
+
+
+def verdicts(comparisons: Sequence[Comparison]) -> Grid:
+    heading = ["condition", "A", "B", "only A won", "only B won", "of", "A − B, points", "corrected p", "finding"]
+    grid: Grid = [heading]
+    for c in comparisons:
+        points = "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * x for x in c.difference))
+        grid.append([c.condition, c.one, c.other, *c.duel, points, f"{c.adjusted_p:.2g}", c.verdict])
+    return grid
+
+
+def cells(tables: Sequence[ResultTable]) -> Grid:
+    columns = ["task", "policy", "factor", "level", "episodes", "successes", "low", "high"]
+    rows = [row for table in tables for row in table.rows()]
+    return [
+        [*columns, *FAILURES],
+        *([*(row[c] for c in columns), *(row["endings"][e] for e in FAILURES)] for row in rows),
+    ]
+
+
+def episodes(tables: Sequence[ResultTable]) -> Grid:
+    grid: Grid = [["task", "policy", "condition", "seed", "ending", "seconds", "note"]]
+    grid[0] += ["brightness", "red to green", "blue to green", "roll-out"]
+    for table in tables:
+        for (condition, policy), cell in table.cells.items():
+            for seed, result in cell.results.items():
+                light = result.light or ("", "", "")
+                grid.append([table.task, policy, condition.label, seed, result.ending, result.seconds, result.note])
+                grid[-1] += [*light, result.rollout or ""]
+    return grid
+
+
+def to_columns(grid: Grid) -> str:
+    words = [[_printable(value) for value in row] for row in grid]
+    widths = [max(map(len, column)) for column in zip(*words, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in words)
+
+
+def to_markdown(grid: Grid) -> str:
+    lines = ["| " + " | ".join(map(plain_markdown, row)) + " |" for row in grid]
+    return "\n".join([lines[0], "|" + "---|" * len(grid[0]), *lines[1:]])
+
+
+def plain_markdown(value: Any) -> str:
+    return re.sub(r"([\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", html.escape(_printable(value), quote=False))
+
+
+def to_csv(grid: Grid) -> str:
+    """A spreadsheet would run text that begins like a formula, so such text gets an apostrophe."""
+    file = io.StringIO()
+    guarded = [
+        [f"'{v}" if isinstance(v, str) and re.match(r"[\t\r]|\s*[=+\-@]", v) else v for v in row] for row in grid
+    ]
+    csv.writer(file).writerows(guarded)
+    return file.getvalue()
+
+
+def to_html(grid: Grid) -> str:
+    rows = [
+        "".join(f"<{tag}>{html.escape(str(value))}</{tag}>" for value in row)
+        for tag, row in zip(["th", *["td"] * len(grid)], grid, strict=False)
+    ]
+    return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+
+
+def _printable(value: Any) -> str:
+    return "".join(character if character.isprintable() else " " for character in str(value))

@@ -1,1 +1,0 @@
-"""New scenes, made from the recordings alone. Pictures are (B, history, channels, H, W) in 0..1."""

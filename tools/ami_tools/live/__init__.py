@@ -1,0 +1,1 @@
+"""The tools that start nodes: `ami run` and `ami doctor`."""

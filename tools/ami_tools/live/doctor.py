@@ -1,0 +1,108 @@
+"""`ami doctor`: what would stop a run on this machine and this robot, and how to mend it."""
+
+import importlib.metadata
+import importlib.util
+import os
+import time
+from collections.abc import Iterator
+from functools import cache
+
+import onnxruntime
+
+from ami_bringup.graph import Process
+from ami_core.common.checks import WARNING, Check, check
+from ami_core.common.errors import AmiError
+from ami_core.policy.bundle import Bundle
+from ami_core.policy.compatibility import require_compatible
+from ami_core.policy.depth_model import DepthModel
+from ami_core.policy.onnx_policy import OnnxPolicy
+from ami_core.policy.placement import Placement
+from ami_nodes.arguments import Options
+from ami_tools.live.run import run_probe
+
+TIMED_RUNS = 20
+
+
+def examine(options: Options) -> Iterator[Check]:
+    """A check that others depend on ends the list when it fails."""
+    ros, runtime = check("ROS", _ros), check("ONNX Runtime", _runtime)
+    yield from (ros, runtime)
+    yield (robot_file := check("robot file", lambda: f"{options.robot}: {len(options.load_robot().arm.joints)} joints"))
+    if not robot_file.ok:
+        return
+    yield (calibration := check("calibration", lambda: _calibration(options)))
+    yield from _policy_checks(options)
+    if ros.ok and calibration.ok:
+        try:
+            yield from (
+                Check(**row) for row in run_probe(options, Process("doctor", "ami_nodes.probes.doctor"))["checks"]
+            )
+        except AmiError as error:
+            yield Check("live checks", False, str(error))
+
+
+def _ros() -> str:
+    if importlib.util.find_spec("rclpy") is None:
+        raise AmiError("rclpy is missing. Source your ROS distribution, or run: pip install '.[ros]'")
+    middleware = os.environ.get("RMW_IMPLEMENTATION") or "its default DDS"
+    return f"rclpy from {os.environ.get('ROS_DISTRO') or 'wheels'}, on {middleware}"
+
+
+def _runtime() -> str:
+    installed = {(distribution.name or "").replace("_", "-") for distribution in importlib.metadata.distributions()}
+    if {"onnxruntime", "onnxruntime-gpu"} <= installed:
+        raise AmiError("onnxruntime and onnxruntime-gpu overwrite each other. Uninstall both, then install one.")
+    return f"{onnxruntime.__version__}, built with {', '.join(onnxruntime.get_available_providers())}"
+
+
+def _calibration(options: Options) -> str:
+    robot = options.load_robot()
+    for name, camera in robot.cameras.items():
+        camera.lens_for(*camera.frame_size())
+        camera.load_mask()
+        if camera.calibration.stem.endswith("_nominal"):
+            raise AmiError(
+                f"camera '{name}' still has the placeholder {camera.calibration.name}. See: ami calibrate -h"
+            )
+    return f"the lens and masks of {', '.join(robot.cameras) or 'no camera'} load"
+
+
+def _placed(provider: str, placements: list[Placement]) -> str:
+    found = "; ".join([f"{provider} reproduces the stored output", *map(str, placements)])
+    fallbacks = [fallback for placement in placements for fallback in placement.fallbacks()]
+    return f"{WARNING}{found}. {' '.join(fallbacks)}" if fallbacks else found
+
+
+def _policy_checks(options: Options) -> Iterator[Check]:
+    bundle = cache(lambda: Bundle.open(options.bundle_folder()))
+    network = cache(lambda: OnnxPolicy(bundle(), options.provider))
+    depth_model = cache(lambda: DepthModel.of(bundle(), options.provider))
+
+    def fits() -> str:
+        require_compatible(bundle(), options.load_robot(), options)
+        return "its cameras, gripper and TCP suit this robot"
+
+    def loads() -> str:
+        depth = depth_model()
+        return _placed(network().provider, [*network().placements, *([depth.placement] if depth else [])])
+
+    def is_fast() -> str:
+        feed, period, slowest = network().check_input(), 1 / bundle().spaces.rate, 0.0
+        depth = depth_model()
+        for _ in range(TIMED_RUNS):
+            began = time.perf_counter()
+            if depth:
+                depth.estimate(depth.example)
+            network().run(feed)
+            slowest = max(slowest, time.perf_counter() - began)
+        found = f"at worst {1000 * slowest:.1f} ms of a period of {1000 * period:.0f} ms"
+        if slowest > period:
+            raise AmiError(f"{found}. Use a GPU provider, fewer denoising_steps or a smaller network.")
+        return found
+
+    yield (whole := check("bundle", lambda: f"{bundle().folder} is whole"))
+    if whole.ok:
+        yield check("bundle and robot", fits)
+        yield (provider := check("provider", loads))
+        if provider.ok:
+            yield check("inference time", is_fast)

@@ -1,0 +1,121 @@
+"""Every random change to a batch, in order, on the training device. None is part of an export."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ami_core.policy.monitor.parallax import gripper_plane
+from ami_core.sensors.images import View, visible
+from ami_tools.data.cache import SampleCache
+from ami_tools.training.augmentations import drip, light
+from ami_tools.training.augmentations.draws import some, uniform
+from ami_tools.training.augmentations.palette import Palette
+from ami_tools.training.augmentations.patterns import Patterns
+from ami_tools.training.augmentations.remount import Remount
+from ami_tools.training.methods.objectives import Batch
+from ami_tools.training.models.network import to_images
+from ami_tools.training.models.three_axis import SensorColumns
+from ami_tools.training.settings import Augmentation
+
+PALETTE_PIXELS = 2 << 20
+SURFACE_STRIDE = 4
+
+
+class Augmenter(nn.Module):
+    """Each `image_CAMERA` becomes `images_CAMERA`. `surfaces_CAMERA` says what each part of it was recorded as."""
+
+    def __init__(self, samples: SampleCache, settings: Augmentation) -> None:
+        super().__init__()
+        self._settings, self._names = settings, list(samples.spaces.cameras)
+        patterns = Patterns() if self._names and settings.changes_scene else None
+        sensors, history = len(samples.spaces.sensors), samples.spaces.state_history
+        self.project = SensorColumns("projection", sensors, history) if settings.three_axis == "projection" else None
+        self.cameras = nn.ModuleList(
+            CameraAugmenter(
+                view, gripper_plane(samples.provenance.rig, name), _palette(samples, name, settings), patterns, settings
+            )
+            for name, view in samples.spaces.cameras.items()
+        )
+
+    @torch.no_grad()
+    def forward(self, batch: Batch) -> Batch:
+        batch = dict(batch)
+        self.to(batch["state"].device)
+        for name, camera in zip(self._names, self.cameras, strict=True):
+            batch[f"pictures_{name}"], surfaces = camera(batch.pop(f"image_{name}"))
+            if surfaces is not None:
+                batch[f"surfaces_{name}"] = surfaces
+        if self.project:
+            batch["state"] = self.project(batch["state"])
+        if self._settings.state_dropout:
+            batch["kept_state"] = drip.drop_pixels(
+                torch.ones_like(batch["state"])[:, None], self._settings.state_dropout
+            )[:, 0]
+        return batch
+
+
+class CameraAugmenter(nn.Module):
+    """The changes to one camera's images."""
+
+    mask: Tensor | None
+
+    def __init__(
+        self,
+        view: View,
+        plane: np.ndarray | None,
+        palette: Palette | None,
+        patterns: Patterns | None,
+        settings: Augmentation,
+    ) -> None:
+        super().__init__()
+        self.remount, self.palette, self.patterns = Remount(view.lens, plane, settings), palette, patterns
+        self._settings, seen = settings, visible(view.mask, view.lens.width, view.lens.height)[..., 0]
+        self.register_buffer("mask", torch.tensor(seen).float() if view.mask else None)
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor | None]:
+        settings = self._settings
+        images = self.remount(to_images(image.movedim(4, 2).contiguous().movedim(2, 4)))
+        surfaces = self.palette(images[:, :, :3]) if self.palette else None
+        if self.patterns:
+            self._change_scene(images, surfaces, self.patterns)
+        if settings.jitter:
+            images.mul_(uniform(images, 1 - settings.jitter, 1 + settings.jitter, images.shape[2])).clamp_(max=1)
+        for drop, rate in (
+            (drip.drop_channels, settings.channel_dropout),
+            (drip.drop_patches, settings.patch_dropout),
+            (drip.drop_pixels, settings.pixel_dropout),
+        ):
+            images = drop(images, rate) if rate else images
+        if self.mask is not None:  # It is drawn on the image, so it does not move with the camera.
+            images.mul_(self.mask)
+        return images, None if surfaces is None else nn.functional.avg_pool2d(surfaces.flatten(0, 1), SURFACE_STRIDE)
+
+    def _change_scene(self, images: Tensor, surfaces: Tensor | None, patterns: Patterns) -> None:
+        """In place. Each change takes its own share of the samples: all of them on every sample leave too little."""
+        settings, colour, depth = self._settings, images[:, :, :3], images[:, :, 3:]
+        changed = torch.zeros(len(images), dtype=torch.bool, device=images.device)
+
+        def apply(share: float, change: Callable[..., Tensor], *more: Tensor) -> None:
+            if len(rows := some(len(images), share, images.device)):
+                colour[rows] = change(colour[rows], *(tensor[rows] for tensor in more))
+                changed.index_fill_(0, rows, True)
+
+        if self.palette and surfaces is not None:
+            apply(settings.repaint, partial(self.palette.repaint, patterns=patterns), surfaces)
+        apply(settings.overlay, partial(light.overlay, patterns=patterns))
+        apply(settings.colour_jitter, light.colour_jitter)
+        apply(settings.relight, partial(light.relight, patterns=patterns))
+        if depth.numel() and changed.any():
+            depth[changed] = light.mislead(depth[changed], patterns)
+
+
+def _palette(samples: SampleCache, camera: str, settings: Augmentation) -> Palette | None:
+    if not (settings.repaint or settings.surface_loss):
+        return None
+    lens = samples.spaces.cameras[camera].lens
+    count = min(max(PALETTE_PIXELS // (lens.width * lens.height), 64), len(samples))
+    rows = np.random.default_rng(0).integers(len(samples), size=count)
+    return Palette(samples.batch(rows)[f"image_{camera}"][:, -1, ..., :3])

@@ -1,0 +1,67 @@
+"""Remount and crop: the image through a camera that has turned and slid. The action stays as it was."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ami_core.policy.monitor import parallax
+from ami_core.sensors.intrinsics import Lens
+from ami_tools.training.augmentations.draws import some
+from ami_tools.training.settings import Augmentation
+
+MOUNTS, KNOTS = 8192, 11
+"""Mounts are drawn once, each on a coarse grid."""
+
+
+class Remount(nn.Module):
+    flows: Tensor
+    grid: Tensor
+    down: Tensor
+    across: Tensor
+
+    def __init__(self, lens: Lens, plane: np.ndarray | None, settings: Augmentation) -> None:
+        super().__init__()
+        self._settings, last = settings, np.array([lens.width, lens.height]) - 1
+        flows = _flows(lens, plane, settings) if settings.remount else np.zeros((1, KNOTS, KNOTS, 2))
+        self.register_buffer("flows", torch.tensor(2 * flows / last).float().permute(0, 3, 1, 2).contiguous())
+        self.register_buffer("grid", torch.tensor(2 * lens.pixels / last - 1).float().permute(2, 0, 1).contiguous())
+        for name, side in (("down", lens.height), ("across", lens.width)):  # Linear interpolation between the knots.
+            self.register_buffer(
+                name, (1 - (torch.linspace(0, KNOTS - 1, side)[:, None] - torch.arange(KNOTS)).abs()).relu()
+            )
+
+    def forward(self, images: Tensor) -> Tensor:
+        """It may change them in place."""
+        count, (height, width), device = len(images), images.shape[3:], images.device
+        if len(rows := some(count, self._settings.remount, device)):
+            flows = self.flows[torch.randint(MOUNTS, (len(rows),), device=device)]
+            grid = self.down @ flows @ self.across.T + self.grid
+            # Bicubic, because a blur would tell the network which images have moved.
+            moved = nn.functional.grid_sample(images[rows].flatten(1, 2), grid.movedim(1, 3), "bicubic", "border", True)
+            images[rows] = moved.unflatten(1, images.shape[1:3]).clamp_(0, 1)
+        if most := round(self._settings.shift * height):
+            padded = nn.functional.pad(images.flatten(1, 2), [most] * 4, "replicate")
+            top, left = torch.randint(2 * most + 1, (2, count), device=device)
+            crops = padded.unfold(2, height, 1).unfold(3, width, 1)[torch.arange(count, device=device), :, top, left]
+            images = crops.unflatten(1, images.shape[1:3])
+        return images
+
+
+def _flows(lens: Lens, plane: np.ndarray | None, settings: Augmentation) -> np.ndarray:
+    """(MOUNTS, KNOTS, KNOTS, 2) pixels, from each knot to where it is looked up."""
+    rng = np.random.default_rng(0)
+    sides = (np.linspace(0, side - 1, KNOTS) for side in (lens.width, lens.height))
+    knots = np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, 2)
+    rays = lens.unproject(knots)
+    outside = np.isnan(rays[:, :1])
+    rays = np.where(outside, (0, 0, 1.0), rays)
+    if plane is None:  # A fixed camera looks down on a table.
+        planes = np.column_stack([np.zeros(MOUNTS), rng.uniform(0, 1.5, MOUNTS), np.ones(MOUNTS)])
+    else:
+        planes = plane * rng.uniform(0.8, 1.2, (MOUNTS, 1))
+    near = parallax.nearness(rays, planes, rng.uniform(1, 3, (MOUNTS, 1)))
+    motions = rng.uniform(-1, 1, (MOUNTS, 6)) * np.repeat(
+        [np.radians(settings.remount_turn), settings.remount_travel], 3
+    )
+    flows = np.where(outside, 0, parallax.moved(lens, rays, near, motions) - knots)
+    return flows.reshape(MOUNTS, KNOTS, KNOTS, 2)

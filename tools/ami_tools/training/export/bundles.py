@@ -1,0 +1,152 @@
+"""`ami export`: a checkpoint as a bundle, checked against torch before it is kept."""
+
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import onnx
+import torch
+
+from ami_core.common.errors import AmiError
+from ami_core.common.outputs import publishing_folder
+from ami_core.common.settings_files import write_yaml
+from ami_core.policy.bundle import (
+    CHECK,
+    CONTRACT_KEY,
+    ENCODER,
+    FOR_CPU,
+    MANIFEST,
+    MODEL,
+    Bundle,
+    Contract,
+    Manifest,
+    Tensor,
+    sha256,
+)
+from ami_core.policy.depth_model import FOLDER
+from ami_core.policy.onnx_policy import OnnxPolicy, difference
+from ami_core.policy.providers import Arrays
+from ami_tools.training.checkpoint import EXAMPLES, TUNE, Checkpoint, Run
+from ami_tools.training.depth.export import copy_folded
+from ami_tools.training.export.graph import Chunks, Frames, Whole
+from ami_tools.training.export.tracing import trace
+from ami_tools.training.models.action_prefix import rehearse
+from ami_tools.training.models.scene_monitor import Monitor
+
+TOLERANCE = 1e-4
+OVERWRITE_ADVICE = "Choose another --out, or add --overwrite to replace the bundle in it."
+
+Graphs = dict[str, onnx.ModelProto]
+"""By the name of the exported graph's file."""
+
+
+def export(checkpoint: Checkpoint, out: Path, overwrite: bool = False, snapshot: int | None = None) -> float:
+    """Write the bundle, and return its largest difference from torch on real observations."""
+    with publishing_folder(out, MANIFEST if overwrite else None, OVERWRITE_ADVICE) as scratch:
+        whole = Whole(checkpoint.policy(snapshot), checkpoint.monitors()).eval()
+        contract = contract_of(checkpoint.run, bool(whole.monitors), snapshot)
+        feeds = example_feeds(checkpoint, contract)
+        with torch.no_grad():
+            expected = [whole(*map(torch.from_numpy, feed.values()))[0].numpy() for feed in feeds]
+        if depth := checkpoint.depth:
+            copy_folded(depth, scratch / FOLDER)
+        exported = OnnxPolicy(write_bundle(whole, contract, feeds[0], scratch), "cpu")
+        error = difference(np.array([exported.run(feed) for feed in feeds]), np.array(expected))
+        if not error <= TOLERANCE:
+            raise AmiError(
+                f"the ONNX graph differs from torch by {error:.2g}, and {TOLERANCE:g} is allowed, so nothing was "
+                "written. The policy amplifies rounding errors: train it for longer, or with prediction=v."
+            )
+    for name in FOR_CPU.values():  # Of an optimised bundle that this one has replaced.
+        (out / name).unlink(missing_ok=True)
+    return error
+
+
+@torch.no_grad()
+def write_bundle(whole: Whole, contract: Contract, feed: Arrays, folder: Path) -> Bundle:
+    cameras, outputs = list(contract.spaces.cameras), [tensor.name for tensor in contract.outputs]
+    inputs = list(map(torch.from_numpy, feed.values()))
+    if cameras and contract.spaces.image_history > 1:
+        frames, names = Frames(whole.network, whole.monitors).eval(), [f"features_{camera}" for camera in cameras]
+        newest = {name: feed[name][:, -1:] for name in list(feed)[: len(cameras)]}
+        features = {name: each.numpy() for name, each in zip(names, frames(*inputs[: len(cameras)]), strict=False)}
+        rest = {name: value for name, value in feed.items() if name not in newest}
+        graphs = {
+            ENCODER: trace(frames, newest, *names, *outputs[1:]),
+            MODEL: trace(Chunks(whole.network).eval(), features | rest, "actions"),
+        }
+    else:
+        graphs = {MODEL: trace(whole, feed, *outputs)}
+    references = {
+        f"reference_{c}": cast(Monitor, m).reference.numpy() for c, m in zip(cameras, whole.monitors, strict=False)
+    }
+    answers = dict(zip(outputs, (tensor.numpy() for tensor in whole(*inputs)), strict=True))
+    return seal(graphs, contract, feed | answers | references, folder)
+
+
+def seal(graphs: Graphs, contract: Contract, arrays: Arrays, folder: Path, for_cpu: Graphs | None = None) -> Bundle:
+    """Write the files, each under the hash that the next one holds. `for_cpu` has the forms that a CPU is to run."""
+
+    def save(graph: onnx.ModelProto, name: str) -> str:
+        if name in (MODEL, FOR_CPU[MODEL]):
+            onnx.helper.set_model_props(graph, {CONTRACT_KEY: contract.model_dump_json()})
+        onnx.save(graph, folder / name)
+        return sha256(folder / name)
+
+    encoder_hash = save(graphs[ENCODER], ENCODER) if ENCODER in graphs else None
+    for_cpu = for_cpu or {}
+    rounded = any(node.op_type.endswith("QuantizeLinear") for form in for_cpu.values() for node in form.graph.node)
+    contract = contract.model_copy(update={"encoder_sha256": encoder_hash, "rounded": rounded})
+    cpu_hashes = {FOR_CPU[name]: save(graph, FOR_CPU[name]) for name, graph in for_cpu.items()}
+    contract = contract.model_copy(update={"cpu_sha256": cpu_hashes})
+    np.savez_compressed(folder / CHECK, **arrays)  # type: ignore[arg-type]
+    manifest = Manifest(model_sha256=save(graphs[MODEL], MODEL), check_sha256=sha256(folder / CHECK), contract=contract)
+    write_yaml(folder / MANIFEST, manifest)
+    return Bundle(folder, manifest)
+
+
+def graphs_of(bundle: Bundle) -> Graphs:
+    """As exported, without the forms for a CPU."""
+    return {
+        name: onnx.load(bundle.folder / name) for name in (MODEL, ENCODER)[: 1 + bool(bundle.contract.encoder_sha256)]
+    }
+
+
+def contract_of(run: Run, monitored: bool, snapshot: int | None = None) -> Contract:
+    spaces, steps = run.spaces, run.settings.prefix_steps
+    tuned = run.settings.tune_steps if TUNE in run.stages and snapshot is None else snapshot
+    images = [
+        Tensor(
+            name=f"image_{camera}",
+            role="image",
+            camera=camera,
+            dtype="uint8",
+            shape=(1, spaces.image_history, view.lens.height, view.lens.width, spaces.channels(camera)),
+        )
+        for camera, view in spaces.cameras.items()
+    ]
+
+    def floats(**shapes: tuple[int, ...]) -> list[Tensor]:
+        fields = [{"name": role, "role": role, "shape": (1, *shape)} for role, shape in shapes.items() if all(shape)]
+        return [Tensor.model_validate(each | {"dtype": "float32"}) for each in fields]
+
+    chunk = (spaces.horizon, spaces.action_size)
+    return Contract(
+        spaces=spaces,
+        inputs=(*images, *floats(state=(spaces.state_size,), noise=chunk, prefix=(steps, spaces.action_size + 1))),
+        outputs=tuple(floats(actions=chunk, novelty=(len(images) * monitored, 2))),
+        provenance=run.provenance.model_copy(
+            update={"tuned_steps": run.provenance.tuned_steps if tuned is None else tuned}
+        ),
+        network=run.settings.model_dump(mode="json", exclude={"pretrained"}),
+    )
+
+
+def example_feeds(checkpoint: Checkpoint, contract: Contract) -> list[Arrays]:
+    examples = checkpoint.read(EXAMPLES)[0]
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        examples["noise"] = torch.randn_like(examples["actions"])
+        examples["prefix"] = rehearse(examples["actions"], checkpoint.run.settings.prefix_steps)[0]
+    count = len(examples["noise"])
+    return [{t.name: examples[t.name][i : i + 1].numpy() for t in contract.inputs} for i in range(count)]

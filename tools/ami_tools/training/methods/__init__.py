@@ -1,0 +1,1 @@
+"""AMI and its baselines, as stages of the one training loop."""

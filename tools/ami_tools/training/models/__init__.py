@@ -1,0 +1,1 @@
+"""The networks of a policy: backbones, encoders and denoisers."""

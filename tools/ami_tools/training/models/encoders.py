@@ -1,0 +1,135 @@
+"""From images and state to the latent Z that conditions the denoiser."""
+
+import copy
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from ami_core.policy.spaces import Spaces
+from ami_tools.data.row_file import Spread
+from ami_tools.training.models.backbones import Backbone, Dinov2, ResNet8, ResNet18, SmallCnn
+from ami_tools.training.settings import Settings
+
+LOWEST_FREQUENCY = 3.0
+FADE_FROM = 1.5
+DEVIATION_FLOOR = 0.01
+"""Standardising a feature that hardly varies would amplify rounding errors."""
+
+
+class SpatialSoftmax(nn.Module):
+    """A spatial softmax: where in the image each learnt feature is, as x and y in −1..1."""
+
+    def __init__(self, channels: int, count: int) -> None:
+        super().__init__()
+        self.select = nn.Conv2d(channels, count, 1)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        scores = self.select(maps).float()
+        weights = scores.flatten(2).softmax(-1).view(scores.shape)
+        y, x = (torch.linspace(-1, 1, side, device=maps.device) for side in scores.shape[2:])
+        return torch.cat([(weights.sum(2) * x).sum(-1), (weights.sum(3) * y).sum(-1)], dim=1)
+
+
+class Encoder(nn.Module):
+    """Images are (B, history, 3 or 4, H, W) in 0..1, one tensor a camera; the state is normalised."""
+
+    def __init__(self, settings: Settings, spaces: Spaces) -> None:
+        super().__init__()
+        trunks = [_trunk(settings, spaces.channels(camera)) for camera in spaces.cameras]
+        self.trunks, self.widths = nn.ModuleList(trunks), [trunk.channels for trunk in trunks]
+        self._balance = settings.balance
+        self.keypoints = nn.ModuleList(SpatialSoftmax(trunk.channels, settings.keypoints) for trunk in trunks)
+        seen = 2 * settings.keypoints * spaces.image_history * len(spaces.cameras)
+        self._frequencies = [LOWEST_FREQUENCY * 2**octave for octave in range(settings.state_octaves)]
+        self.fuse = nn.Sequential(
+            nn.Linear(seen + spaces.state_size * (1 + 2 * settings.state_octaves), 2 * settings.latent),
+            nn.SiLU(),
+            nn.Linear(2 * settings.latent, settings.latent),
+            nn.LayerNorm(settings.latent, elementwise_affine=False),
+        )
+
+    def load_pretrained(self, source: str) -> None:
+        for trunk in self.trunks:
+            cast(Backbone, trunk).load_pretrained(source)
+
+    def maps(self, camera: int, frames: Tensor) -> Tensor:
+        return self.trunks[camera](_balanced(frames) if self._balance else frames)
+
+    def features(self, camera: int, frames: Tensor) -> Tensor:
+        """(N, F) of frames (N, channels, H, W). Each is of its own frame alone, so a robot keeps it as history."""
+        return self.keypoints[camera](self.maps(camera, frames))
+
+    def fused(self, features: list[Tensor], state: Tensor) -> Tensor:
+        waves = [wave(frequency * state) for frequency in self._frequencies for wave in (torch.sin, torch.cos)]
+        return self.fuse(torch.cat([*(f.reshape(len(state), -1) for f in features), state, *waves], dim=1)).float()
+
+    def forward(self, images: list[Tensor], state: Tensor) -> Tensor:
+        return self.fused([self.features(camera, frames.flatten(0, 1)) for camera, frames in enumerate(images)], state)
+
+
+class AmiEncoder(nn.Module):
+    """[Ie ‖ NIe]: the Invariant Net's embedding, and the Non-Invariant Net's, standardised."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, settings: Settings, spaces: Spaces) -> None:
+        super().__init__()
+        self._subtraction, self._fade = settings.subtraction, settings.fade
+        self.invariant = Encoder(settings, spaces)
+        self.non_invariant = copy.deepcopy(self.invariant)
+        self.register_buffer("mean", torch.zeros(settings.latent))
+        self.register_buffer("deviation", torch.ones(settings.latent))
+
+    @torch.no_grad()
+    def subtract(self, warm: nn.Module, normal: nn.Module, invariant: nn.Module) -> None:
+        """Take the Invariant Net as it is, and make the Non-Invariant Net as the setting reads the subtraction."""
+        self.invariant.load_state_dict(invariant.state_dict())
+        self.non_invariant.load_state_dict(normal.state_dict())
+        if self._subtraction == "outputs":
+            return
+        for own, start, weight in zip(
+            *(net.parameters() for net in (self.non_invariant, warm, invariant)), strict=True
+        ):
+            own.sub_(weight).add_(start if self._subtraction == "warm_start" else 0)
+
+    def fit(self, latents: Spread) -> None:
+        """Set the mean and deviation from `raw` latents."""
+        self.mean.copy_(torch.tensor(latents.mean).chunk(2)[1])
+        self.deviation.copy_(torch.tensor(latents.deviation).chunk(2)[1].clamp(min=DEVIATION_FLOOR))
+
+    def features(self, camera: int, frames: Tensor) -> Tensor:
+        return torch.cat([net.features(camera, frames) for net in (self.invariant, self.non_invariant)], dim=1)
+
+    def fused(self, features: list[Tensor], state: Tensor) -> Tensor:
+        own, other = ([each.chunk(2, dim=-1)[half] for each in features] for half in (0, 1))
+        return self.standardised(self._joined(self.invariant.fused(own, state), self.non_invariant.fused(other, state)))
+
+    def raw(self, images: list[Tensor], state: Tensor) -> Tensor:
+        return self._joined(self.invariant(images, state), self.non_invariant(images, state))
+
+    def standardised(self, latents: Tensor) -> Tensor:
+        invariant, raw = latents.chunk(2, dim=1)
+        scores = (raw - self.mean) / self.deviation
+        if self._fade:  # In training, the mean square is 1.
+            scores = scores / (scores.square().mean(1, keepdim=True) / FADE_FROM).clamp(min=1)
+        return torch.cat([invariant, scores], dim=1)
+
+    def forward(self, images: list[Tensor], state: Tensor) -> Tensor:
+        return self.standardised(self.raw(images, state))
+
+    def _joined(self, invariant: Tensor, other: Tensor) -> Tensor:
+        return torch.cat([invariant, other - invariant if self._subtraction == "outputs" else other], dim=1)
+
+
+def _balanced(frames: Tensor) -> Tensor:
+    """Each channel of each image with one mean and deviation, which takes out a lamp's strength and colour."""
+    centred = frames - frames.mean((2, 3), keepdim=True)
+    return centred * (0.2 * (centred.square().mean((2, 3), keepdim=True) + 1e-4).rsqrt()) + 0.45
+
+
+def _trunk(settings: Settings, inputs: int) -> Backbone:
+    if settings.trunk == "dinov2":
+        return Dinov2(settings.image_size, inputs)
+    return {"cnn": SmallCnn, "resnet8": ResNet8, "resnet18": ResNet18}[settings.trunk](inputs)
