@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 from ami_core.common.errors import AmiError, describe
-from ami_tools.cli import bench, cache, calibrate, data, deploy, depth, learn, trials
+from ami_tools.cli import bench, cache, calibrate, data, demos, deploy, depth, learn, trials
 
 app = typer.Typer(
     help="Put a diffusion policy on a robot arm.\n\nExample: ami run unplug_charger",
@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (deploy.run, learn.demos, learn.train, learn.distill, learn.export, deploy.replay, deploy.doctor):
+for command in (deploy.run, demos.demos, learn.train, learn.distill, learn.export, deploy.replay, deploy.doctor):
     app.command()(command)
 app.add_typer(data.app, name="data")
 app.add_typer(depth.app, name="depth")

@@ -1,0 +1,40 @@
+"""`ami demos`: scripted demonstrations in simulation."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ami_tools.cli.common import AsJson, Level, Workers, report, require_runtime
+
+
+def demos(
+    task: Annotated[str, Argument(help="A shipped task's name, or a task file.")],
+    out: Annotated[Path, Option(help="The folder for the recordings, one file an episode.")],
+    episodes: Annotated[int, Option(min=1, help="How many to record.")] = 400,
+    seed: Annotated[int, Option(help="The first episode's seed. Seeds from 10000 are kept for reporting.")] = 0,
+    robot: Annotated[str, Option(help="A simulated robot's name or file.")] = "sim",
+    depth: Annotated[bool, Option("--depth", help="Record true depth too, as a depth camera would.")] = False,
+    perturb: Annotated[str, Option(help="Factors to change, with commas between them: for few-shot training.")] = "",
+    level: Level = "hard",
+    workers: Workers = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Record scripted demonstrations in simulation.
+
+    Example: ami demos unplug_charger --episodes 400 --out runs/demos
+    """
+    require_runtime()
+    from ami_core.common.share import config_file
+    from ami_nodes.arguments import Options
+    from ami_sim.perturbations import Perturbation
+    from ami_tools.common.progress import track
+    from ami_tools.evaluation.demonstrations import record_demos
+
+    options = Options.parse({"task": task, "perturb": perturb, "level": level})
+    seeds, perturbation = range(seed, seed + episodes), Perturbation.of(options)
+    recording = record_demos(config_file("robot", robot), options.load_task(), seeds, out, workers, perturbation, depth)
+    done = list(track(recording, "Recording", episodes))
+    frames, successes = sum(demo.frames for demo in done), sum(demo.succeeded for demo in done)
+    result = {"episodes": len(done), "frames": frames, "successes": successes}
+    report(result, f"Wrote {len(done)} episodes ({successes} successful) and {frames} frames to {out}.", as_json)
