@@ -15,7 +15,7 @@ from ami_core.sensors.images import to_jpeg
 from ami_nodes import messages
 from ami_nodes.arguments import Options
 from ami_nodes.node import LATCHED, sensor_qos
-from ami_sim.controller import PERIOD, TrajectoryController
+from ami_sim.controllers.trajectory import PERIOD, TrajectoryController
 from support import ROOT, robot_file
 
 

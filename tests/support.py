@@ -11,7 +11,7 @@ from ami_core.common import poses
 from ami_core.control.chunks import Chunk
 from ami_core.control.executor import TICK, Executor
 from ami_nodes.arguments import Options
-from ami_sim.controller import PERIOD, TrajectoryController
+from ami_sim.controllers.trajectory import PERIOD, TrajectoryController
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared" / "data"

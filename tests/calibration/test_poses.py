@@ -11,8 +11,8 @@ from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.intrinsics import load_lens, save_lens
 from ami_nodes.arguments import Options
 from ami_sim import cell as cell_module
-from ami_sim.arm import DRAWN_ONLY, Geom
 from ami_sim.tasks.unplug_charger import UnplugCharger
+from ami_sim.world.arm import DRAWN_ONLY, Geom
 from support import robot_file
 
 DOWN = Rotation.from_euler("x", 180, degrees=True)

@@ -11,9 +11,9 @@ from ami_core.control.teleop.steering import Steering
 from ami_core.episodes.trials.study import cell_fingerprint
 from ami_core.robot.kinematics import Kinematics
 from ami_nodes.arguments import Options
-from ami_sim.admittance import AdmittanceController
 from ami_sim.cell import STEP, Cell
-from ami_sim.controller import PERIOD
+from ami_sim.controllers.admittance import AdmittanceController
+from ami_sim.controllers.trajectory import PERIOD
 from ami_sim.lockstep import Lockstep
 from ami_tools.benchmarks.contact import bench_contact, press
 from support import ROOT, line_chunk, robot_file

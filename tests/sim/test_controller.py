@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ami_core.control.plan import Trajectory
-from ami_sim.controller import TrajectoryController
+from ami_sim.controllers.trajectory import TrajectoryController
 
 ZERO = np.zeros(2)
 MOVE = Trajectory(10.0, ("a", "b"), np.array([0.0, 1.0]), np.array([[0, 0], [0.1, 0.02]]), np.zeros((2, 2)))

@@ -8,7 +8,7 @@ import pytest
 from ami_core.common import poses
 from ami_core.common.errors import AmiError
 from ami_core.control.executor import State
-from ami_sim.controller import PERIOD
+from ami_sim.controllers.trajectory import PERIOD
 from support import Rig, changed_robot
 
 DOWN = np.array([0, 0, -0.03, 0, 0, 0])

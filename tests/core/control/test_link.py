@@ -8,7 +8,7 @@ import pytest
 
 from ami_core.common.errors import AmiError
 from ami_core.control.executor import State
-from ami_sim.controller import PERIOD
+from ami_sim.controllers.trajectory import PERIOD
 from support import Rig, changed_robot, line_chunk
 
 SIDEWAYS = (0, 0.2, 0)

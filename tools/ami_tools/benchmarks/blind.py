@@ -1,4 +1,4 @@
-"""`ami bench blind`: does a task need sight? A policy that was trained with no camera tries it."""
+"""`ami bench blind`: check that a task needs vision, by running a policy that was trained with no camera."""
 
 import numpy as np
 
@@ -14,17 +14,19 @@ from ami_tools.common.progress import track
 
 
 def bench_blind(network: OnnxPolicy, episodes: int) -> int:
-    """The successes on the task that it was trained on."""
+    """Count the policy's successes on the task that it was trained on."""
     bundle = network.bundle
     if bundle.spaces.cameras or bundle.spaces.raw:
         raise AmiError(f"{bundle.folder} is not a blind policy. Train one on 'ami demos', with --set 'cameras=[]'.")
     options = Options.parse({"task": bundle.contract.provenance.task})
     task = options.load_task()
     cell, seeds = Cell(options.load_robot(), task.scene), range(FIRST_REPORTING_SEED, FIRST_REPORTING_SEED + episodes)
-    return sum(_grope(Lockstep(cell, seed), network, task.time_limit) for seed in track(seeds, "Episodes", episodes))
+    return sum(
+        _run_episode(Lockstep(cell, seed), network, task.time_limit) for seed in track(seeds, "Episodes", episodes)
+    )
 
 
-def _grope(run: Lockstep, network: OnnxPolicy, time_limit: float) -> bool:
+def _run_episode(run: Lockstep, network: OnnxPolicy, time_limit: float) -> bool:
     cell, executor, spaces = run.cell, run.executor, network.bundle.spaces
     rng = np.random.default_rng(cell.seed)
     while not cell.succeeded and run.elapsed < time_limit and executor.state is not State.FAULTED:

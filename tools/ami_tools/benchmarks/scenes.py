@@ -1,4 +1,4 @@
-"""`ami bench scenes`: is a failure the policy's? The expert must succeed, and the object must be there to see."""
+"""`ami bench scenes`: check that the benchmark is fair: the expert succeeds, and the objects are visible."""
 
 from collections import Counter
 from functools import cache
@@ -14,23 +14,23 @@ from ami_core.common.outputs import replacing
 from ami_core.episodes.task import CONDITIONS, FIRST_REPORTING_SEED, Task
 from ami_core.sensors.images import to_jpeg
 from ami_nodes.arguments import Options
-from ami_sim import room
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
 from ami_sim.perturbations import Perturbation
 from ami_sim.tasks import SCENES
+from ami_sim.world import room
 from ami_tools.common.progress import track
 from ami_tools.common.workers import on_cores
 
-LEAST_PIXELS = 30
-"""Of a 192×192 image: a third of a cube that is as far off as it gets."""
-LEAST_CONTRAST = 5.0
+MIN_PIXELS = 30
+"""In a 192×192 image, this is a third of the smallest cube at its greatest distance."""
+MIN_CONTRAST = 5.0
 """CIE76 ΔE, between the object and the ring around it. People just notice 2.3."""
 TILE = 128
 
 
 def bench_scenes(episodes: int, views: int, workers: int) -> list[dict[str, Any]]:
-    """Each factor has its own seeds for the expert, who is blind to all of them."""
+    """Each condition gets its own seeds, since the expert does not use the images."""
     cells = list(product(SCENES, CONDITIONS))
     jobs = [
         (task, name, FIRST_REPORTING_SEED + CONDITIONS.index(name) * episodes + index, index < episodes, index < views)
@@ -54,10 +54,10 @@ def is_visible(cell: Cell, camera: str) -> bool:
     """Whether every one of the task's objects is in the first image, and stands out from what is around it."""
     lab = cv2.cvtColor(cell.render(camera).astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
     for mask in _masks(cell, camera):
-        if mask.sum() < LEAST_PIXELS:
+        if mask.sum() < MIN_PIXELS:
             return False
         ring = cv2.dilate(mask.view(np.uint8), np.ones((7, 7), np.uint8)).view(bool) & ~mask
-        if np.linalg.norm(lab[mask] - np.median(lab[ring], axis=0), axis=-1).mean() < LEAST_CONTRAST:
+        if np.linalg.norm(lab[mask] - np.median(lab[ring], axis=0), axis=-1).mean() < MIN_CONTRAST:
             return False
     return True
 

@@ -1,4 +1,4 @@
-"""Scripted demonstrations: the expert drives the real executor, and a recording is all that is kept."""
+"""Scripted demonstrations: the expert drives the real executor, and each episode is written as a recording."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ from ami_core.recording.writer import EpisodeWriter
 from ami_core.robot import Robot
 from ami_core.sensors.depth.depth_images import to_png
 from ami_core.sensors.images import to_jpeg
-from ami_sim import rendering
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
 from ami_sim.perturbations import Perturbation
+from ami_sim.rendering import offscreen
 from ami_sim.tasks import scene_for
 from ami_tools.common.workers import on_cores
 
-LEAST_EPISODE_BYTES = 100_000
+MIN_EPISODE_BYTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def record_demos(
 ) -> Iterator[Demonstration]:
     """Write one file a seed. The files do not depend on the number of workers."""
     scene_for(task.scene)
-    rendering.backend()
+    offscreen.backend()
     if seeds.start < 0 or seeds.stop > FIRST_REPORTING_SEED:
         raise AmiError(
             f"demonstrations use seeds 0 to {FIRST_REPORTING_SEED - 1}, and these are {seeds.start} to "
@@ -48,7 +48,7 @@ def record_demos(
             f"or add to this one with --seed {free}."
         )
     out.mkdir(parents=True, exist_ok=True)
-    require_space(out, len(seeds) * LEAST_EPISODE_BYTES)
+    require_space(out, len(seeds) * MIN_EPISODE_BYTES)
     return on_cores(partial(_record, robot_file, task, out, perturbation, depth), seeds, workers)
 
 

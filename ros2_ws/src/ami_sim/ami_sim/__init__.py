@@ -1,1 +1,1 @@
-"""The MuJoCo cell that stands where the camera and the arm's controller stand."""
+"""A MuJoCo simulation of the robot cell, which replaces the cameras and the arm's controllers."""

@@ -1,4 +1,4 @@
-"""The simulated cell: it takes what a real controller takes, and gives what real sensors give."""
+"""The simulated cell: it accepts a real controller's commands, and gives a real robot's sensor readings."""
 
 import random
 from collections.abc import Container, Iterable
@@ -11,13 +11,13 @@ from ami_core.common.errors import AmiError
 from ami_core.robot import Robot
 from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.intrinsics import load_lens
-from ami_sim import arm, room
-from ami_sim.admittance import AdmittanceController
-from ami_sim.camera import SimulatedCamera, body_name, looking_at
-from ami_sim.controller import PERIOD, TrajectoryController
-from ami_sim.delay import DelayLine, Delays
+from ami_sim.controllers.admittance import AdmittanceController
+from ami_sim.controllers.delay import DelayLine, Delays
+from ami_sim.controllers.trajectory import PERIOD, TrajectoryController
 from ami_sim.perturbations import Perturbation, SceneEditor
+from ami_sim.rendering.camera import SimulatedCamera, body_name, looking_at
 from ami_sim.tasks import scene_for
+from ami_sim.world import arm, room
 
 CYCLES_PER_STEP = 5
 STEP = CYCLES_PER_STEP * PERIOD
@@ -26,7 +26,7 @@ STEP = CYCLES_PER_STEP * PERIOD
 JointMessage = tuple[list[str], list[float]]
 
 
-class Shot(NamedTuple):
+class CameraFrame(NamedTuple):
     camera: str
     image: np.ndarray
     depth: np.ndarray | None
@@ -39,15 +39,15 @@ class Cell:
         self.robot = robot
         self.scene = scene_for(task)
         self.perturbation = perturbation or Perturbation()
-        """Each `reset` applies it."""
+        """The perturbation that the next `reset` applies."""
         self._delays = delays or Delays()
         self._kinematics = Kinematics(robot.arm)
         self.cameras = {name: SimulatedCamera(name, load_lens(c.calibration)) for name, c in robot.cameras.items()}
         self.model = self._build()
         self.data = mujoco.MjData(self.model)
         self.objects = np.flatnonzero(self.model.geom_bodyid >= self._first_object)
-        """The task's own geoms."""
-        self._stage = SceneEditor(self.model, [body_name(name) for name in self.cameras], self.objects)
+        """The ids of the geoms of the task's objects."""
+        self._editor = SceneEditor(self.model, [body_name(name) for name in self.cameras], self.objects)
         self._joints = np.array([self.model.joint(name).qposadr[0] for name in robot.arm.joints])
         if self._joints.tolist() != list(range(len(self._joints))):
             raise AmiError("the simulator needs arm.joints in order, from the base to the flange.")
@@ -63,7 +63,7 @@ class Cell:
 
     @property
     def age(self) -> float:
-        """Physical time, which never jumps."""
+        """Seconds of simulated physics. Unlike `time`, it never jumps."""
         return self._cycles * PERIOD
 
     @property
@@ -85,7 +85,7 @@ class Cell:
 
     @property
     def wrench(self) -> np.ndarray:
-        """The tool's force and torque on the flange, in its frame, with the tool's weight in them."""
+        """The tool's force and torque on the flange, in its frame, including the tool's weight."""
         return -self.data.sensordata[:6]
 
     def rewind(self) -> None:
@@ -95,11 +95,11 @@ class Cell:
         self._shuffler = random.Random(0)
 
     def reset(self, seed: int) -> None:
-        """Lay out the episode of this seed. The clock runs on."""
+        """Place the objects and the arm for this seed, and apply the perturbation. The clock is not reset."""
         self.seed, self.succeeded = seed, False
         self._achieved_for = 0.0
         mujoco.mj_resetData(self.model, self.data)
-        self._stage.dress(self.perturbation, seed)
+        self._editor.apply(self.perturbation, seed)
         for camera in self.cameras.values():
             camera.upload_textures()
         rng = np.random.default_rng([seed, 0])
@@ -115,7 +115,7 @@ class Cell:
         """The trajectory controller's commands in the last step. A compliant arm's deflection is not in them."""
         self._to_arm: DelayLine[np.ndarray] = DelayLine(self._delays.arm)
         self._to_gripper: DelayLine[float] = DelayLine(self._delays.gripper)
-        self._from_cameras: DelayLine[Shot] = DelayLine(self._delays.camera)
+        self._from_cameras: DelayLine[CameraFrame] = DelayLine(self._delays.camera)
         self._width_goal = self._width_setpoint = self.robot.gripper.stroke
         for finger in arm.FINGERS:
             self.data.joint(finger).qpos = self._width_goal / 2
@@ -148,7 +148,7 @@ class Cell:
         self.succeeded |= self._achieved_for > self.scene.hold_seconds - STEP / 2
 
     def joint_messages(self) -> list[JointMessage]:
-        """The arm in no fixed order, and the gripper apart, as real drivers may publish them."""
+        """Joint states as real drivers may publish them: the arm's in random order, the gripper's separately."""
         joints = list(zip(self.robot.arm.joints, self.joints.tolist(), strict=True))
         self._shuffler.shuffle(joints)
         gripper = self.robot.gripper
@@ -158,15 +158,15 @@ class Cell:
         ]
 
     def due(self, rate: float) -> bool:
-        """Whether something that happens `rate` times a second falls in this step."""
+        """Whether a periodic event of `rate` Hz falls in this step."""
         return int(self.age * rate + 1e-6) > int((self.age - STEP) * rate + 1e-6)
 
-    def frames(self, cameras: Iterable[str], with_depth: Container[str] = ()) -> list[Shot]:
-        """What arrives from these cameras in this step. Call it once a step."""
+    def frames(self, cameras: Iterable[str], with_depth: Container[str] = ()) -> list[CameraFrame]:
+        """The frames that arrive from these cameras in this step, after their latency. Call it once a step."""
         for name in cameras:
             if self.due(self.robot.cameras[name].rate):
                 depth = self.render_depth(name) if name in with_depth else None
-                self._from_cameras.put(self.age, Shot(name, self.render(name), depth))
+                self._from_cameras.put(self.age, CameraFrame(name, self.render(name), depth))
         return self._from_cameras.take(self.age)
 
     def render(self, camera: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Everything that is visible of a cell as one vector, so that another process can draw it."""
+"""A cell's visible state as one vector, so that another process can render it."""
 
 import mujoco
 import numpy as np
@@ -13,7 +13,7 @@ def take_snapshot(cell: Cell) -> np.ndarray:
 
 
 def show_snapshot(cell: Cell, snapshot: np.ndarray) -> bool:
-    """Pose a cell of the same robot, task and perturbation. True if that began a new episode."""
+    """Load a snapshot into a cell of the same robot, task and perturbation. Return whether its episode is new."""
     seed = int(snapshot[0])
     new_scene = seed != cell.seed
     if new_scene:

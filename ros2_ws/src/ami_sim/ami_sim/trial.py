@@ -15,8 +15,8 @@ from ami_core.policy.monitor.baseline import Realigner
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.runner import PolicyRunner
 from ami_core.robot.joint_states import StaleData
-from ami_sim.cell import Cell, Shot
-from ami_sim.delay import DelayLine
+from ami_sim.cell import CameraFrame, Cell
+from ami_sim.controllers.delay import DelayLine
 from ami_sim.lockstep import Lockstep
 
 CHUNK_DELAY = 0.02
@@ -88,7 +88,7 @@ class PolicyRun(Lockstep):
                 self._jumps.append(poses.distance(self._followed.at(seam)[0], chunk.at(seam)[0]).item())
             self._followed, self._steps_to_tick = chunk, 0  # As the executor node does, it acts at once.
 
-    def _answer(self, shots: list[Shot]) -> None:
+    def _answer(self, shots: list[CameraFrame]) -> None:
         now, spaces = self.cell.time, self._spaces
         for camera, frame, metres in shots:
             view, stamp = spaces.cameras[camera], now - self.cell.robot.cameras[camera].latency

@@ -19,9 +19,9 @@ from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.providers import require_available
 from ami_nodes.arguments import Options
-from ami_sim import rendering
 from ami_sim.cell import Cell
 from ami_sim.perturbations import Perturbation
+from ami_sim.rendering import offscreen
 from ami_sim.tasks import scene_for
 from ami_sim.trial import Handling, Played, PolicyRun
 from ami_tools.common.progress import say, track
@@ -49,7 +49,7 @@ def prepare(folders: Sequence[Path], suite: Suite, options: Options) -> tuple[St
     if len(folders) > MAX_POLICIES:
         raise AmiError(f"{len(folders)} bundles are over the limit of {MAX_POLICIES}. Run them in several parts.")
     scene_for(task.scene)
-    rendering.backend()
+    offscreen.backend()
     require_available(options.provider)
     perturbations, bundles = suite.perturbations(), [Bundle.open(folder) for folder in folders]
     for bundle in bundles:

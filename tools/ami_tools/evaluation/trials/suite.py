@@ -9,8 +9,7 @@ from ami_core.common.settings_files import LocalPath, Strict, Versioned, Words, 
 from ami_core.episodes.task import CONDITIONS, FIRST_REPORTING_SEED, Factors, Level
 from ami_core.episodes.trials.plan import Named
 from ami_core.episodes.trials.study import MAX_CONDITIONS, MAX_EPISODES, Condition, Label
-from ami_sim import textures
-from ami_sim.perturbations import Perturbation
+from ami_sim.perturbations import Perturbation, textures
 
 TEXTURED = {"floor_texture", "table_texture"}
 UNTEXTURED = "neither floor_texture nor table_texture is among the factors"

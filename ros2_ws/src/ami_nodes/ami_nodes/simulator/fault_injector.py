@@ -23,8 +23,8 @@ from ami_nodes import messages
 from ami_nodes.node import run
 from ami_nodes.simulator.episodes import BRAKING_SECONDS, SETTLE_SECONDS, Referee
 from ami_nodes.simulator.node import SimulatorNode
-from ami_sim.cell import JointMessage, Shot
-from ami_sim.delay import DelayLine
+from ami_sim.cell import CameraFrame, JointMessage
+from ami_sim.controllers.delay import DelayLine
 from ami_sim.faults.catalogue import BAD_CHUNKS, FAULTS, RIVALS, ends_graph
 from ami_sim.faults.fault_observer import BACK_OFF_SECONDS, FaultObserver
 from ami_sim.tasks.unplug_charger import UnplugCharger
@@ -198,7 +198,7 @@ class FaultInjector(Referee):
 class FaultySimulatorNode(SimulatorNode):
     def __init__(self) -> None:
         self._last_images: dict[str, np.ndarray] = {}
-        self._late: DelayLine[tuple[float, Shot]] = DelayLine(LATENESS)
+        self._late: DelayLine[tuple[float, CameraFrame]] = DelayLine(LATENESS)
         super().__init__()
 
     def referee(self, time_limit: float) -> Referee:
@@ -208,7 +208,7 @@ class FaultySimulatorNode(SimulatorNode):
     def joint_messages(self) -> list[JointMessage]:
         return [] if self._saboteur.fault == "lost_joint_states" else super().joint_messages()
 
-    def frames(self) -> list[tuple[float, Shot]]:
+    def frames(self) -> list[tuple[float, CameraFrame]]:
         fault, frames = self._saboteur.fault, super().frames()
         if fault == "black_frames":
             return [(stamp, shot._replace(image=0 * shot.image)) for stamp, shot in frames]

@@ -16,9 +16,9 @@ from ami_core.sensors.depth.channel import in_colour, newest_depth
 from ami_nodes.arguments import VIDEO_CODECS
 from ami_nodes.node import run
 from ami_nodes.simulator.viewer import Viewer
-from ami_sim import room
-from ami_sim.rendering import Canvas
+from ami_sim.rendering.offscreen import OffscreenRenderer
 from ami_sim.snapshot import FRAME_RATE
+from ami_sim.world import room
 
 VIDEO_SIZE, INSET = (640, 400), 160
 BACKLOG, DRAIN_SECONDS = 200, 3.0
@@ -35,7 +35,7 @@ class Film(Viewer):
         self._writer = cv2.VideoWriter(str(self._unfinished), cv2.CAP_FFMPEG, codec, FRAME_RATE, VIDEO_SIZE)
         if not self._writer.isOpened():
             raise AmiError(f"{path} cannot be written. Choose another file for 'video'.")
-        self._canvas = Canvas(self.cell.model, *VIDEO_SIZE)
+        self._canvas = OffscreenRenderer(self.cell.model, *VIDEO_SIZE)
         self._depths: deque[tuple[float, np.ndarray]] = deque(maxlen=BACKLOG)
         self.inbox.subscribe(Image, topics.observed(self.task.cameras[0]), self._on_observed, BACKLOG)
 

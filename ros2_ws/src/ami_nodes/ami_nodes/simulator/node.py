@@ -16,8 +16,8 @@ from ami_nodes.node import OK, AmiNode, Status, run, sensor_qos
 from ami_nodes.simulator.episodes import Referee
 from ami_nodes.simulator.parameters import serve_parameters
 from ami_nodes.simulator.scene_reset import Dresser, Stagehand
-from ami_sim.cell import STEP, Cell, JointMessage, Shot
-from ami_sim.delay import Delays
+from ami_sim.cell import STEP, CameraFrame, Cell, JointMessage
+from ami_sim.controllers.delay import Delays
 from ami_sim.perturbations import SCENERY, Perturbation
 from ami_sim.snapshot import FRAME_RATE, take_snapshot
 
@@ -89,7 +89,7 @@ class SimulatorNode(AmiNode):
     def joint_messages(self) -> list[JointMessage]:
         return self.cell.joint_messages()
 
-    def frames(self) -> list[tuple[float, Shot]]:
+    def frames(self) -> list[tuple[float, CameraFrame]]:
         """Of the cameras that someone watches. They are stamped on arrival, as a capture card's are."""
         watched = [name for name, publisher in self._cameras.items() if publisher.get_subscription_count()]
         return [(self.cell.time, shot) for shot in self.cell.frames(watched, self._depths)]

@@ -6,7 +6,7 @@ import mujoco.viewer
 
 from ami_nodes.node import run
 from ami_nodes.simulator.viewer import Viewer
-from ami_sim.rendering import EXPOSURE
+from ami_sim.rendering.offscreen import EXPOSURE
 
 
 class Window(Viewer):

@@ -7,7 +7,7 @@ from ami_core.control.tracking import REST_VELOCITY
 from ami_core.robot.kinematics import Kinematics
 from ami_sim import arm
 from ami_sim.cell import STEP, Cell
-from ami_sim.controller import PERIOD
+from ami_sim.controllers.trajectory import PERIOD
 from ami_sim.faults.unavoidable import BOUNDS
 
 ROUNDING = 1.001

@@ -6,7 +6,7 @@ import numpy as np
 
 from ami_core.control.plan import Trajectory
 from ami_core.robot import Robot
-from ami_sim.controller import PERIOD
+from ami_sim.controllers.trajectory import PERIOD
 from ami_sim.faults.unavoidable import BOUNDS
 
 # The UR5e's standard Denavit–Hartenberg parameters, as its maker publishes them.

@@ -13,7 +13,7 @@ from ami_core.control.chunks import Chunk
 from ami_core.control.executor import Executor
 from ami_core.control.plan import Trajectory
 from ami_core.robot import Robot
-from ami_sim.controller import PERIOD, TrajectoryController
+from ami_sim.controllers.trajectory import PERIOD, TrajectoryController
 from ami_sim.faults.limit_checker import LimitChecker, tcp_poses
 
 STATE_CYCLES, TICK_CYCLES, CHUNK_CYCLES = 5, 25, 50

@@ -3,9 +3,9 @@
 import mujoco
 import numpy as np
 
-from ami_sim.arm import Geom
-from ami_sim.tasks.expert import Expert, Room, Setpoint
+from ami_sim.tasks.expert import Clearance, Expert, Setpoint
 from ami_sim.tasks.scene import CENTRE, SOLID, Scene, scatter
+from ami_sim.world.arm import Geom
 
 BOX_SIZE = np.array([0.07, 0.11, 0.05])
 WALL, LID_MASS = 0.005, 0.1
@@ -14,7 +14,7 @@ BOX_SHIFT = (0.13, 0.1)
 """With a wider lid or a smaller shift, a blind sweep shuts it too often."""
 
 PUSH_HEIGHT = BOX_SIZE[2] + 0.072
-"""Of the TCP. The fingertips pass about half way up the lid."""
+"""The TCP's height during the push. The fingertips pass about half way up the lid."""
 BEHIND, PAST = 0.075, -0.1
 """Where the push begins and ends, along the box's y axis from the hinge."""
 OVER_THE_LID = 0.075
@@ -34,7 +34,7 @@ class PushExpert(Expert):
             return self.towards(at, self._end, 0, "push")
         return self.towards(at, self._start, 0, "reach", min(1.5 * at.funnel(self._start), OVER_THE_LID + 0.02))
 
-    def room_to_slip(self, at: Setpoint) -> Room:
+    def clearance(self, at: Setpoint) -> Clearance:
         if at.phase == "push":
             return "none"
         return "much" if at.position[2] - PUSH_HEIGHT > OVER_THE_LID else "little"

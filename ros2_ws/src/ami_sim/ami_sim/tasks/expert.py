@@ -1,4 +1,4 @@
-"""A scripted operator: a feedback law, played ahead into chunks. It slips now and then, and recovers."""
+"""The scripted expert: a feedback law, rolled out into action chunks, with injected errors to recover from."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from ami_core.common import poses
 from ami_core.control.chunks import Chunk
-from ami_sim.arm import FINGER_SPEED
+from ami_sim.world.arm import FINGER_SPEED
 
 PERIOD = 0.1
 POINTING_DOWN = np.array([[0.0, -1.0, 0.0], [-1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
@@ -18,9 +18,9 @@ LOOKAHEAD = 6
 SQUEEZE_WIDTH = 0.01
 SLIP_CHANCE = 0.05
 LAST_STEPS = 8
-"""It rests this long at the end, which teaches a policy to stop."""
+"""The steps for which the expert rests at the end, which teaches a policy to stop."""
 
-Room = Literal["much", "little", "none"]
+Clearance = Literal["much", "little", "none"]
 
 
 @dataclass(frozen=True)
@@ -32,21 +32,23 @@ class Setpoint:
     velocity: np.ndarray
     phase: str = "reach"
 
-    def miss(self, goal: np.ndarray) -> float:
-        """How far it is from being lined up above (x, y, z, yaw)."""
+    def misalignment(self, goal: np.ndarray) -> float:
+        """The horizontal distance in metres from a goal (x, y, z, yaw), plus 5 cm for each radian of rotation."""
         turn = np.linalg.norm((0, 0, goal[3]) - self.lean)
         return float(np.linalg.norm(goal[:2] - self.position[:2]) + 0.05 * turn)
 
     def funnel(self, goal: np.ndarray) -> float:
-        """How high to stay above a goal: the further off to the side, the higher."""
-        return float(np.clip(2.5 * (self.miss(goal) - 0.006), 0, 0.12))
+        """The height in metres to keep above a goal, which grows with the misalignment."""
+        return float(np.clip(2.5 * (self.misalignment(goal) - 0.006), 0, 0.12))
 
     def is_at(self, goal: np.ndarray, within: float = 0.01) -> bool:
-        return self.miss(goal) < within and abs(self.position[2] - goal[2]) < within
+        return self.misalignment(goal) < within and abs(self.position[2] - goal[2]) < within
 
 
 @dataclass(frozen=True)
 class Slip:
+    """An injected error: a drift in m/s and rad/s for some steps, perhaps with the fingers closing."""
+
     steps: int
     velocity: np.ndarray
     spin: np.ndarray
@@ -54,12 +56,12 @@ class Slip:
 
 
 class Expert(ABC):
-    """It reads the simulator's state, which a policy never does."""
+    """A scripted demonstrator. It reads the simulator's state, which a policy never does."""
 
     def __init__(self, start: np.ndarray, stroke: float, rng: np.random.Generator) -> None:
         self.stroke, self._rng = stroke, rng
         self.demonstrating = True
-        """False while it is making a mistake on purpose. Training skips those stretches."""
+        """False during an injected error. Training skips those stretches."""
         lean = Rotation.from_matrix(start[:3, :3] @ POINTING_DOWN.T).as_rotvec()
         self._path = [Setpoint(start[:3, 3], lean, stroke, np.zeros(3))] * 4
         self._speed = rng.uniform(0.15, 0.19)
@@ -70,14 +72,15 @@ class Expert(ABC):
 
     @abstractmethod
     def look(self, data: mujoco.MjData, at: Setpoint) -> None:
-        """Note where things are."""
+        """Read the objects' poses from the simulator."""
 
     @abstractmethod
     def step(self, at: Setpoint) -> Setpoint:
-        """One period of a feedback law, so that what it does next can be told from the image."""
+        """The next setpoint. It must depend only on what an image shows, so that a policy can imitate it."""
 
     @abstractmethod
-    def room_to_slip(self, at: Setpoint) -> Room: ...
+    def clearance(self, at: Setpoint) -> Clearance:
+        """How much free space there is for an injected error."""
 
     @abstractmethod
     def is_done(self, at: Setpoint) -> bool: ...
@@ -102,7 +105,7 @@ class Expert(ABC):
         return Chunk(now, PERIOD * np.arange(len(path)), targets, np.array([point.width for point in path]))
 
     def aim(self, body: mujoco.MjData, offset: tuple[float, float, float]) -> np.ndarray:
-        """(x, y, z, yaw) of a point in a body's frame, as well as this operator can judge it."""
+        """(x, y, z, yaw) of a point in a body's frame, with this episode's aiming error."""
         turn = body.xmat.reshape(3, 3)
         return np.append(body.xpos + turn @ offset, np.arctan2(turn[1, 0], turn[0, 0])) + self._aim_error
 
@@ -117,7 +120,7 @@ class Expert(ABC):
         return Setpoint(at.position + PERIOD * velocity, lean, width, velocity, phase)
 
     def grasp(self, at: Setpoint, goal: np.ndarray, clear: float) -> Setpoint:
-        """Down a funnel, and close. `clear` is the height at which closed fingers miss the object."""
+        """Descend along the funnel and close. Closed fingers clear the object from `clear` metres above the goal."""
         if at.is_at(goal):
             return self.towards(at, goal, SQUEEZE_WIDTH, "reach")
         closed = at.width + FINGER_SPEED * PERIOD < self.stroke - 0.02
@@ -127,11 +130,15 @@ class Expert(ABC):
         rng = self._rng
         if self._slip is not None:
             return replace(self._slip, steps=self._slip.steps - 1) if self._slip.steps > 1 else None
-        room = self.room_to_slip(at)
-        if not self._slips_left or room == "none" or rng.random() > SLIP_CHANCE * (1 if room == "much" else 3):
+        clearance = self.clearance(at)
+        if (
+            not self._slips_left
+            or clearance == "none"
+            or rng.random() > SLIP_CHANCE * (1 if clearance == "much" else 3)
+        ):
             return None
         self._slips_left -= 1
-        if room == "much":
+        if clearance == "much":
             drift = rng.normal(0, (0.07, 0.07, 0.03))
             drift[2] = abs(drift[2])
             return Slip(int(rng.integers(2, 6)), drift, rng.normal(0, (0.1, 0.1, 0.3)), rng.random() < 0.25)

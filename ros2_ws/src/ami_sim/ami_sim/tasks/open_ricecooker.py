@@ -3,9 +3,9 @@
 import mujoco
 import numpy as np
 
-from ami_sim.arm import DRAWN_ONLY, Geom
-from ami_sim.tasks.expert import Expert, Room, Setpoint
+from ami_sim.tasks.expert import Clearance, Expert, Setpoint
 from ami_sim.tasks.scene import CENTRE, SOLID, Scene, scatter
+from ami_sim.world.arm import DRAWN_ONLY, Geom
 
 MASS = 2.0
 POT_RADIUS, POT_HEIGHT = 0.085, 0.11
@@ -17,7 +17,7 @@ BUTTON_TOP = 0.105
 BUTTON_TRAVEL, RELEASE_TRAVEL = 0.015, 0.005
 PRELOAD, RELEASE_FORCE = 4.0, 8.0
 """Newtons on the button: to start it moving, and to free the lid."""
-OPEN_ANGLE, MOST_SHIFT = np.radians(60), 0.02
+OPEN_ANGLE, MAX_SHIFT = np.radians(60), 0.02
 COOKER_SHIFT = 0.08
 
 FINGER_OVERHANG = 0.012
@@ -42,7 +42,7 @@ class PressExpert(Expert):
         above = max(1.5 * at.funnel(goal), 0.05 * (at.width > 0.02))
         return self.towards(at, goal, 0, "reach", above, speed=PRESS_SPEED + 3 * max(height - 0.02, 0))
 
-    def room_to_slip(self, at: Setpoint) -> Room:
+    def clearance(self, at: Setpoint) -> Clearance:
         height = at.position[2] - self._goal[2]
         return "none" if self._opened or height < 0.03 else "much" if height > 0.06 else "little"
 
@@ -119,7 +119,7 @@ class OpenRicecooker(Scene):
         """The lid is open past 60°, and neither end of the cooker has moved 2 cm."""
         if data.joint("lid").qpos[0] <= OPEN_ANGLE:
             return False
-        return bool(np.linalg.norm(self._ends(data) - self._placed, axis=1).max() < MOST_SHIFT)
+        return bool(np.linalg.norm(self._ends(data) - self._placed, axis=1).max() < MAX_SHIFT)
 
     def _ends(self, data: mujoco.MjData) -> np.ndarray:
         return np.array([data.body("cooker").xpos, data.body("lid").xpos])

@@ -1,4 +1,4 @@
-"""What the cell needs of a task: its objects, their placement, and a judge that reads the physics."""
+"""The base of a simulated task: its objects, their placement, and a success check that reads the physics."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -8,11 +8,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ami_core.common import poses
-from ami_sim.arm import FINGERS, FIRM_CONTACT
 from ami_sim.tasks.expert import POINTING_DOWN, Expert
+from ami_sim.world.arm import FINGERS, FIRM_CONTACT
 
 CENTRE = np.array([0.5, 0.13, 0.0])
-"""Of the part of the table on which things happen."""
+"""The centre of the working area on the table, in metres in the base frame."""
 START_SHIFT, START_TURN = np.array([0.05, 0.05, 0.04]), np.radians([5, 5, 15])
 SCATTER_DEGREES = 30
 SOLID: dict[str, Any] = {"conaffinity": 1, **FIRM_CONTACT}
@@ -23,12 +23,12 @@ class Scene(ABC):
     target: str
     """The geom that the fingers have to reach."""
     carried = False
-    """Whether they pick it up, and so can drop it."""
+    """Whether the gripper picks the target up, and so can drop it."""
     hold_seconds = 0.5
     """How long `achieved` must last to count as a success."""
     start_height = 0.25
     viewpoint = np.array([0.5, 0.0, 0.35])
-    """Where a fixed camera stands, from the point that it looks at."""
+    """The position of a fixed camera relative to `looked_at`, in metres."""
     looked_at = CENTRE + np.array([0, 0, 0.07])
 
     @abstractmethod
@@ -36,7 +36,7 @@ class Scene(ABC):
 
     @abstractmethod
     def place(self, model: mujoco.MjModel, data: mujoco.MjData, rng: np.random.Generator) -> None:
-        """Lay out the objects for an episode."""
+        """Place the objects for an episode."""
 
     @abstractmethod
     def achieved(self, model: mujoco.MjModel, data: mujoco.MjData) -> bool: ...
@@ -56,7 +56,7 @@ class Scene(ABC):
 
 
 def scatter(rng: np.random.Generator, centre: np.ndarray, shift: float | tuple[float, float]) -> np.ndarray:
-    """A position and a quaternion, as a free joint holds them: shifted along the table, and turned on it."""
+    """A random pose on the table as a free joint's qpos (7,), up to `shift` metres from `centre` in x and y."""
     position = centre + np.append(rng.uniform(np.negative(shift), shift, 2), 0)
     half_turn = np.radians(rng.uniform(-SCATTER_DEGREES, SCATTER_DEGREES)) / 2
     return np.array([*position, np.cos(half_turn), 0, 0, np.sin(half_turn)])

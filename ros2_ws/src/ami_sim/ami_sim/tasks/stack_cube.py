@@ -3,20 +3,20 @@
 import mujoco
 import numpy as np
 
-from ami_sim.arm import Geom
-from ami_sim.tasks.expert import SQUEEZE_WIDTH, Expert, Room, Setpoint
+from ami_sim.tasks.expert import SQUEEZE_WIDTH, Clearance, Expert, Setpoint
 from ami_sim.tasks.scene import CENTRE, SOLID, Scene, scatter
+from ami_sim.world.arm import Geom
 
 SIDES = {"cube": 0.04, "plinth": 0.05}
 COLOURS = {"cube": (0.85, 0.12, 0.1, 1), "plinth": (0.12, 0.62, 0.2, 1)}
 SHIFT = (0.08, 0.1)
 APART, ABREAST = 0.11, 0.06
-"""The least distance between them, and across the camera's view: open fingers fit, and neither hides the other."""
+"""The cubes' least distance, overall and across the view, so that open fingers fit and neither is hidden."""
 RESTING_SPEED = 0.01
 
 GRASP_HEIGHT, DROP = 0.004, 0.006
 CARRY_HEIGHT = 0.04
-"""Of the cube above its place on the plinth."""
+"""The cube's height above its place on the plinth."""
 SAFE_HEIGHT = 0.055
 
 
@@ -41,9 +41,11 @@ class StackExpert(Expert):
             return self.towards(at, goal, SQUEEZE_WIDTH, "carry", min(at.funnel(place), CARRY_HEIGHT))
         return self.grasp(at, self._pick, SAFE_HEIGHT)
 
-    def room_to_slip(self, at: Setpoint) -> Room:
+    def clearance(self, at: Setpoint) -> Clearance:
         if at.phase == "carry":
-            return "little" if at.position[2] - self._place[2] > 0.015 and at.miss(self._place) < 0.04 else "none"
+            return (
+                "little" if at.position[2] - self._place[2] > 0.015 and at.misalignment(self._place) < 0.04 else "none"
+            )
         if at.phase == "leave" or at.width < self.stroke:
             return "none"
         return "much" if at.position[2] - self._pick[2] > SAFE_HEIGHT else "little"

@@ -3,9 +3,9 @@
 import mujoco
 import numpy as np
 
-from ami_sim.arm import DRAWN_ONLY, FIRM_CONTACT, Geom
-from ami_sim.tasks.expert import SQUEEZE_WIDTH, Expert, Room, Setpoint
+from ami_sim.tasks.expert import SQUEEZE_WIDTH, Clearance, Expert, Setpoint
 from ami_sim.tasks.scene import CENTRE, SOLID, Scene, scatter
+from ami_sim.world.arm import DRAWN_ONLY, FIRM_CONTACT, Geom
 
 CHARGER_SIZE = np.array([0.038, 0.034, 0.040])
 CHARGER_MASS = 0.05
@@ -18,9 +18,9 @@ SOCKET_PITCH = 0.075
 STRIP_SHIFT = 0.08
 
 GRASP_HEIGHT = 0.004
-"""Of the TCP above the charger's centre."""
+"""The TCP's height above the charger's centre."""
 SAFE_HEIGHT = 0.045
-"""Above the grasp, where the fingertips clear the charger's top."""
+"""The height above the grasp at which the fingertips clear the charger's top."""
 LIFT = 0.12
 
 _FRICTION = PULL_FORCE - CHARGER_MASS * 9.81
@@ -41,7 +41,7 @@ class UnplugExpert(Expert):
             return self.towards(at, self._goal, SQUEEZE_WIDTH, "pull", above=LIFT)
         return self.grasp(at, self._goal, SAFE_HEIGHT)
 
-    def room_to_slip(self, at: Setpoint) -> Room:
+    def clearance(self, at: Setpoint) -> Clearance:
         if at.width < self.stroke:
             return "none"
         return "much" if at.position[2] - self._goal[2] > SAFE_HEIGHT else "little"

@@ -1,4 +1,4 @@
-"""Surfaces for the texture factors: made up, or from the user's photos. Training never uses them."""
+"""Test textures for the table, floor and walls: procedural, or from the user's photos. Training never uses them."""
 
 import hashlib
 from functools import cache
@@ -9,7 +9,7 @@ import numpy as np
 
 from ami_core.common.errors import AmiError
 from ami_core.sensors.images import decompress
-from ami_sim import room
+from ami_sim.world import room
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 MAX_PHOTOS, MAX_PHOTO_BYTES = 500, 50 << 20

@@ -27,7 +27,7 @@ def backend() -> str:
     return chosen
 
 
-class Canvas:
+class OffscreenRenderer:
     def __init__(self, model: mujoco.MjModel, width: int, height: int) -> None:
         name = backend()
         os.environ["PYOPENGL_PLATFORM"] = name
@@ -57,7 +57,7 @@ class Canvas:
         return cv2.convertScaleAbs(cv2.flip(pixels, 0), alpha=EXPOSURE)
 
     def draw_depth(self, data: mujoco.MjData, camera: str) -> np.ndarray:
-        """Metres along that camera's axis."""
+        """Depth in metres along that camera's axis."""
         self._render(data, camera)
         buffer = np.empty((self._viewport.height, self._viewport.width), np.float32)
         mujoco.mjr_readPixels(None, buffer, self._viewport, self._context)
@@ -65,7 +65,7 @@ class Canvas:
         return (near / (1 - buffer[::-1].astype(float) * (1 - near / far))).astype(np.float32)
 
     def close(self) -> None:
-        """Free the OpenGL objects while their own context is current, or another canvas's would go."""
+        """Free the OpenGL objects while their own context is current, or another renderer's would be freed."""
         atexit.unregister(self.close)
         self._gl.make_current()
         self._context.free()

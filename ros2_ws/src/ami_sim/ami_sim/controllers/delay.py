@@ -23,7 +23,7 @@ class DelayLine(Generic[Item]):
         self._items.append((now, item))
 
     def take(self, now: float) -> list[Item]:
-        """What has come through by now, oldest first."""
+        """Remove and return the items whose delay has passed, oldest first."""
         due = []
         while self._items and self._items[0][0] + self.seconds <= now + 1e-6:
             due.append(self._items.popleft()[1])

@@ -12,19 +12,19 @@ from ami_core.robot.kinematics import load_skeleton
 Geom = mujoco.mjtGeom
 
 SERVO_LAG = 0.03
-"""Seconds that a UR arm trails its command: the driver's servoj look-ahead."""
+"""Seconds by which a UR arm lags its command: the driver's servoj look-ahead."""
 SERVO_STIFFNESS_PER_TORQUE = 120.0
 """A joint reaches its torque limit 1/120 rad from its command."""
 ROTOR_INERTIA_PER_TORQUE = 0.012
-"""Reflected through the gears, in kg·m² per N·m of rating. An estimate: UR publishes none."""
+"""Reflected rotor inertia, in kg·m² per N·m of rated torque. It is an estimate, since UR publishes none."""
 
 FINGER_SPEED = 0.15
 """How fast the opening changes, in m/s: a 2F-85's fastest setting."""
 GRIP_FORCE = 40.0
-"""On each pad, in newtons. A 2F-85 can be set from 20 to 235."""
+"""The force on each pad, in newtons. A 2F-85 can be set from 20 to 235."""
 FINGERS = ("left_finger", "right_finger")
 
-# Contact classes: the robot meets the world, and the world meets itself, but the robot not itself.
+# Contact classes: the robot collides with the world, and the world with itself, but the robot not with itself.
 ROBOT: dict[str, Any] = {"contype": 2, "conaffinity": 1}
 DRAWN_ONLY: dict[str, Any] = {"contype": 0, "conaffinity": 0, "mass": 0}
 FIRM_CONTACT: dict[str, Any] = {"solref": (0.005, 1), "solimp": (0.95, 0.99, 0.001, 0.5, 2)}

@@ -19,7 +19,7 @@ from scipy.linalg import lapack
 
 from ami_core.robot import Arm
 from ami_core.robot.kinematics import load_skeleton
-from ami_sim.controller import PERIOD
+from ami_sim.controllers.trajectory import PERIOD
 
 
 class AdmittanceController:
@@ -38,14 +38,14 @@ class AdmittanceController:
         self.reset()
 
     def reset(self) -> None:
-        """Forget the deflection, as deactivating the controller does."""
+        """Clear the deflection, as deactivating the controller does."""
         self.offset, self._velocity = np.zeros((2, len(self._inverse_damping)))
         self._wrench, self._twist = np.zeros((2, 6))
 
     def update(
         self, reference: np.ndarray, measured: np.ndarray, wrench: np.ndarray, period: float = PERIOD
     ) -> np.ndarray:
-        """One control cycle: the joints to command. `wrench` is in the flange's frame, and counts as zero with NaN."""
+        """Return one cycle's joint command. `wrench` (6,) is in the flange frame, and is ignored if it has a NaN."""
         displacement, rotation, jacobian = self._flange.compare(measured, reference)
         in_base = np.zeros(6) if np.isnan(wrench).any() else (wrench.reshape(2, 3) @ rotation.T).ravel()
         in_base[2] += self._weight  # The weight's torque is left in, because no rotation is selected.
@@ -70,7 +70,7 @@ class _Flange:
         self._to_base = np.kron(np.eye(2), data.body(arm.base_frame).xmat.reshape(3, 3).T)
 
     def compare(self, joints: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """At `joints`: the travel and turn (6,) from the pose at `reference`, the rotation, and the Jacobian (6, J)."""
+        """The displacement (6,) from the pose at `reference`, the rotation (3, 3) and the Jacobian (6, J)."""
         model, data, body = self._model, self._data, self._body
         displacement, turn, jacobian = np.empty(6), np.empty(4), np.empty((6, model.nv))
         self._place(reference)

@@ -1,7 +1,7 @@
-"""A stand-in for ros2_control's joint_trajectory_controller on its topic, faults included.
+"""A stand-in for ros2_control's joint_trajectory_controller on its topic interface, with its pitfalls.
 
 It follows Jazzy's rules with UR's stock parameters: it checks a message's form but never its
-values, replaces the running trajectory at once, and bridges to a future first point from the
+values, replaces the running trajectory at once, and interpolates to a future first point from the
 measured state.
 """
 
@@ -21,9 +21,9 @@ class TrajectoryController:
     def __init__(self, joints: tuple[str, ...], position: np.ndarray) -> None:
         self._joints = joints
         self.scaling = 1.0
-        """The pendant's slider. It slows the trajectory's own clock, which each message sets to the present."""
+        """The teach pendant's speed scaling, 0 to 1. It slows the trajectory's clock, which each message resets."""
         self.interpolate_from_desired_state = False
-        """Whether it bridges from its last command instead."""
+        """Whether a new trajectory starts from the last command, and not from the measured state."""
         self.hold(position)
 
     def hold(self, position: np.ndarray) -> None:
@@ -34,14 +34,14 @@ class TrajectoryController:
 
     @property
     def velocity(self) -> np.ndarray:
-        """Of the command, as the real controller's state gives it."""
+        """The commanded joint velocities in rad/s, as the real controller's state reports them."""
         if self._segment is None:
             return 0 * self.position
         t, cubic = self._segment
         return np.dot((0, 1, 2 * t, 3 * t * t), cubic)
 
     def receive(self, message: Trajectory, now: float) -> str | None:
-        """Take a message, or return why it is dropped. The real controller only logs that."""
+        """Accept a trajectory, or return the reason for rejecting it, which the real controller only logs."""
         shape = (len(message.offsets), len(self._joints))
         if shape[0] == 0:
             return "no points"
@@ -59,7 +59,7 @@ class TrajectoryController:
         return None
 
     def update(self, now: float, measured: np.ndarray, measured_velocity: np.ndarray) -> np.ndarray:
-        """One control cycle: the position to command."""
+        """Run one control cycle, and return the joint positions to command."""
         if self._pending is not None:
             desired = self.interpolate_from_desired_state
             start = (self.position, self.velocity) if desired else (measured, measured_velocity)

@@ -1,4 +1,4 @@
-"""Changes to the scene that the policy is never told of. Each episode draws a new value."""
+"""Perturbations of the scene, which the policy is never told of. Each episode draws new values."""
 
 import colorsys
 from dataclasses import dataclass
@@ -10,11 +10,12 @@ from scipy.spatial.transform import Rotation
 
 from ami_core.episodes.task import FACTORS
 from ami_nodes.arguments import Options
-from ami_sim import room, textures
+from ami_sim.perturbations import textures
+from ami_sim.world import room
 
-WRIST_BUMP = {"mild": (0.005, 3), "hard": (0.015, 10)}
-FIXED_BUMP = {"mild": (0.03, 3), "hard": (0.1, 10)}
-"""The most metres and degrees, on each of a camera's axes."""
+WRIST_CAMERA_SHIFT = {"mild": (0.005, 3), "hard": (0.015, 10)}
+FIXED_CAMERA_SHIFT = {"mild": (0.03, 3), "hard": (0.1, 10)}
+"""The largest shift in metres and rotation in degrees, on each of a camera's axes."""
 SCENERY = ("perturb", "level", "textures")
 """The launch arguments that choose a perturbation."""
 _APPEARANCE = ("body_pos", "body_quat", "geom_rgba", "tex_data")
@@ -25,7 +26,7 @@ class Perturbation:
     factors: tuple[str, ...] = ()
     level: str = "hard"
     photos: Path | None = None
-    """A folder of images that stand in for the made-up textures, at either level."""
+    """A folder of images that replace the procedural textures, at either level."""
 
     @classmethod
     def of(cls, options: Options) -> "Perturbation":
@@ -37,16 +38,16 @@ class Perturbation:
 
 
 class SceneEditor:
-    """The parts of a model that the factors change. None of them has any effect on the physics."""
+    """Applies the factors to a compiled model. None of them affects the physics."""
 
     def __init__(self, model: mujoco.MjModel, cameras: list[str], objects: np.ndarray) -> None:
-        """`cameras` are bodies' names, and `objects` are geoms."""
+        """`cameras` are the names of the cameras' bodies, and `objects` are the ids of the task's geoms."""
         self._model, self._cameras = model, cameras
         self._nominal = {name: getattr(model, name).copy() for name in _APPEARANCE}
         colours, part = np.unique(model.geom_rgba[objects], axis=0, return_inverse=True)
         self._parts = [objects[part.ravel() == index] for index in range(len(colours))]
 
-    def dress(self, perturbation: Perturbation, seed: int) -> None:
+    def apply(self, perturbation: Perturbation, seed: int) -> None:
         """Restore the nominal scene, then change it. Each factor has its own random stream."""
         for name, values in self._nominal.items():
             getattr(self._model, name)[:] = values
@@ -56,7 +57,7 @@ class SceneEditor:
 
     def _camera_pose(self, perturbation: Perturbation, rng: np.random.Generator) -> None:
         for body in map(self._model.body, self._cameras):
-            metres, degrees = (WRIST_BUMP if body.parentid[0] else FIXED_BUMP)[perturbation.level]
+            metres, degrees = (WRIST_CAMERA_SHIFT if body.parentid[0] else FIXED_CAMERA_SHIFT)[perturbation.level]
             nominal = Rotation.from_quat(np.roll(body.quat, -1))
             turn = Rotation.from_euler("xyz", rng.uniform(-degrees, degrees, 3), degrees=True)
             body.pos += nominal.apply(rng.uniform(-metres, metres, 3))
@@ -98,6 +99,6 @@ def _surface(perturbation: Perturbation, rng: np.random.Generator) -> np.ndarray
     return textures.pattern(rng) if perturbation.level == "hard" else textures.plain_or_wood(rng)
 
 
-def _tilted(direction: np.ndarray, most: float, rng: np.random.Generator) -> np.ndarray:
+def _tilted(direction: np.ndarray, max_angle: float, rng: np.random.Generator) -> np.ndarray:
     axis = np.cross(direction, rng.normal(size=3))
-    return Rotation.from_rotvec(axis / np.linalg.norm(axis) * rng.uniform(0, most)).apply(direction)
+    return Rotation.from_rotvec(axis / np.linalg.norm(axis) * rng.uniform(0, max_angle)).apply(direction)

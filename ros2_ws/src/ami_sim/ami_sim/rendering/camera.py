@@ -1,4 +1,4 @@
-"""An image through a real lens: each pixel's ray, from the calibration, looked up in pinhole renders."""
+"""A camera with any calibrated lens: it renders pinhole views, and remaps them along each pixel's ray."""
 
 import cv2
 import mujoco
@@ -8,11 +8,11 @@ from scipy.spatial.transform import Rotation
 from ami_core.common import poses
 from ami_core.common.errors import AmiError
 from ami_core.sensors.intrinsics import Lens
-from ami_sim.rendering import Canvas
+from ami_sim.rendering.offscreen import OffscreenRenderer
 
 MAX_PIXELS = 1920 * 1080
 SINGLE_VIEW_REACH = 3.0
-"""One pinhole view serves while tan(angle off the axis) stays below this; then five cube faces do."""
+"""The largest tan(angle off the axis) for one pinhole view. A wider lens takes five faces of a cube map."""
 RESOLUTION = 0.7
 """Rendered pixels per image pixel at the centre, where a pinhole view is coarsest."""
 _FACES = Rotation.from_euler("yx", [[0, 0], [90, 0], [-90, 0], [0, 90], [0, -90]], degrees=True)
@@ -42,36 +42,36 @@ class SimulatedCamera:
         self._map[..., 0] += face * self._side
         self._map[~seen] = -10
         self._to_depth = np.where(seen & (rays[..., 2] > 0), rays[..., 2] / ray[..., 2], np.nan).astype(np.float32)
-        self._canvas: Canvas | None = None
+        self._renderer: OffscreenRenderer | None = None
 
     def attach(self, parent: mujoco.MjsBody, pose: np.ndarray) -> None:
-        """On a weightless body of its own, which a perturbation may move. `pose` is of the optical frame."""
+        """Mount the camera on its own body, which a perturbation may move. `pose` is the optical frame in `parent`."""
         body = parent.add_body(name=body_name(self.name), pos=pose[:3, 3], quat=np.roll(poses.quaternion_of(pose), 1))
         for name, face in self._faces.items():
             fovy = np.degrees(2 * np.arctan(self._reach))
             body.add_camera(name=name, quat=np.roll((face * _OPTICAL_TO_OPENGL).as_quat(), 1), fovy=fovy)
 
     def render(self, model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
-        atlas = np.hstack([self._canvas_for(model).draw(data, name) for name in self._faces])
+        atlas = np.hstack([self._renderer_for(model).draw(data, name) for name in self._faces])
         return cv2.remap(atlas, self._map, None, cv2.INTER_LINEAR)
 
     def render_depth(self, model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
-        """Metres along the optical axis, and NaN where the lens sees nothing ahead."""
-        atlas = np.hstack([self._canvas_for(model).draw_depth(data, name) for name in self._faces])
+        """Depth in metres along the optical axis, and NaN where the lens sees nothing ahead."""
+        atlas = np.hstack([self._renderer_for(model).draw_depth(data, name) for name in self._faces])
         return cv2.remap(atlas, self._map, None, cv2.INTER_NEAREST) * self._to_depth
 
     def upload_textures(self) -> None:
-        if self._canvas:
-            self._canvas.upload_textures()
+        if self._renderer:
+            self._renderer.upload_textures()
 
     def close(self) -> None:
-        if self._canvas:
-            self._canvas.close()
-            self._canvas = None
+        if self._renderer:
+            self._renderer.close()
+            self._renderer = None
 
-    def _canvas_for(self, model: mujoco.MjModel) -> Canvas:
-        self._canvas = self._canvas or Canvas(model, self._side, self._side)
-        return self._canvas
+    def _renderer_for(self, model: mujoco.MjModel) -> OffscreenRenderer:
+        self._renderer = self._renderer or OffscreenRenderer(model, self._side, self._side)
+        return self._renderer
 
 
 def body_name(camera: str) -> str:
@@ -79,7 +79,7 @@ def body_name(camera: str) -> str:
 
 
 def looking_at(point: np.ndarray, offset: np.ndarray) -> np.ndarray:
-    """The optical frame of an upright camera that stands at `offset` from the point."""
+    """The pose (4, 4) of the optical frame of an upright camera at `point + offset` that looks at `point`."""
     forward = -offset / np.linalg.norm(offset)
     right = np.cross(forward, (0, 0, 1)) / np.hypot(*forward[:2])
     return poses.compose(point + offset, np.column_stack([right, np.cross(forward, right), forward]))

@@ -1,10 +1,10 @@
-"""The table, the floor, the walls and the lamp, as every demonstration sees them."""
+"""The table, the floor, the walls and the lamp, in their unperturbed state."""
 
 import cv2
 import mujoco
 import numpy as np
 
-from ami_sim.arm import DRAWN_ONLY, FIRM_CONTACT, Geom
+from ami_sim.world.arm import DRAWN_ONLY, FIRM_CONTACT, Geom
 
 TEXTURE_SIZE = 256
 TABLE_HEIGHT = 0.75
@@ -15,7 +15,7 @@ OVERVIEW = "overview"
 
 
 def wood(rng: np.random.Generator, colour: np.ndarray) -> np.ndarray:
-    """Streaked grain around an RGB colour in 0..1."""
+    """A wood-grain texture whose mean is `colour`, RGB from 0 to 1."""
     size = (TEXTURE_SIZE, TEXTURE_SIZE)
     grain = sum(cv2.resize(rng.normal(size=(rows, 4)), size, interpolation=cv2.INTER_CUBIC) for rows in (12, 96))
     return np.clip(255 * colour * (1 + 0.045 * np.asarray(grain)[..., None]), 0, 255).astype(np.uint8)
@@ -59,8 +59,8 @@ def add_room(spec: mujoco.MjSpec) -> None:
         wall = {"pos": (0.4 + x, 0.1 + y, 0.75), "xyaxes": (y, -x, 0, 0, 0, 1), "size": (2.5, 1.5, 0.02)}
         world.add_geom(type=Geom.mjGEOM_BOX, material="walls", **wall, **DRAWN_ONLY)
 
-    # A shadow blocks all of a light, its ambient part too, so the room's glow is a light of its own.
-    for name in ("glow", "lamp"):
+    # A shadow blocks all of a light, its ambient part too, so the ambient light is a light of its own.
+    for name in ("ambient", "lamp"):
         directional = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
         world.add_light(name=name, type=directional, diffuse=(0, 0, 0), specular=(0, 0, 0), castshadow=False)
     world.add_camera(name=OVERVIEW, pos=(1.08, -0.42, 0.52), xyaxes=(0.6, 0.8, 0, -0.29, 0.22, 0.93), fovy=45)
@@ -75,7 +75,7 @@ def add_room(spec: mujoco.MjSpec) -> None:
 def set_lamp(model: mujoco.MjModel, colour: np.ndarray, direction: np.ndarray, shadows: bool) -> None:
     """`colour` scales each channel of the nominal light."""
     lamp = model.light("lamp")
-    lamp.diffuse, model.light("glow").ambient = LAMP_DIFFUSE * colour, LAMP_AMBIENT * colour
+    lamp.diffuse, model.light("ambient").ambient = LAMP_DIFFUSE * colour, LAMP_AMBIENT * colour
     lamp.dir, lamp.pos, lamp.castshadow = direction, LAMP_TARGET - LAMP_DISTANCE * direction, shadows
 
 

@@ -1,0 +1,1 @@
+"""Stand-ins for the ros2_control controllers of a real arm, and for the latency of its drivers."""

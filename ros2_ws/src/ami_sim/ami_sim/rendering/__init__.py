@@ -1,0 +1,1 @@
+"""Simulated cameras, and the off-screen renderer behind them."""
