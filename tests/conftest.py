@@ -8,7 +8,8 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
-from ami_nodes.arguments import Options
+from ami_core.episodes.task import load_task
+from ami_core.robot import load_robot
 from ami_tools.cli.main import main
 from support import ROOT, SHARED
 
@@ -43,7 +44,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def robot():
-    return Options().load_robot()
+    return load_robot()
 
 
 @pytest.fixture(scope="session")
@@ -106,7 +107,7 @@ def demos(tmp_path_factory):
     from ami_tools.evaluation.demonstrations import record_demos
 
     folder, robot = tmp_path_factory.mktemp("demos"), ROOT / "config/robots/sim.yaml"
-    done = list(record_demos(robot, Options().load_task(), range(4), folder, 2, Perturbation(), depth=True))
+    done = list(record_demos(robot, load_task(), range(4), folder, 2, Perturbation(), depth=True))
     assert all(demo.succeeded for demo in done)
     return folder
 

@@ -11,9 +11,9 @@ from sensor_msgs.msg import CompressedImage, JointState
 from std_msgs.msg import Bool, Float64, Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from ami_core.robot import load_robot
 from ami_core.sensors.images import to_jpeg
 from ami_nodes import messages
-from ami_nodes.arguments import Options
 from ami_nodes.node import LATCHED, sensor_qos
 from ami_sim.controllers.trajectory import PERIOD, TrajectoryController
 from support import ROOT, robot_file
@@ -85,7 +85,7 @@ class Fingers:
 class Driver:
     def __init__(self, node, file, program_has_run=True):
         """UR's driver publishes `robot_program_running` only on a change, so not before the program first runs."""
-        self.robot = robot = Options(robot=str(file)).load_robot()
+        self.robot = robot = load_robot(file)
         self.controller = TrajectoryController(robot.arm.joints, np.array(robot.arm.home))
         self.fingers = Fingers(node, robot.gripper)
         self.gripper_commands, self.received, self.rejections = self.fingers.commands, [], []

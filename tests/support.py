@@ -10,7 +10,7 @@ import yaml
 from ami_core.common import poses
 from ami_core.control.chunks import Chunk
 from ami_core.control.executor import TICK, Executor
-from ami_nodes.arguments import Options
+from ami_core.robot import load_robot
 from ami_sim.controllers.trajectory import PERIOD, TrajectoryController
 
 ROOT = Path(__file__).parents[1]
@@ -35,7 +35,7 @@ def robot_file(folder, base="sim", **changes):
 
 
 def changed_robot(folder, **changes):
-    return Options(robot=str(robot_file(folder, **changes))).load_robot()
+    return load_robot(robot_file(folder, **changes))
 
 
 def line_chunk(start, stamp, velocity=(0, 0, 0), steps=16, width=0.085):

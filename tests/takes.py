@@ -18,13 +18,13 @@ from ami_core.common import stamps
 from ami_core.recording.metadata import EpisodeMetadata
 from ami_core.recording.schemas import typestore
 from ami_core.recording.writer import EpisodeWriter
+from ami_core.robot import load_robot
 from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.images import View, to_png
-from ami_nodes.arguments import Options
 from support import robot_file
 
 RATE, ROWS, EPOCH = 10, 40, 1_700_000_000
-ROBOT = Options().load_robot()
+ROBOT = load_robot()
 NAMES = (*ROBOT.arm.joints, ROBOT.gripper.joint)
 CAMERA, JOINTS, TOP = "/cam/image_raw", "/joint_states", "observation.images.top"
 

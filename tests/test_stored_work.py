@@ -13,12 +13,12 @@ import yaml
 
 from ami_core.common.errors import AmiError
 from ami_core.common.locks import lock
+from ami_core.episodes.task import load_task
 from ami_core.policy.bundle import Bundle
 from ami_core.recording.metadata import EpisodeMetadata
 from ami_core.recording.reader import read_messages
 from ami_core.recording.rollouts import Rollouts
 from ami_core.sensors.images import to_png
-from ami_nodes.arguments import Options
 from ami_sim.perturbations import Perturbation
 from ami_tools.data.cache import SampleCache, first_episode
 from ami_tools.data.formats import open_datasets
@@ -121,7 +121,7 @@ def test_an_export_to_another_disk_that_is_cut_short_leaves_a_whole_bundle(ami, 
 
 def test_demos_spare_an_episode_that_appears_while_they_run(tmp_path, monkeypatch):
     monkeypatch.setattr(scripted, "on_cores", lambda record, seeds, _: map(record, seeds))
-    recording = scripted.record_demos(SIM, Options().load_task(), range(1), tmp_path, 1, Perturbation(), False)
+    recording = scripted.record_demos(SIM, load_task(), range(1), tmp_path, 1, Perturbation(), False)
     (tmp_path / "episode_00000.mcap").write_text("saved by hand")
     with pytest.raises(AmiError, match="it is kept"):
         list(recording)

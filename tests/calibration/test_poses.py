@@ -6,10 +6,9 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from ami_core.common import poses
-from ami_core.robot import Placement
+from ami_core.robot import Placement, load_robot
 from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.intrinsics import load_lens, save_lens
-from ami_nodes.arguments import Options
 from ami_sim import cell as cell_module
 from ami_sim.tasks.unplug_charger import UnplugCharger
 from ami_sim.world.arm import DRAWN_ONLY, Geom
@@ -44,7 +43,7 @@ def touching(points, tip, turns):
 
 def test_hand_eye_recovers_the_simulators_mount(ami, robot, tmp_path, monkeypatch):
     save_lens(tmp_path / "lens.yaml", load_lens(robot.cameras["wrist"].calibration).rescaled(960, 960))
-    sharp = Options(robot=str(robot_file(tmp_path, cameras__wrist__calibration=tmp_path / "lens.yaml"))).load_robot()
+    sharp = load_robot(robot_file(tmp_path, cameras__wrist__calibration=tmp_path / "lens.yaml"))
     monkeypatch.setattr(cell_module, "scene_for", lambda _: BoardOnTheTable())
     cell, kinematics, rng = cell_module.Cell(sharp, ""), Kinematics(robot.arm), np.random.default_rng(0)
     home, mount = np.array(robot.arm.home), robot.cameras["wrist"].mount.matrix()

@@ -15,7 +15,7 @@ from ami_core.policy.bundle import Bundle
 from ami_core.policy.compatibility import require_compatible
 from ami_core.recording.reader import read_messages
 from ami_core.recording.schemas import typestore
-from ami_nodes.arguments import Options
+from ami_core.robot import load_robot
 from ami_tools.data.formats import open_datasets
 from ami_tools.data.formats.recordings import read_episode
 from ami_tools.data.samples import sample_episode
@@ -99,8 +99,7 @@ def test_umis_real_poses_and_frames_train_a_policy_that_an_arm_accepts(ami, shar
             "arm__tcp__position": [0, 0, 0.235],
         }
         mount = {"cameras__wrist__mount": {"position": [0, -0.086, 0.01535]}}
-        options = Options(robot=str(robot_file(tmp_path, **umi | mount | changes)))
-        require_compatible(bundle, options.load_robot(), options)
+        require_compatible(bundle, load_robot(robot_file(tmp_path, **umi | mount | changes)))
 
     fits(gripper__squeeze=0.01)
     with pytest.raises(AmiError, match=r"gripper\.squeeze"):

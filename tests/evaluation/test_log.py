@@ -5,7 +5,8 @@ import pytest
 from ami_core.common.errors import AmiError
 from ami_core.episodes.trials.log import RESULTS, Log
 from ami_core.episodes.trials.study import Condition, Entrant, Result, Study, Trial, cell_fingerprint
-from ami_nodes.arguments import Options
+from ami_nodes.arguments import LaunchArguments
+from ami_nodes.deployment import Deployment
 
 
 def study_of(policy="a", condition="none"):
@@ -31,9 +32,8 @@ def result_of(seed, note=""):
     ],
 )
 def test_a_shipped_cell_has_the_fingerprint_that_version_0_1_stored(robot, task, released):
-    options = Options(robot=robot, task=task)
-    cell = options.load_robot()
-    assert cell_fingerprint(cell, options.load_task(), options.speed_on(cell)) == released
+    deployment = Deployment(LaunchArguments(robot=robot, task=task))
+    assert cell_fingerprint(deployment.robot, deployment.task, deployment.speed) == released
 
 
 def test_labels_that_version_0_1_respelt_resume_and_other_labels_do_not(tmp_path):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from ami_core.common.errors import AmiError
+from ami_core.robot import load_robot
 from ami_core.robot.joint_states import JointStates, Series
-from ami_nodes.arguments import Options
 from ami_nodes.probes.compliance import check_compliance, check_payload
 from ami_nodes.simulator.parameters import serve_parameters
 from support import ROOT, robot_file
@@ -16,7 +16,7 @@ ABOVE, BELOW = "/compliant_trajectory_controller", "/admittance_controller"
 def load(folder, **changes):
     cell = {"arm__urdf": ROOT / "config/robots/ur5e.urdf", "arm__trajectory_topic": f"{ABOVE}/joint_trajectory"}
     file = robot_file(folder, "ur5e", **cell | {"compliance": {"controller": BELOW}} | changes)
-    return Options(robot=str(file)).load_robot()
+    return load_robot(file)
 
 
 def test_the_doctor_compares_the_controllers_with_the_robot_file(tmp_path, probe):

@@ -16,7 +16,7 @@ from std_msgs.msg import Bool
 
 from ami_core.common.checks import WARNING
 from ami_core.common.errors import AmiError
-from ami_nodes.arguments import Options
+from ami_core.robot import load_robot
 from ami_nodes.probes.camera_meter import CameraMeter, Frame, judge
 from ami_nodes.probes.controllers import controller_states, require_no_manager
 from ami_nodes.probes.driver_settings import check_arm_driver, check_gripper_driver, check_reach
@@ -94,7 +94,7 @@ def test_a_harmful_ur_driver_fails(probe, add_node, monkeypatch, tmp_path, distr
     add_node("scaled_joint_trajectory_controller", {"open_loop_control": open_loop})
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path))
     monkeypatch.setenv("ROS_DISTRO", distro)
-    probe.node.robot = Options(robot="ur5e").load_robot()
+    probe.node.robot = load_robot("ur5e")
     with refused(words):
         assert version in check_arm_driver(probe.node)
 
@@ -104,7 +104,7 @@ def test_a_franka_hand_passes_only_with_the_shipped_tolerance(probe, add_node, s
     ours = yaml.safe_load((ROOT / "config/controllers/franka_hand.yaml").read_text())["franka_gripper"]
     outer = ours["ros__parameters"]["default_grasp_epsilon"]["outer"] if shipped else 0.005
     add_node("franka_gripper", {"default_grasp_epsilon.outer": outer})
-    probe.node.robot = Options(robot="franka").load_robot()
+    probe.node.robot = load_robot("franka")
     with refused(not shipped and "wider than 5 mm"):
         assert "any width" in check_gripper_driver(probe.node, [])
 
@@ -114,7 +114,7 @@ def test_a_franka_hand_passes_only_with_the_shipped_tolerance(probe, add_node, s
 )
 def test_a_robotiq_that_ignores_max_effort_fails(probe, add_node, multiplier, interface, words):
     add_node("robotiq_gripper_controller", {"max_effort_interface": interface})
-    probe.node.robot = Options(robot="ur5e").load_robot()
+    probe.node.robot = load_robot("ur5e")
     with refused(words):
         assert "40 N" in check_gripper_driver(probe.node, ["not XML", ROBOTIQ.format(multiplier)])
 
@@ -146,7 +146,7 @@ def test_the_cost_to_decode_grows_with_the_frames_and_leaves_out_the_wait(tmp_pa
         for seed in range(2):
             noise = np.random.default_rng(seed).integers(0, 255, (side, side, 3), np.uint8)
             cv2.imwrite(str(folder / f"{seed}.jpg"), noise)
-        camera = Options(robot="ur5e").load_robot().camera("wrist").model_copy(update={"source": folder, "rate": 10})
+        camera = load_robot("ur5e").camera("wrist").model_copy(update={"source": folder, "rate": 10})
         meter = CameraMeter(None, camera)
         while len(meter.frames) < 4:
             time.sleep(0.01)

@@ -8,12 +8,12 @@ from rclpy.action import ActionServer
 from sensor_msgs.msg import JointState
 
 from ami_core.common.errors import AmiError
-from ami_nodes.arguments import Options
+from ami_core.robot import load_robot
 from ami_nodes.grippers import goal_for, open_gripper
 
 
 def test_each_kind_of_goal_holds_the_joints_value():
-    robotiq, franka = (Options(robot=name).load_robot().gripper for name in ("ur5e", "franka"))
+    robotiq, franka = (load_robot(name).gripper for name in ("ur5e", "franka"))
     parallel = SimpleNamespace(Goal=lambda: SimpleNamespace(command=JointState()))
     plain = SimpleNamespace(Goal=lambda: SimpleNamespace(command=SimpleNamespace(position=0, max_effort=0)))
     command = goal_for(parallel, robotiq, 0).command
@@ -23,7 +23,7 @@ def test_each_kind_of_goal_holds_the_joints_value():
 
 def test_a_missing_server_is_named(probe):
     with pytest.raises(AmiError, match="gripper_cmd has no server"):
-        open_gripper(probe.node, Options(robot="ur5e").load_robot().gripper).connect()
+        open_gripper(probe.node, load_robot("ur5e").gripper).connect()
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_a_missing_server_is_named(probe):
 )
 def test_goals_reach_the_drivers_action(probe, robot, kind, positions):
     action = getattr(control_msgs.action, kind)
-    settings, received = Options(robot=robot).load_robot().gripper, []
+    settings, received = load_robot(robot).gripper, []
 
     def execute(handle):
         position = handle.request.command.position

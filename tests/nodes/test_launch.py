@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from ami_bringup.cell import CellOptions, arm_controllers, ready_to_run
+from ami_bringup.cell import DriverArguments, arm_controllers, ready_to_run
 from ami_bringup.graph import describe
 from ami_core.common.errors import AmiError
-from ami_nodes.arguments import Options
+from ami_core.robot import load_robot
 from support import ROOT, robot_file
 
 MODULES = [
@@ -234,7 +234,7 @@ def test_a_cell_names_its_missing_packages(cell, tmp_path):
 
 
 def test_a_mock_starts_ready_to_run_and_real_hardware_is_never_taken_for_one():
-    robot = CellOptions(mock=True).load_robot()
+    robot = DriverArguments(mock=True).load_robot()
     root = ElementTree.fromstring(ready_to_run(MOCK, robot))
     assert [float(param.text) for param in root.iter("param")] == [robot.arm.home[2], 0, 1]
     with pytest.raises(AmiError, match="not mock hardware"):
@@ -250,5 +250,5 @@ def test_the_arms_settings_join_the_stock_ones_and_never_open_the_loop():
 
 
 def test_the_mock_robot_is_the_shipped_ur5e_with_another_camera():
-    mock, real = (Options(robot=name).load_robot() for name in ("ur5e_mock", "ur5e"))
+    mock, real = (load_robot(name) for name in ("ur5e_mock", "ur5e"))
     assert mock.model_copy(update={"cameras": real.cameras}) == real

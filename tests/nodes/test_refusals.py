@@ -4,6 +4,7 @@ import pytest
 
 from ami_bringup.graph import describe
 from ami_bringup.supervisor import Supervisor
+from ami_nodes.deployment import Deployment
 from support import ROOT, robot_file
 
 
@@ -58,7 +59,7 @@ def test_a_real_arm_refuses_a_foreign_bundle_until_each_doubt_is_overridden(refu
     assert "trained in simulation" not in refused(f"robot:={file}", "allow:=simulated_bundle")
     graph = describe("unplug_charger", {"robot": str(file), "allow": "simulated_bundle,other_gripper,other_tcp"})
     assert "simulator" not in [process.name for process in graph.processes]
-    assert graph.options.speed_on(graph.options.load_robot()) == 0.3
+    assert Deployment(graph.arguments).speed == 0.3
 
 
 def test_a_real_arm_never_starts_by_itself(refused, tmp_path):

@@ -42,7 +42,7 @@ def test_the_faults_benchmark_reports_the_runs_of_a_graph_that_aborts(monkeypatc
         run = {"fault": saboteur.parameters["fault"], "speed": 0.2, "rest": 0.3, "backed_off": False, "violations": []}
         run |= {"unavoidable_step": 0, "policy": "", "executor": ""}
         miss = run | {"violations": ["jerk"]}
-        (graph.options.report / "simulator.json").write_text(json.dumps({"runs": [run], "misses": [miss]}))
+        (graph.arguments.report / "simulator.json").write_text(json.dumps({"runs": [run], "misses": [miss]}))
         raise AmiError("the simulator node ended early")
 
     monkeypatch.setattr(faults, "run_with", run_once_and_abort)

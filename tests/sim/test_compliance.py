@@ -6,11 +6,15 @@ import yaml
 
 from ami_core.common import poses
 from ami_core.common.errors import AmiError
+from ami_core.common.settings_files import read_yaml
+from ami_core.common.share import config_file
 from ami_core.control.executor import TICK, Executor, State
+from ami_core.control.teleop.controls import Controls
 from ami_core.control.teleop.steering import Steering
+from ami_core.episodes.task import load_task
 from ami_core.episodes.trials.study import cell_fingerprint
+from ami_core.robot import load_robot
 from ami_core.robot.kinematics import Kinematics
-from ami_nodes.arguments import Options
 from ami_sim.cell import STEP, Cell
 from ami_sim.controllers.admittance import AdmittanceController
 from ami_sim.controllers.trajectory import PERIOD
@@ -23,7 +27,7 @@ STIFFNESS = 3000
 
 
 def load(folder, base="sim", **changes):
-    return Options(robot=str(robot_file(folder, base, **{"compliance": dict(SECTION)} | changes))).load_robot()
+    return load_robot(robot_file(folder, base, **{"compliance": dict(SECTION)} | changes))
 
 
 class Run(Lockstep):
@@ -75,12 +79,12 @@ def drive(robot, wrench, seconds, follows=True):
 
 def test_compliance_is_off_unless_the_robot_file_asks():
     for name in ("sim", "ur5e", "franka"):
-        assert Options(robot=name).load_robot().compliance is None
+        assert load_robot(name).compliance is None
 
 
 def test_a_study_does_not_resume_with_other_compliance(tmp_path):
     robots = [load(tmp_path, compliance=None), load(tmp_path), load(tmp_path, compliance__stiffness=2000)]
-    assert len({cell_fingerprint(robot, Options().load_task(), 1.0) for robot in robots}) == 3
+    assert len({cell_fingerprint(robot, load_task(), 1.0) for robot in robots}) == 3
 
 
 @pytest.mark.parametrize(
@@ -218,7 +222,7 @@ def test_moving_off_under_load_does_not_count_the_deflection_twice(tmp_path, how
             executor.jog(np.array([0, 0.01, 0, 0, 0, 0]), cell.time)
         else:
             executor.start(cell.time)
-        controls = Options(input="gamepad").load_controls()[0]
+        controls = read_yaml(config_file("input", "gamepad"), Controls)
         steering = Steering(robot, executor.kinematics, executor.measured, controls, cell.time, robot.gripper.stroke)
         for _ in range(12):
             assert how != "teleoperation" or executor.submit(steering.step(cell.time, np.zeros(6)), cell.time, True)

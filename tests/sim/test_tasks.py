@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from ami_nodes.arguments import Options
+from ami_core.robot import load_robot
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
 from ami_sim.tasks import SCENES
@@ -12,7 +12,7 @@ from ami_sim.tasks import SCENES
 
 @cache
 def cell_of(task):
-    return Cell(Options().load_robot(), task)
+    return Cell(load_robot(), task)
 
 
 def laid_out(task):

@@ -8,9 +8,9 @@ from ami_core.common.errors import WARNED, AmiError
 from ami_core.common.settings_files import read_yaml, write_mapping
 from ami_core.episodes.task import Task
 from ami_core.episodes.trials.plan import TrialPlan
-from ami_core.robot import Camera, Limits, Robot
+from ami_core.robot import Camera, Limits, Robot, load_robot
 from ami_core.sensors.intrinsics import load_lens
-from ami_nodes.arguments import Options
+from ami_nodes.arguments import LaunchArguments
 from ami_tools.training.presets import resolve
 from support import ROOT
 
@@ -127,10 +127,12 @@ def test_set_reads_like_a_file():
 
 
 def test_launch_arguments_read_like_a_file():
-    options = Options.parse({"seed": "010", "delays": "[0.17, .1, 1e-1]", "perturb": "['lighting']", "realign": "on"})
+    options = LaunchArguments.parse(
+        {"seed": "010", "delays": "[0.17, .1, 1e-1]", "perturb": "['lighting']", "realign": "on"}
+    )
     assert (options.seed, options.delays, options.perturb) == (10, (0.17, 0.1, 0.1), ("lighting",))
     assert options.realign is True
-    assert Options.parse({"seed": "1e4"}).seed == 10_000
+    assert LaunchArguments.parse({"seed": "1e4"}).seed == 10_000
 
 
 @pytest.mark.parametrize(
@@ -144,7 +146,7 @@ def test_launch_arguments_read_like_a_file():
 )
 def test_a_bad_launch_argument_is_named(name, text, message):
     with pytest.raises(AmiError, match=message):
-        Options.parse({name: text}).load_robot()
+        load_robot(LaunchArguments.parse({name: text}).robot)
 
 
 def test_nothing_is_written_that_could_not_be_read_again(tmp_path):
@@ -154,6 +156,8 @@ def test_nothing_is_written_that_could_not_be_read_again(tmp_path):
 
 
 def test_launch_arguments_survive_being_text():
-    options = Options.parse({"perturb": "Table_Texture, lighting", "speed": "0.5", "window": "False", "rate": ""})
+    options = LaunchArguments.parse(
+        {"perturb": "Table_Texture, lighting", "speed": "0.5", "window": "False", "rate": ""}
+    )
     assert (options.perturb, options.speed, options.window) == (("lighting", "table_texture"), 0.5, False)
-    assert Options.parse(options.as_text()) == options
+    assert LaunchArguments.parse(options.as_text()) == options

@@ -5,16 +5,16 @@ from hypothesis import strategies as st
 
 from ami_core.common import poses
 from ami_core.common.errors import AmiError
-from ami_core.common.settings_files import validate
+from ami_core.common.settings_files import read_yaml, validate
+from ami_core.common.share import config_file
 from ami_core.control.executor import State
 from ami_core.control.teleop.controls import SILENCE, Controls, Pad
 from ami_core.control.teleop.steering import Steering
 from ami_core.control.tracking import REST_VELOCITY
 from ami_core.recording.gaps import Gaps
-from ami_nodes.arguments import Options
 from support import Rig, line_chunk
 
-GAMEPAD, SPACEMOUSE = (Options(input=name).load_controls()[0] for name in ("gamepad", "spacemouse"))
+GAMEPAD, SPACEMOUSE = (read_yaml(config_file("input", name), Controls) for name in ("gamepad", "spacemouse"))
 HELD = [0] * 9 + [1]
 
 

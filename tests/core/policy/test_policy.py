@@ -20,7 +20,8 @@ from ami_core.policy.runner import PolicyRunner
 from ami_core.policy.spaces import from_actions
 from ami_core.robot.joint_states import StaleData
 from ami_core.robot.kinematics import Kinematics
-from ami_nodes.arguments import Options
+from ami_nodes.arguments import LaunchArguments
+from ami_nodes.deployment import Deployment
 from ami_tools.live.doctor import _policy_checks
 
 
@@ -105,7 +106,9 @@ def test_a_missing_provider_is_an_error_and_auto_says_what_it_chose(shipped, mon
         OnnxPolicy(Bundle.open(shipped), "tensorrt")
     chosen = OnnxPolicy(Bundle.open(shipped), "auto")
     assert chosen.provider == "cpu" and len(fallbacks := chosen.placements[0].fallbacks()) == 2 * listed
-    line = next(row for row in _policy_checks(Options.parse({"bundle": shipped})) if row.name == "provider")
+    line = next(
+        row for row in _policy_checks(Deployment(LaunchArguments.parse({"bundle": shipped}))) if row.name == "provider"
+    )
     assert line.ok and line.detail.startswith("warning: ") == listed and str(chosen.placements[0]) in line.detail
     if listed:
         assert "runs on cpu, because provider 'cuda' cannot run" in fallbacks[1] and fallbacks[1] in line.detail

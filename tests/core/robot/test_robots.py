@@ -4,9 +4,8 @@ import pytest
 from ami_core.common import poses
 from ami_core.common.errors import AmiError
 from ami_core.control.gripper_goals import GripperGoals
-from ami_core.robot import Placement
+from ami_core.robot import Placement, load_robot
 from ami_core.robot.kinematics import Kinematics
-from ami_nodes.arguments import Options
 from support import ROOT, Rig, robot_file
 
 # Universal Robots' standard parameters, as (d, a, alpha), and Franka's modified ones.
@@ -38,7 +37,7 @@ def real_arm(request, shared, tmp_path):
     text = (ROOT / "config" / "robots" / f"{request.param}.yaml").read_text().replace("fr3", "panda")
     urdf = shared / "urdf" / ("ur5e.urdf" if request.param == "ur5e" else "panda.urdf")
     (tmp_path / "robot.yaml").write_text(text.replace("urdf: /robot_description", f"urdf: {urdf}"))
-    return Options(robot=str(tmp_path / "robot.yaml")).load_robot()
+    return load_robot(tmp_path / "robot.yaml")
 
 
 def test_forward_kinematics_agrees_with_the_makers_parameters(real_arm):
@@ -93,22 +92,22 @@ def test_the_frankas_fingers_close_along_the_tcps_x_axis(real_arm):
 )
 def test_a_mistake_in_a_robot_file_is_named(tmp_path, changes, message):
     with pytest.raises(AmiError, match=message):
-        Kinematics(Options(robot=str(robot_file(tmp_path, **changes))).load_robot().arm)
+        Kinematics(load_robot(robot_file(tmp_path, **changes)).arm)
 
 
 def test_an_action_gets_only_changes_past_the_deadband():
-    goals = GripperGoals(Options(robot="ur5e").load_robot().gripper)
+    goals = GripperGoals(load_robot("ur5e").gripper)
     assert [goals.next(width) for width in (0.085, 0.084, 0.0835, 0.082, 0.082)] == [0.085, None, None, 0.082, None]
     goals.forget()
     assert goals.next(0.082) == 0.082
 
 
 def test_a_binary_gripper_gets_events_and_does_not_chatter():
-    goals = GripperGoals(Options(robot="franka").load_robot().gripper)
+    goals = GripperGoals(load_robot("franka").gripper)
     sent = [goals.next(width) for width in (0.078, 0.06, 0.04, 0.05, 0.03, 0.06, 0.07, 0.078)]
     assert sent == [0.078, None, 0.0, None, None, None, 0.078, None]
 
 
 def test_a_choice_in_capitals_and_a_quoted_version_read_like_plain_ones(tmp_path):
-    robot = Options(robot=str(robot_file(tmp_path, discovery="Subnet", format_version="1"))).load_robot()
+    robot = load_robot(robot_file(tmp_path, discovery="Subnet", format_version="1"))
     assert (robot.discovery, robot.format_version) == ("subnet", 1)

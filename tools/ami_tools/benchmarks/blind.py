@@ -4,10 +4,10 @@ import numpy as np
 
 from ami_core.common.errors import AmiError
 from ami_core.control.executor import State
-from ami_core.episodes.task import FIRST_REPORTING_SEED
+from ami_core.episodes.task import FIRST_REPORTING_SEED, load_task
 from ami_core.policy.onnx_policy import Observation, OnnxPolicy
 from ami_core.policy.spaces import Motion
-from ami_nodes.arguments import Options
+from ami_core.robot import load_robot
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
 from ami_tools.common.progress import track
@@ -18,9 +18,9 @@ def bench_blind(network: OnnxPolicy, episodes: int) -> int:
     bundle = network.bundle
     if bundle.spaces.cameras or bundle.spaces.raw:
         raise AmiError(f"{bundle.folder} is not a blind policy. Train one on 'ami demos', with --set 'cameras=[]'.")
-    options = Options.parse({"task": bundle.contract.provenance.task})
-    task = options.load_task()
-    cell, seeds = Cell(options.load_robot(), task.scene), range(FIRST_REPORTING_SEED, FIRST_REPORTING_SEED + episodes)
+    task = load_task(bundle.contract.provenance.task)
+    cell = Cell(task.applied_to(load_robot()), task.scene)
+    seeds = range(FIRST_REPORTING_SEED, FIRST_REPORTING_SEED + episodes)
     return sum(
         _run_episode(Lockstep(cell, seed), network, task.time_limit) for seed in track(seeds, "Episodes", episodes)
     )

@@ -8,8 +8,7 @@ from ami_core.common import poses
 from ami_core.control.chunks import Chunk
 from ami_core.control.executor import State
 from ami_core.episodes.task import FIRST_REPORTING_SEED
-from ami_core.robot import Compliance, Robot
-from ami_nodes.arguments import Options
+from ami_core.robot import Compliance, Robot, load_robot
 from ami_sim.cell import STEP, Cell
 from ami_sim.lockstep import Lockstep
 from ami_sim.tasks.expert import POINTING_DOWN
@@ -24,7 +23,7 @@ CHUNK_RATE, CHUNK_STEPS = 10, 8
 
 def bench_contact() -> dict[str, dict[str, Any]]:
     """The same press by the simulator's arm as it is shipped, and with the default compliance."""
-    rigid = Options().load_robot()
+    rigid = load_robot()
     compliant = rigid.model_copy(update={"compliance": Compliance(controller="/admittance_controller")})
     return {"rigid": press(rigid, FIRST_REPORTING_SEED), "compliant": press(compliant, FIRST_REPORTING_SEED)}
 

@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ami_nodes.arguments import Options
+from ami_core.episodes.task import load_task
+from ami_core.robot import load_robot
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
 from ami_tools.common.progress import track
@@ -12,7 +13,7 @@ from ami_tools.common.timing import megabytes, processor, spread
 
 
 def bench_executor(episodes: int) -> dict[str, Any]:
-    robot, task = Options().load_robot(), Options().load_task()
+    robot, task = load_robot(), load_task()
     cell = Cell(robot, task.scene)
     times: dict[str, list[float]] = {"submit": [], "tick": []}
     for seed in track(range(1 + episodes), "Driving", 1 + episodes):

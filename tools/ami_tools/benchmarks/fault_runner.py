@@ -13,7 +13,7 @@ from ami_tools.live.run import catching_signals, require_clean_end
 
 def run_with(graph: Graph, killer: Process) -> dict[str, Any]:
     """The killer's figures. It replaces any node of its name, and finds the others' ids in the report folder."""
-    folder = graph.options.report
+    folder = graph.arguments.report
     assert folder is not None
     victims = [replace(process, essential=False) for process in graph.processes if process.name != killer.name]
     with catching_signals() as signals, Supervisor(replace(graph, processes=(*victims, killer))) as supervisor:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ami_bringup.graph import Graph, Process, describe
 from ami_core.common.errors import AmiError, UnknownName
+from ami_core.robot import load_robot
 from ami_sim.faults.catalogue import BAD_CHUNKS, FAULTS, ends_graph
 from ami_tools.benchmarks.fault_runner import run_with
 
@@ -35,7 +36,7 @@ def bench_faults(faults: Sequence[str], runs: int, sequences: int, seed: int) ->
                     aborted[part] = str(error)
             if sequences:
                 part = "sequences"
-                played = _play(graph, sequences, seed)
+                played = _play(sequences, seed)
         except KeyboardInterrupt:
             aborted[part] = INTERRUPTED
     rows = [row for fault in faults if (row := _row(fault, episodes))]
@@ -73,10 +74,10 @@ def table(result: dict[str, Any]) -> str:
 
 
 def _inject(graph: Graph, fault: str, runs: int, into: Episodes) -> None:
-    assert graph.options.report is not None
-    figures = graph.options.report / "simulator.json"
+    assert graph.arguments.report is not None
+    figures = graph.arguments.report / "simulator.json"
     for count in [1] * runs if ends_graph(fault) else [runs] * bool(runs):
-        seed = graph.options.seed + sum(map(len, into.values()))
+        seed = graph.arguments.seed + sum(map(len, into.values()))
         parameters = {"fault": fault, "episodes": str(count), "seed": str(seed)}
         try:
             run_with(_cast(graph, fault), Process("simulator", "ami_nodes.simulator.fault_injector", parameters))
@@ -102,10 +103,10 @@ def _collect(figures: Path, into: Episodes) -> None:
         figures.unlink()
 
 
-def _play(graph: Graph, sequences: int, seed: int) -> dict[str, Any]:
+def _play(sequences: int, seed: int) -> dict[str, Any]:
     from ami_sim.faults.sequences import play
 
-    findings = play(graph.options.load_robot(), sequences, seed)
+    findings = play(load_robot(), sequences, seed)
     return vars(findings) | {"seed": seed}
 
 

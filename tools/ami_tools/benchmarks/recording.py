@@ -10,8 +10,8 @@ from ami_bringup.graph import Process, describe
 from ami_core.common.errors import AmiError
 from ami_core.common.settings_files import parse_yaml, write_mapping
 from ami_core.common.share import config_file
+from ami_core.robot import load_robot
 from ami_core.sensors.intrinsics import load_lens, save_lens
-from ami_nodes.arguments import Options
 from ami_tools.benchmarks.fault_runner import run_with
 from ami_tools.common.progress import track
 from ami_tools.data.episode import Episode
@@ -68,7 +68,7 @@ def _lost_frames(episode: Episode, seconds: float) -> int:
 def _cell(folder: Path) -> dict[str, str]:
     """The simulated cell, with two cameras."""
     cell, _ = parse_yaml(config_file("robot", "sim"))
-    save_lens(folder / "lens.yaml", load_lens(Options().load_robot().cameras["wrist"].calibration).rescaled(SIDE, SIDE))
+    save_lens(folder / "lens.yaml", load_lens(load_robot().cameras["wrist"].calibration).rescaled(SIDE, SIDE))
     camera = cell["cameras"]["wrist"] | {"calibration": "lens.yaml", "rate": RATE}
     cell["cameras"] = {name: camera | {"topic": f"/simulator/{name}/image_raw"} for name in CAMERAS}
     cell["cameras"]["second"]["mount"] = {"position": [0, 0.075, 0.055], "quaternion": [0.130526, 0, 0, 0.991445]}

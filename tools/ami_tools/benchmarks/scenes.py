@@ -11,9 +11,9 @@ import numpy as np
 
 from ami_core.common.errors import AmiError
 from ami_core.common.outputs import replacing
-from ami_core.episodes.task import CONDITIONS, FIRST_REPORTING_SEED, Task
+from ami_core.episodes.task import CONDITIONS, FIRST_REPORTING_SEED, Task, load_task
+from ami_core.robot import load_robot
 from ami_core.sensors.images import to_jpeg
-from ami_nodes.arguments import Options
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
 from ami_sim.perturbations import Perturbation
@@ -75,7 +75,7 @@ def contact_sheet(path: Path) -> None:
 
 
 def _tile(cell: Cell, task: Task, condition: str, level: str, seed: int) -> np.ndarray:
-    cell.perturbation = Perturbation.of(Options.parse({"perturb": condition, "level": level}))
+    cell.perturbation = Perturbation.parse(condition, level)
     cell.reset(seed)
     image = cv2.resize(cell.render(task.cameras[0]), (TILE, TILE), interpolation=cv2.INTER_AREA)
     tile = np.pad(image, ((16, 2), (1, 1), (0, 0)), constant_values=255)
@@ -99,14 +99,14 @@ def _masks(cell: Cell, camera: str) -> list[np.ndarray]:
 
 @cache
 def _cell(task: str) -> tuple[Cell, Task]:
-    options = Options(task=task)
-    return Cell(options.load_robot(), task), options.load_task()
+    loaded = load_task(task)
+    return Cell(loaded.applied_to(load_robot()), loaded.scene), loaded
 
 
 def _examine(job: tuple[str, str, int, bool, bool]) -> tuple[bool, bool]:
     name, condition, seed, solve, view = job
     cell, task = _cell(name)
-    cell.perturbation = Perturbation.of(Options.parse({"perturb": condition}))
+    cell.perturbation = Perturbation.parse(condition)
     run = Lockstep(cell, seed)
     visible = view and is_visible(cell, task.cameras[0])
     return solve and any(cell.succeeded for _ in run.demonstrate(task.time_limit)), visible

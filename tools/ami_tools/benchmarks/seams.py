@@ -1,22 +1,23 @@
 """`ami bench seams`: what slow inference does to a policy, with its committed prefix and without."""
 
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ami_core.episodes.task import load_task
 from ami_core.episodes.trials.study import Trial
-from ami_nodes.arguments import Options
 from ami_tools.common.progress import track
 from ami_tools.common.workers import on_cores
-from ami_tools.evaluation.trials.runner import play, prepare
+from ami_tools.evaluation.trials.runner import Setup, play, prepare
 from ami_tools.evaluation.trials.statistics import wilson
 from ami_tools.evaluation.trials.suite import Suite
 
 
-def bench_seams(options: Options, suite: Suite, delay: float, workers: int) -> list[dict[str, Any]]:
+def bench_seams(task: str, bundle: Path | None, suite: Suite, delay: float, workers: int) -> list[dict[str, Any]]:
     """Each seed takes the next of the suite's conditions."""
-    study, job = prepare([options.bundle_folder()], suite, options)
+    study, job = prepare([load_task(task).bundle_folder(bundle)], suite, Setup(task))
     trials = [Trial(policy=0, condition=seed % len(study.conditions), seed=seed) for seed in study.seeds]
     rows = []
     for added, seamless in ((0, True), (delay, True), (delay, False)):

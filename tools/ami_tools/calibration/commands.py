@@ -14,7 +14,8 @@ from ami_core.robot.captures import POSES, Stops
 from ami_core.sensors.images import to_png
 from ami_core.sensors.intrinsics import save_lens
 from ami_core.sensors.sources.playback import read_frames, read_image
-from ami_nodes.arguments import Options
+from ami_nodes.arguments import LaunchArguments
+from ami_nodes.deployment import Deployment
 from ami_tools.calibration.board import Board
 from ami_tools.calibration.fisheye import calibrate_fisheye
 from ami_tools.calibration.hand_eye import calibrate_hand_eye
@@ -31,13 +32,13 @@ VIDEO_RATE = 3
 Report = tuple[dict[str, Any], str]
 
 
-def capture(kind: str, options: Options, out: Path | None, camera: str = "", seconds: float = 0) -> Path:
+def capture(kind: str, arguments: LaunchArguments, out: Path | None, camera: str = "", seconds: float = 0) -> Path:
     """Collect from the live robot into a new folder: images for `seconds`, or a pose at each Enter."""
     folder = new_capture_folder(kind, out)
     say(f"Capturing into {folder}" + (f" for {seconds:g} s." if seconds else "."))
     parameters = {"folder": str(folder), "camera": camera, "seconds": str(seconds)}
     try:
-        run_probe(options, Process("capture", "ami_nodes.probes.capture", parameters, interactive=True))
+        run_probe(arguments, Process("capture", "ami_nodes.probes.capture", parameters, interactive=True))
     finally:
         if not any(folder.iterdir()):
             folder.rmdir()
@@ -101,9 +102,9 @@ def table(folder: Path, robot: Robot) -> Measurement:
     return Measurement(kind="table", robot_file=lines, quality={"worst_miss_mm": 1000 * miss})
 
 
-def latency(options: Options) -> Measurement:
-    cameras = list(options.load_robot().cameras)
-    found = fit_latencies(run_probe(options, Process("latency", "ami_nodes.probes.latency"), moves=True), cameras)
+def latency(arguments: LaunchArguments) -> Measurement:
+    cameras = list(Deployment(arguments).robot.cameras)
+    found = fit_latencies(run_probe(arguments, Process("latency", "ami_nodes.probes.latency"), moves=True), cameras)
     lines: dict[str, Any] = {part: {"latency": found[part][0]} for part in ("arm", "gripper")}
     lines["cameras"] = {name: {"latency": found[f"camera/{name}"][0]} for name in cameras}
     quality = {f"{part} explained": share for part, (_, share) in found.items()}

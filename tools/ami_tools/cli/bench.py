@@ -68,10 +68,9 @@ def trials(
     Example: ami bench trials --episodes 10
     """
     require_runtime()
-    from ami_nodes.arguments import Options
     from ami_tools.benchmarks.trials import bench_trials
 
-    result = bench_trials(Options.parse({"task": task, "bundle": bundle or "", "provider": "cpu"}), episodes)
+    result = bench_trials(task, bundle, episodes)
     summary = "One worker: {real_time_factor:.1f}× real time. Two are {two_workers:.2f}× as fast as one."
     report(result, summary.format(**result), as_json)
 

@@ -12,7 +12,7 @@ from ami_core.common.errors import AmiError
 from ami_tools.cli.common import AsJson, report, require_ros, require_runtime
 
 if TYPE_CHECKING:
-    from ami_nodes.arguments import Options
+    from ami_nodes.arguments import LaunchArguments
     from ami_tools.calibration.results import Measurement
 
 app = Typer(
@@ -132,14 +132,15 @@ def hand_eye(
     Example: ami calibrate hand-eye --robot my_cell.yaml --board 10x7 --square 0.025
     """
     require_runtime()
+    from ami_core.robot import load_robot
     from ami_tools.calibration import commands
     from ami_tools.calibration.board import Board
 
-    target, options = Board.parse(board, square, charuco, marker), _options(robot, live=not saved)
-    cell = options.load_robot()
+    target, arguments = Board.parse(board, square, charuco, marker), _arguments(robot, live=not saved)
+    cell = load_robot(robot)
     name = commands.camera_name(cell, camera)
     _measure(
-        lambda: commands.hand_eye(saved or commands.capture("hand_eye", options, out, name), cell, name, target),
+        lambda: commands.hand_eye(saved or commands.capture("hand_eye", arguments, out, name), cell, name, target),
         out,
         overwrite,
         as_json,
@@ -155,11 +156,12 @@ def tcp(
     Example: ami calibrate tcp --robot my_cell.yaml
     """
     require_runtime()
+    from ami_core.robot import load_robot
     from ami_tools.calibration import commands
 
-    options = _options(robot, live=not saved)
+    arguments = _arguments(robot, live=not saved)
     _measure(
-        lambda: commands.tcp(saved or commands.capture("tcp", options, out), options.load_robot()),
+        lambda: commands.tcp(saved or commands.capture("tcp", arguments, out), load_robot(robot)),
         out,
         overwrite,
         as_json,
@@ -175,11 +177,12 @@ def table(
     Example: ami calibrate table --robot my_cell.yaml
     """
     require_runtime()
+    from ami_core.robot import load_robot
     from ami_tools.calibration import commands
 
-    options = _options(robot, live=not saved)
+    arguments = _arguments(robot, live=not saved)
     _measure(
-        lambda: commands.table(saved or commands.capture("table", options, out), options.load_robot()),
+        lambda: commands.table(saved or commands.capture("table", arguments, out), load_robot(robot)),
         out,
         overwrite,
         as_json,
@@ -202,12 +205,12 @@ def latency(
     require_runtime()
     from ami_tools.calibration import commands
 
-    options = _options(robot, live=True, delays=delays, compensate="false")
+    arguments = _arguments(robot, live=True, delays=delays, compensate="false")
 
     def measure() -> "Measurement":
         if not yes:
             _ask_before_moving()
-        return commands.latency(options)
+        return commands.latency(arguments)
 
     _measure(measure, out, overwrite, as_json)
 
@@ -242,23 +245,25 @@ def _ask_before_moving() -> None:
         raise AmiError("nothing was moved. Answer y, or add --yes.")
 
 
-def _options(robot: str, live: bool, **more: str) -> "Options":
-    from ami_nodes.arguments import Options
+def _arguments(robot: str, live: bool, **more: str) -> "LaunchArguments":
+    from ami_core.robot import load_robot
+    from ami_nodes.arguments import LaunchArguments
 
     if live:
         require_ros()
-    options = Options.parse({"robot": robot} | more)
-    options.load_robot()
-    return options
+    arguments = LaunchArguments.parse({"robot": robot} | more)
+    load_robot(robot)
+    return arguments
 
 
 def _live_photos(kind: str, robot: str | None, camera: str | None, seconds: float, out: Path) -> Path:
+    from ami_core.robot import load_robot
     from ami_tools.calibration import commands
 
     if robot is None:
         raise AmiError("give a folder of photos or a video, or --robot to capture from its camera.")
-    options = _options(robot, live=True)
-    return commands.capture(kind, options, out, commands.camera_name(options.load_robot(), camera), seconds)
+    arguments = _arguments(robot, live=True)
+    return commands.capture(kind, arguments, out, commands.camera_name(load_robot(robot), camera), seconds)
 
 
 def _measure(measure: Callable[[], "Measurement"], out: Path | None, overwrite: bool, as_json: bool) -> None:

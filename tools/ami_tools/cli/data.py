@@ -50,13 +50,13 @@ def check(
     Example: ami data check runs/demos --robot my_cell.yaml
     """
     require_runtime()
-    from ami_nodes.arguments import Options
+    from ami_core.robot import load_robot
     from ami_tools.data.census import describe_census, take_census
     from ami_tools.data.check import Checker
     from ami_tools.data.findings import condensed
     from ami_tools.data.formats import open_datasets
 
-    checker = Checker(Options(robot=robot).load_robot() if robot else None)
+    checker = Checker(load_robot(robot) if robot else None)
     datasets = open_datasets([path], map_file, quiet=True)
     census = take_census(datasets, checker.add)
     problems = checker.problems(census["missing"], datasets)

@@ -26,14 +26,13 @@ def demos(
     """
     require_runtime()
     from ami_core.common.share import config_file
-    from ami_nodes.arguments import Options
+    from ami_core.episodes.task import load_task
     from ami_sim.perturbations import Perturbation
     from ami_tools.common.progress import track
     from ami_tools.evaluation.demonstrations import record_demos
 
-    options = Options.parse({"task": task, "perturb": perturb, "level": level})
-    seeds, perturbation = range(seed, seed + episodes), Perturbation.of(options)
-    recording = record_demos(config_file("robot", robot), options.load_task(), seeds, out, workers, perturbation, depth)
+    seeds, perturbation = range(seed, seed + episodes), Perturbation.parse(perturb, level)
+    recording = record_demos(config_file("robot", robot), load_task(task), seeds, out, workers, perturbation, depth)
     done = list(track(recording, "Recording", episodes))
     frames, successes = sum(demo.frames for demo in done), sum(demo.succeeded for demo in done)
     result = {"episodes": len(done), "frames": frames, "successes": successes}

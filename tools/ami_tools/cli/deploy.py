@@ -22,12 +22,15 @@ def run(
     """
     require_runtime()
     from ami_bringup.graph import defaults
-    from ami_nodes.arguments import Options
+    from ami_nodes.arguments import LaunchArguments
     from ami_tools.live.run import parse_arguments, run_graph
 
     if show_args:
         values = defaults(graph)
-        lines = [f"{f'{name}:={value}':24} {Options.model_fields[name].description}" for name, value in values.items()]
+        lines = [
+            f"{f'{name}:={value}':24} {LaunchArguments.model_fields[name].description}"
+            for name, value in values.items()
+        ]
         report(values, "\n".join(lines), as_json)
         return
     require_extra("demo", "rclpy")
@@ -67,10 +70,10 @@ def replay(
     require_runtime()
     from ami_core.policy.bundle import Bundle
     from ami_core.policy.onnx_policy import OnnxPolicy
-    from ami_nodes.arguments import Options
+    from ami_core.robot import load_robot
     from ami_tools.evaluation.replay import Replay
 
-    done = Replay(OnnxPolicy(Bundle.open(bundle), provider), Options(robot=robot).load_robot(), seed)
+    done = Replay(OnnxPolicy(Bundle.open(bundle), provider), load_robot(robot), seed)
     done.run(source, map_file)
     result: dict[str, Any] = {
         "chunks": done.chunks,
@@ -113,11 +116,11 @@ def doctor(
     Example: ami doctor robot:=my_cell.yaml bundle:=runs/my_bundle
     """
     require_runtime()
-    from ami_nodes.arguments import Options
+    from ami_nodes.arguments import LaunchArguments
     from ami_tools.live.doctor import examine
     from ami_tools.live.run import parse_arguments
 
-    checks = list(examine(Options.parse(parse_arguments(arguments or []))))
+    checks = list(examine(LaunchArguments.parse(parse_arguments(arguments or []))))
     marks = ["FAIL" if not ok else "WARN" if detail.startswith(WARNING) else "ok" for _, ok, detail in checks]
     lines = [f"{mark:6}{c.name:18} {c.detail.removeprefix(WARNING)}" for mark, c in zip(marks, checks, strict=True)]
     report({"checks": [check._asdict() for check in checks]}, "\n".join(lines), as_json)

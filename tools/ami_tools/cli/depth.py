@@ -81,8 +81,8 @@ def evaluate(
     Example: ami depth eval models/depth_student --data my_pairs
     """
     require_runtime()
+    from ami_core.episodes.task import load_task
     from ami_core.policy.depth_model import DepthBundle, DepthModel
-    from ami_nodes.arguments import Options
     from ami_tools.common.progress import track
     from ami_tools.data.rgbd import no_frames, read_groups
     from ami_tools.evaluation import depth_errors
@@ -96,7 +96,7 @@ def evaluate(
             raise no_frames([path])
         sets[str(path)] = frames
     if episodes:
-        lights = depth_errors.simulated(Options.parse({"task": task}), episodes, size)
+        lights = depth_errors.simulated(load_task(task), episodes, size)
         sets = dict(track(lights, "Rendering", len(depth_errors.LIGHTS))) | sets
     rows = [
         {"model": model, "condition": name, "frames": len(frames), **errors._asdict()}

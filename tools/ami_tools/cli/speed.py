@@ -148,12 +148,10 @@ def seams(
     """
     require_runtime()
     from ami_core.common.settings_files import validate
-    from ami_nodes.arguments import Options
     from ami_tools.benchmarks.seams import bench_seams
     from ami_tools.evaluation.trials.suite import Suite
 
-    options = Options.parse({"task": task, "bundle": bundle or "", "provider": "cpu"})
     suite = validate(Suite, {"factors": factors, "episodes": episodes, "seed": seed}, "the options")
-    rows = bench_seams(options, suite, delay, workers)
+    rows = bench_seams(task, bundle, suite, delay, workers)
     line = "{delay:g} s added, prefix {prefix!s:5}: {successes} of {episodes} succeeded, mean jump {jump_mm:.2f} mm"
     report({"runs": rows}, "\n".join(line.format(**row) for row in rows), as_json)

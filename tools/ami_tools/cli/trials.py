@@ -42,9 +42,8 @@ def run(
     if ray_address:
         require_extra("ray", "ray")
     from ami_core.common.settings_files import read_yaml, validate
-    from ami_nodes.arguments import Options
     from ami_tools.evaluation.trials.findings import tabulate
-    from ami_tools.evaluation.trials.runner import prepare, run_trials
+    from ami_tools.evaluation.trials.runner import Setup, prepare, run_trials
     from ami_tools.evaluation.trials.suite import Suite
     from ami_tools.evaluation.trials.text import rates, to_columns
 
@@ -55,8 +54,7 @@ def run(
     chosen = validate(Suite, dict(written) | {k: v for k, v in given.items() if v is not None}, "the options")
     if not chosen.task:
         raise AmiError("give --task, such as --task unplug_charger.")
-    options = Options.parse({"task": chosen.task, "robot": robot, "provider": provider, "realign": realign})
-    study, job = prepare(bundles, chosen, options)
+    study, job = prepare(bundles, chosen, Setup(chosen.task, robot, provider.strip().lower(), realign))
     with tempfile.TemporaryDirectory(prefix="ami-trials-") as scratch:
         log, speed = run_trials(study, job, out or Path(scratch), workers, ray_address)
         (table,) = tabulate([log])

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ami_core.episodes.task import FIRST_REPORTING_SEED
+from ami_core.episodes.task import FIRST_REPORTING_SEED, Task
 from ami_core.policy.depth_model import DepthModel
+from ami_core.robot import load_robot
 from ami_core.sensors.images import View
-from ami_nodes.arguments import Options
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
 from ami_sim.perturbations import Perturbation
@@ -58,10 +58,9 @@ def score(models: dict[str, DepthModel], frames: Sequence[Rgbd]) -> dict[str, Er
     }
 
 
-def simulated(options: Options, episodes: int, size: int) -> Iterator[tuple[str, list[Rgbd]]]:
+def simulated(task: Task, episodes: int, size: int) -> Iterator[tuple[str, list[Rgbd]]]:
     """The same views of the expert's episodes, on seeds that no training saw, in each light."""
-    task = options.load_task()
-    cell, camera = Cell(options.load_robot(), task.scene), task.cameras[0]
+    cell, camera = Cell(task.applied_to(load_robot()), task.scene), task.cameras[0]
     view = View(lens=cell.cameras[camera].lens, mask=cell.robot.camera(camera).load_mask()).at_size(size, size)
     for name, perturbation in LIGHTS.items():
         cell.perturbation, frames = perturbation, []

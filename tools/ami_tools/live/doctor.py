@@ -12,30 +12,31 @@ import onnxruntime
 from ami_bringup.graph import Process
 from ami_core.common.checks import WARNING, Check, check
 from ami_core.common.errors import AmiError
-from ami_core.policy.bundle import Bundle
-from ami_core.policy.compatibility import require_compatible
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.placement import Placement
-from ami_nodes.arguments import Options
+from ami_core.robot import Robot
+from ami_nodes.arguments import LaunchArguments
+from ami_nodes.deployment import Deployment
 from ami_tools.live.run import run_probe
 
 TIMED_RUNS = 20
 
 
-def examine(options: Options) -> Iterator[Check]:
+def examine(arguments: LaunchArguments) -> Iterator[Check]:
     """A check that others depend on ends the list when it fails."""
     ros, runtime = check("ROS", _ros), check("ONNX Runtime", _runtime)
     yield from (ros, runtime)
-    yield (robot_file := check("robot file", lambda: f"{options.robot}: {len(options.load_robot().arm.joints)} joints"))
+    deployment = Deployment(arguments)
+    yield (robot_file := check("robot file", lambda: f"{arguments.robot}: {len(deployment.robot.arm.joints)} joints"))
     if not robot_file.ok:
         return
-    yield (calibration := check("calibration", lambda: _calibration(options)))
-    yield from _policy_checks(options)
+    yield (calibration := check("calibration", lambda: _calibration(deployment.robot)))
+    yield from _policy_checks(deployment)
     if ros.ok and calibration.ok:
         try:
             yield from (
-                Check(**row) for row in run_probe(options, Process("doctor", "ami_nodes.probes.doctor"))["checks"]
+                Check(**row) for row in run_probe(arguments, Process("doctor", "ami_nodes.probes.doctor"))["checks"]
             )
         except AmiError as error:
             yield Check("live checks", False, str(error))
@@ -55,8 +56,7 @@ def _runtime() -> str:
     return f"{onnxruntime.__version__}, built with {', '.join(onnxruntime.get_available_providers())}"
 
 
-def _calibration(options: Options) -> str:
-    robot = options.load_robot()
+def _calibration(robot: Robot) -> str:
     for name, camera in robot.cameras.items():
         camera.lens_for(*camera.frame_size())
         camera.load_mask()
@@ -73,13 +73,13 @@ def _placed(provider: str, placements: list[Placement]) -> str:
     return f"{WARNING}{found}. {' '.join(fallbacks)}" if fallbacks else found
 
 
-def _policy_checks(options: Options) -> Iterator[Check]:
-    bundle = cache(lambda: Bundle.open(options.bundle_folder()))
-    network = cache(lambda: OnnxPolicy(bundle(), options.provider))
-    depth_model = cache(lambda: DepthModel.of(bundle(), options.provider))
+def _policy_checks(deployment: Deployment) -> Iterator[Check]:
+    arguments, bundle = deployment.arguments, cache(lambda: deployment.bundles[0])
+    network = cache(lambda: OnnxPolicy(bundle(), arguments.provider))
+    depth_model = cache(lambda: DepthModel.of(bundle(), arguments.provider))
 
     def fits() -> str:
-        require_compatible(bundle(), options.load_robot(), options)
+        deployment.require_compatible_bundles()
         return "its cameras, gripper and TCP suit this robot"
 
     def loads() -> str:

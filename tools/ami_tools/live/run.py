@@ -11,7 +11,7 @@ from typing import Any
 from ami_bringup.graph import Process, describe, describe_probe, failure
 from ami_bringup.supervisor import Supervisor
 from ami_core.common.errors import AmiError, warn
-from ami_nodes.arguments import Options
+from ami_nodes.arguments import LaunchArguments
 from ami_tools.common.progress import say
 
 INTERRUPTED = 130
@@ -33,8 +33,8 @@ def run_graph(name: str, arguments: dict[str, str]) -> tuple[int, dict[str, Any]
     """The exit status and the run's figures."""
     with tempfile.TemporaryDirectory(prefix="ami-run-") as scratch, catching_signals() as signals:
         graph = describe(name.removesuffix(".launch.py"), arguments | {"report": arguments.get("report") or scratch})
-        assert graph.options.report is not None
-        files = [graph.options.report / f"{process.name}.json" for process in graph.processes]
+        assert graph.arguments.report is not None
+        files = [graph.arguments.report / f"{process.name}.json" for process in graph.processes]
         for stale in files:
             stale.unlink(missing_ok=True)
         say(graph.whereabouts())
@@ -44,10 +44,11 @@ def run_graph(name: str, arguments: dict[str, str]) -> tuple[int, dict[str, Any]
         return _status(ended), figures | {"latency_ms": {"p50": None, "p99": None}} | merged(files)
 
 
-def run_probe(options: Options, probe: Process, moves: bool = False) -> dict[str, Any]:
+def run_probe(arguments: LaunchArguments, probe: Process, moves: bool = False) -> dict[str, Any]:
     """Run a probe node to its end, and return its figures."""
     with tempfile.TemporaryDirectory(prefix="ami-probe-") as scratch, catching_signals() as signals:
-        graph = describe_probe(options.model_copy(update={"report": Path(scratch), "log_level": "error"}), probe, moves)
+        quiet = arguments.model_copy(update={"report": Path(scratch), "log_level": "error"})
+        graph = describe_probe(quiet, probe, moves)
         with Supervisor(graph) as supervisor:
             ended = supervisor.wait(interrupted=lambda: bool(signals))
         require_clean_end(ended, probe.name)

@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 import yaml
 from pydantic import Field
 
-from ami_core.common.errors import AmiError, UnknownName
-from ami_core.common.settings_files import LocalPath, Strict, validate
+from ami_core.common.errors import AmiError
+from ami_core.common.settings_files import LocalPath
 from ami_core.common.share import share
-from ami_core.robot import Robot
-from ami_nodes.arguments import Options
+from ami_core.robot import Robot, load_robot
+from ami_nodes.arguments import Arguments
 from ami_nodes.discovery import is_humble
 from ami_nodes.probes.driver_settings import ROBOTIQ_MAX_FORCE
 
@@ -20,7 +20,7 @@ ROBOTIQ_JOINT = "robotiq_85_left_knuckle_joint"
 LOOPBACK = "127.0.0.1"
 
 
-class CellOptions(Strict):
+class DriverArguments(Arguments):
     mock: bool = Field(False, description="Use mock hardware and a mock camera: no device is opened.")
     robot: str = Field("", description="The robot file, for grip and compliance. By default ur5e, or ur5e_mock.")
     robot_ip: str = Field("", pattern=r"^[\w.:-]*$", description="The arm's address.")
@@ -30,15 +30,9 @@ class CellOptions(Strict):
     frames: LocalPath | None = Field(None, description="Mock: a folder of images or a video for the camera to play.")
 
     @classmethod
-    def defaults(cls) -> dict[str, str]:
-        return {name: "false" if value is False else str(value or "") for name, value in cls()}
-
-    @classmethod
-    def parse(cls, given: Mapping[str, str]) -> "CellOptions":
-        """From the launch arguments' text. Everything is checked before a driver starts."""
-        for name in given.keys() - cls.model_fields.keys():
-            raise UnknownName("launch argument", name, cls.model_fields)
-        cell = validate(cls, {name: text for name, text in given.items() if text}, "launch arguments")
+    def parse(cls, given: Mapping[str, str]) -> "DriverArguments":
+        """Everything is checked before a driver starts."""
+        cell = super().parse(given)
         if not cell.mock and not cell.robot_ip:
             raise AmiError("give the arm's address as robot_ip:=ADDRESS, or rehearse with mock:=true.")
         if not cell.mock and cell.frames:
@@ -51,11 +45,12 @@ class CellOptions(Strict):
             raise AmiError(f"{cell.robot} is not a UR arm with a Robotiq 2F-85. Start from config/robots/ur5e.yaml.")
         return cell
 
-    def node_options(self) -> Options:
-        return Options(robot=self.robot or ("ur5e_mock" if self.mock else "ur5e"))
+    @property
+    def robot_name(self) -> str:
+        return self.robot or ("ur5e_mock" if self.mock else "ur5e")
 
     def load_robot(self) -> Robot:
-        return self.node_options().load_robot()
+        return load_robot(self.robot_name)
 
     def arm_arguments(self) -> dict[str, str]:
         """For ur_control.launch.py."""

@@ -24,12 +24,13 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from ami_bringup.cell import CellOptions, arm_controllers, gripper_controller, ready_to_run
+from ami_bringup.cell import DriverArguments, arm_controllers, gripper_controller, ready_to_run
 from ami_bringup.compliance import CHAIN, CHAIN_PACKAGES, chain_parameters
 from ami_bringup.graph import Graph, Process
 from ami_bringup.launching import end_launch, given_arguments, node, pushed_namespace
 from ami_core.common.errors import AmiError
 from ami_core.common.share import share
+from ami_nodes.arguments import LaunchArguments
 from ami_nodes.discovery import discovery_environment, is_humble
 from ami_nodes.probes.controllers import require_no_manager
 
@@ -40,14 +41,14 @@ SPAWNER_SECONDS = "60"
 
 def launch_description() -> LaunchDescription:
     declarations = [
-        DeclareLaunchArgument(name, default_value=default, description=CellOptions.model_fields[name].description)
-        for name, default in CellOptions.defaults().items()
+        DeclareLaunchArgument(name, default_value=default, description=DriverArguments.model_fields[name].description)
+        for name, default in DriverArguments().as_text().items()
     ]
     return LaunchDescription([*declarations, OpaqueFunction(function=_actions)])
 
 
 def _actions(context: LaunchContext) -> list[Action]:
-    cell = CellOptions.parse(given_arguments(context, "ur_cell", CellOptions.defaults()))
+    cell = DriverArguments.parse(given_arguments(context, "ur_cell", DriverArguments().as_text()))
     if pushed_namespace(context):
         raise AmiError("the UR driver names /controller_manager absolutely. Give each cell a ROS_DOMAIN_ID instead.")
     _require_packages(cell)
@@ -56,7 +57,7 @@ def _actions(context: LaunchContext) -> list[Action]:
     return [GroupAction([*settings, OpaqueFunction(function=_drivers, args=[cell])])]
 
 
-def _require_packages(cell: CellOptions) -> None:
+def _require_packages(cell: DriverArguments) -> None:
     needed = ["xacro", "ur_robot_driver", "robotiq_description", gripper_controller()[0]]
     needed += [] if cell.mock else ["robotiq_driver", "robotiq_controllers"]
     needed += CHAIN_PACKAGES if cell.load_robot().compliance else []
@@ -64,7 +65,7 @@ def _require_packages(cell: CellOptions) -> None:
         raise AmiError(f"the cell needs the ROS packages {', '.join(missing)}. See docs/first-rollout.md.")
 
 
-def _drivers(_: LaunchContext, cell: CellOptions) -> list[Action]:
+def _drivers(_: LaunchContext, cell: DriverArguments) -> list[Action]:
     require_no_manager()
     scratch = Path(tempfile.mkdtemp(prefix="ami-cell-"))
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
@@ -73,7 +74,7 @@ def _drivers(_: LaunchContext, cell: CellOptions) -> list[Action]:
     return [unset, _arm(cell, scratch), *_compliance(cell, scratch), *_gripper(cell), *_mock_cameras(cell)]
 
 
-def _arm(cell: CellOptions, scratch: Path) -> Action:
+def _arm(cell: DriverArguments, scratch: Path) -> Action:
     driver = get_package_share_path("ur_robot_driver")
     arguments = cell.arm_arguments()
     files = {"controllers_file": arm_controllers((driver / "config" / "ur_controllers.yaml").read_text("utf-8"))}
@@ -90,7 +91,7 @@ def _arm(cell: CellOptions, scratch: Path) -> Action:
     return IncludeLaunchDescription(source, launch_arguments=arguments.items())
 
 
-def _compliance(cell: CellOptions, scratch: Path) -> list[Action]:
+def _compliance(cell: DriverArguments, scratch: Path) -> list[Action]:
     """The chain stays inactive, because the arm would yield to whatever its sensor reads before it is zeroed."""
     if not (robot := cell.load_robot()).compliance:
         return []
@@ -100,7 +101,7 @@ def _compliance(cell: CellOptions, scratch: Path) -> list[Action]:
     return [Node(package="controller_manager", executable="spawner", arguments=[*CHAIN, *spawning])]
 
 
-def _gripper(cell: CellOptions) -> list[Action]:
+def _gripper(cell: DriverArguments) -> list[Action]:
     urdf = _expand(share() / "config" / "robots" / "robotiq_2f_85.urdf.xacro", cell.gripper_arguments())
     urdf = ready_to_run(urdf, cell.load_robot()) if cell.mock else urdf
     settings = str(share() / "config" / "controllers" / "robotiq_2f_85.yaml")
@@ -130,12 +131,12 @@ def _gripper(cell: CellOptions) -> list[Action]:
     ]
 
 
-def _mock_cameras(cell: CellOptions) -> list[Action]:
+def _mock_cameras(cell: DriverArguments) -> list[Action]:
     if not cell.mock:
         return []
     frames = {"frames": str(cell.frames)} if cell.frames else {}
     process = Process("mock_camera", "ami_nodes.mock_camera", frames)
-    return [node(Graph(cell.node_options(), (process,), {}), process)]
+    return [node(Graph(LaunchArguments(robot=cell.robot_name), (process,), {}), process)]
 
 
 def _expand(path: Path, mappings: dict[str, str]) -> str:

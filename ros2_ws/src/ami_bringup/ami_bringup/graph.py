@@ -10,13 +10,12 @@ from dataclasses import dataclass, field, replace
 
 from ami_bringup.network import environment_for
 from ami_core.common.errors import AmiError, UnknownName
-from ami_core.episodes.trials.live import open_log
-from ami_core.policy.compatibility import require_compatible
 from ami_core.policy.providers import require_available
 from ami_core.policy.spaces import Spaces
 from ami_core.robot import Robot
 from ami_core.robot.kinematics import Kinematics
-from ami_nodes.arguments import NODES, Options
+from ami_nodes.arguments import NODES, LaunchArguments
+from ami_nodes.deployment import Deployment
 
 GRAPHS: dict[str, dict[str, str]] = {
     "unplug_charger": {"task": "unplug_charger"},
@@ -43,17 +42,17 @@ class Process:
 
 @dataclass(frozen=True)
 class Graph:
-    options: Options
+    arguments: LaunchArguments
     processes: tuple[Process, ...]
     environment: dict[str, str]
 
     def ros_arguments(self, process: Process) -> list[str]:
         """Every value is quoted, so that ROS reads it as the text that it is."""
-        given = {name: text for name, text in self.options.as_text().items() if text} | process.parameters
-        arguments = ["--log-level", f"{self._logger(process)}:={self.options.log_level}"]
+        given = {name: text for name, text in self.arguments.as_text().items() if text} | process.parameters
+        words = ["--log-level", f"{self._logger(process)}:={self.arguments.log_level}"]
         for name, text in given.items():
-            arguments += ["-p", f"{name}:={json.dumps(text, ensure_ascii=False)}"]
-        return arguments
+            words += ["-p", f"{name}:={json.dumps(text, ensure_ascii=False)}"]
+        return words
 
     def command(self, process: Process) -> list[str]:
         naming = ["-r", f"__node:={process.name}", "-r", f"__ns:={self.namespace}"]
@@ -61,7 +60,7 @@ class Graph:
 
     @property
     def namespace(self) -> str:
-        return "/" + self.options.namespace.lstrip("/")
+        return "/" + self.arguments.namespace.lstrip("/")
 
     def whereabouts(self) -> str:
         settings = " ".join(
@@ -77,33 +76,34 @@ def defaults(name: str) -> dict[str, str]:
     """A graph's launch arguments with their default values."""
     if name not in GRAPHS:
         raise UnknownName("graph", name, GRAPHS)
-    return Options().as_text() | GRAPHS[name]
+    return LaunchArguments().as_text() | GRAPHS[name]
 
 
-def describe(name: str, arguments: Mapping[str, str]) -> Graph:
+def describe(name: str, typed: Mapping[str, str]) -> Graph:
     """Check everything that can be checked before a process starts, and list the processes."""
     given = defaults(name) | {
-        argument: text for argument, text in arguments.items() if text != "" or argument not in defaults(name)
+        argument: text for argument, text in typed.items() if text != "" or argument not in defaults(name)
     }
     if not given["task"]:
         raise AmiError(f"the graph '{name}' needs task:=FILE. docs/own-task.md shows such a file.")
-    options = Options.parse(given)
-    robot = options.load_robot()
+    arguments = LaunchArguments.parse(given)
+    deployment = Deployment(arguments)
+    robot = deployment.robot
     if not robot.arm.urdf_topic:
         Kinematics(robot.arm)
-    _require_plan(name, options, robot)
-    spaces = [] if name == "teleop_record" else _policy_spaces(options, robot)
-    groups = _groups(options, robot, spaces)
-    processes = [process for group in groups if group in (options.nodes or groups) for process in groups[group]]
+    _require_plan(name, deployment)
+    spaces = [] if name == "teleop_record" else _policy_spaces(deployment)
+    groups = _groups(deployment, spaces)
+    processes = [process for group in groups if group in (arguments.nodes or groups) for process in groups[group]]
     if not processes:
-        raise AmiError(f"nodes:={','.join(options.nodes)} leaves nothing to start for this robot. Name others.")
-    if options.nodes and robot.simulated and options.domain is None:
+        raise AmiError(f"nodes:={','.join(arguments.nodes)} leaves nothing to start for this robot. Name others.")
+    if arguments.nodes and robot.simulated and arguments.domain is None:
         raise AmiError("the parts of a split simulation must share a domain. Give each the same domain:=N.")
-    if options.dry_run and _has_display() and options.window is not False and shutil.which("rviz2"):
+    if arguments.dry_run and _has_display() and arguments.window is not False and shutil.which("rviz2"):
         processes.append(Process("rviz", "ami_bringup.rviz", {"frame": robot.arm.base_frame}, essential=False))
     if not spaces:
         processes = [replace(process, parameters=process.parameters | OPERATOR) for process in processes]
-    return Graph(options, tuple(processes), environment_for(robot, spaces, options.domain, bool(groups["teleop"])))
+    return Graph(arguments, tuple(processes), environment_for(robot, spaces, arguments.domain, bool(groups["teleop"])))
 
 
 def failure(name: str, status: int) -> str | None:
@@ -114,77 +114,77 @@ def failure(name: str, status: int) -> str | None:
     return f"the {name} node {how}, so the run was stopped."
 
 
-def _require_plan(name: str, options: Options, robot: Robot) -> None:
-    if (name == "perturbation_trials") != bool(options.plan):
+def _require_plan(name: str, deployment: Deployment) -> None:
+    arguments = deployment.arguments
+    if (name == "perturbation_trials") != bool(arguments.plan):
         raise AmiError("perturbation_trials needs plan:=FILE, and no other graph takes one. See docs/trials.md.")
-    if options.plan:
-        if given := [word for word in ("bundle", "perturb", "input", "dry_run", "realign") if getattr(options, word)]:
+    if arguments.plan:
+        if given := [word for word in ("bundle", "perturb", "input", "dry_run", "realign") if getattr(arguments, word)]:
             raise AmiError(f"'{given[0]}' has no place in trials: the plan decides what runs. Leave it out.")
-        log = open_log(options, robot)
-        if "console" in (options.nodes or NODES):
+        log = deployment.open_trial_log()
+        if "console" in (arguments.nodes or NODES):
             log.create()  # Before the recorder puts its own folder there.
 
 
-def _policy_spaces(options: Options, robot: Robot) -> list[Spaces]:
-    bundles = options.open_bundles()
-    for bundle in bundles:
-        require_compatible(bundle, robot, options)
-    if {"policy", "depth"} & set(options.nodes or NODES):
-        require_available(options.provider)
-    return [bundle.spaces for bundle in bundles]
+def _policy_spaces(deployment: Deployment) -> list[Spaces]:
+    deployment.require_compatible_bundles()
+    if {"policy", "depth"} & set(deployment.arguments.nodes or NODES):
+        require_available(deployment.arguments.provider)
+    return [bundle.spaces for bundle in deployment.bundles]
 
 
-def _groups(options: Options, robot: Robot, spaces: list[Spaces]) -> dict[str, list[Process]]:
+def _groups(deployment: Deployment, spaces: list[Spaces]) -> dict[str, list[Process]]:
     """By the names that `nodes` takes."""
 
     def node(name: str, wanted: object = True, module: str = "") -> list[Process]:
         return [Process(name, f"ami_nodes.{module or name}")] if wanted else []
 
-    if options.dry_run and not spaces:
+    arguments, robot = deployment.arguments, deployment.robot
+    if arguments.dry_run and not spaces:
         raise AmiError("dry_run shows a policy's plan, and this graph has no policy. Leave it out.")
-    steered = bool(options.load_controls()) and not options.dry_run
-    cameras = dict.fromkeys([*(spaces[0].cameras if spaces else ()), *(options.load_task().cameras if steered else ())])
+    steered = bool(deployment.controls) and not arguments.dry_run
+    cameras = dict.fromkeys([*(spaces[0].cameras if spaces else ()), *(deployment.task.cameras if steered else ())])
     for name in cameras:
         camera = robot.camera(name)
         camera.lens_for(*camera.frame_size())
         camera.load_mask()
     estimated = dict.fromkeys(c for each in spaces if each.depth and each.depth.sha256 for c in each.depth.cameras)
     return {
-        "executor": node("preview" if options.dry_run else "executor"),
+        "executor": node("preview" if arguments.dry_run else "executor"),
         "policy": node("policy", spaces),
         "camera": [Process(f"camera_{name}", "ami_nodes.camera", {"camera": name}) for name in cameras],
         "depth": [Process(f"depth_{name}", "ami_nodes.depth", {"camera": name}) for name in estimated],
-        "recorder": node("recorder", spaces and options.record_folder(robot), "rollout_recorder")
+        "recorder": node("recorder", spaces and deployment.rollout_folder, "rollout_recorder")
         + node("scribe", steered, "demonstration_recorder"),
         "teleop": node("teleop", steered),
-        "console": [Process("console", "ami_nodes.console.node")] if options.has_console else [],
-        "simulator": _simulation(options, robot),
+        "console": [Process("console", "ami_nodes.console.node")] if arguments.has_console else [],
+        "simulator": _simulation(arguments, robot),
     }
 
 
-def describe_probe(options: Options, probe: Process, moves: bool = False) -> Graph:
+def describe_probe(arguments: LaunchArguments, probe: Process, moves: bool = False) -> Graph:
     """A tool that looks at the robot with no policy, and moves it, if at all, through an executor."""
-    robot, processes = options.load_robot(), [probe]
+    robot, processes = Deployment(arguments).robot, [probe]
     if moves:
         processes.append(Process("executor", "ami_nodes.executor", OPERATOR))
     if robot.simulated:
         processes.append(Process("simulator", "ami_nodes.simulator.node", OPERATOR))
-    return Graph(options, tuple(processes), environment_for(robot, [], options.domain))
+    return Graph(arguments, tuple(processes), environment_for(robot, [], arguments.domain))
 
 
 def _has_display() -> bool:
     return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
-def _simulation(options: Options, robot: Robot) -> list[Process]:
+def _simulation(arguments: LaunchArguments, robot: Robot) -> list[Process]:
     if not robot.simulated:
         return []
     processes = [Process("simulator", "ami_nodes.simulator.node")]
-    if options.video:
+    if arguments.video:
         processes.append(Process("video", "ami_nodes.simulator.film"))
     display = _has_display()
-    if options.window and not display:
+    if arguments.window and not display:
         raise AmiError("window is true, and there is no display. Leave it out, and film the run with video:=FILE.mp4")
-    if display and options.window is not False:
+    if display and arguments.window is not False:
         processes.append(Process("window", "ami_nodes.simulator.window", essential=False))
     return processes

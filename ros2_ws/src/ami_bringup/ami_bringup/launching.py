@@ -14,12 +14,14 @@ from launch_ros.actions import Node
 from ami_bringup import graph
 from ami_core.common.errors import AmiError
 from ami_core.common.share import share
-from ami_nodes.arguments import Options
+from ami_nodes.arguments import LaunchArguments
 
 
 def launch_description(name: str) -> LaunchDescription:
     declarations = [
-        DeclareLaunchArgument(argument, default_value=default, description=Options.model_fields[argument].description)
+        DeclareLaunchArgument(
+            argument, default_value=default, description=LaunchArguments.model_fields[argument].description
+        )
         for argument, default in graph.defaults(name).items()
     ]
     return LaunchDescription([*declarations, OpaqueFunction(function=_actions, args=[name])])

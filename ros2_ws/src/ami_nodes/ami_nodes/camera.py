@@ -26,7 +26,7 @@ BACKLOG = 30
 class CameraNode(AmiNode):
     def __init__(self) -> None:
         super().__init__("camera", "bundle", "realign")
-        bundle = None if self.has_operator() else self.options.open_bundles()[0]
+        bundle = None if self.has_operator() else self.deployment.bundles[0]
         views = bundle.spaces.cameras if bundle else {}
         self._name = self.parameter("camera", "Which of the robot's cameras. By default, the bundle's first.")
         self._name = self._name or next(iter(views or self.robot.cameras), "wrist")
@@ -37,7 +37,7 @@ class CameraNode(AmiNode):
             )
         preview = View(lens=load_lens(camera.calibration), mask=camera.load_mask()).at_size(PREVIEW_SIDE, PREVIEW_SIDE)
         self._view = views.get(self._name, preview)
-        realigns = self.options.realign and self._name in views
+        realigns = self.arguments.realign and self._name in views
         self._realigner = Realigner(bundle, self._name) if bundle and realigns else None
         self._unmasked = self.create_publisher(CompressedImage, topics.recorded_image(self._name), BACKLOG)
         self._encoder, self._encoding = ThreadPoolExecutor(1), threading.Semaphore(BACKLOG)

@@ -30,7 +30,7 @@ class DemonstrationRecorderNode(AmiNode):
     def __init__(self) -> None:
         super().__init__("scribe", "out")
         self.load_urdf()
-        self._alone, self._task, self._folder = self.has_operator(), self.options.load_task(), self.options.out_folder()
+        self._alone, self._task, self._folder = self.has_operator(), self.deployment.task, self.deployment.out_folder
         self._folder.mkdir(parents=True, exist_ok=True)
         self._kinematics, self._list = Kinematics(self.robot.arm), EpisodeList(self)
         self._take: EpisodeBuffer | None = None

@@ -19,7 +19,7 @@ class DepthNode(AmiNode):
     def __init__(self) -> None:
         super().__init__("depth", "bundle", "provider")
         self._camera = self.parameter("camera", "Which of the robot's cameras.") or "wrist"
-        self._models = [DepthModel(b, self.options.provider) if b else None for b in self._depth_bundles()]
+        self._models = [DepthModel(b, self.arguments.provider) if b else None for b in self._depth_bundles()]
         self._choose(0)
         self._latency, self._heard_at = Histogram(), -SILENCE_SECONDS
         self._depths = self.create_publisher(Image, topics.relative_depth(self._camera), 1)
@@ -45,7 +45,7 @@ class DepthNode(AmiNode):
         named = self.parameter("model", "A depth bundle. By default, the one inside the policy's.")
         if self.has_operator() and named:
             return [DepthBundle.open(Path(named))]
-        policies = self.options.open_bundles()
+        policies = self.deployment.bundles
         found = [DepthBundle.inside(p.folder, p.spaces.depth, Path(named) if named else None) for p in policies]
         if not any(found):
             raise AmiError(f"{policies[0].folder} takes no estimated depth. For a model alone, set model and operator.")

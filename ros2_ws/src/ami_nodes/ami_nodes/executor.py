@@ -17,7 +17,7 @@ from ami_core.common.errors import AmiError
 from ami_core.control.chunks import WIDTH, BadChunk, Chunk
 from ami_core.control.executor import STARTED, TICK, Command, Executor, State
 from ami_core.control.fingers import MOVED, FingerWatch
-from ami_core.policy.compatibility import require_compatible, require_familiar_start
+from ami_core.policy.compatibility import require_familiar_start
 from ami_core.robot.joint_states import StaleData
 from ami_nodes import messages
 from ami_nodes.grippers import open_gripper
@@ -37,13 +37,13 @@ class ExecutorNode(AmiNode):
     def __init__(self) -> None:
         super().__init__("executor", "bundle", "rate", "allow", "dry_run", "speed")
         self.load_urdf()
-        if self.options.dry_run:
+        if self.arguments.dry_run:
             raise AmiError("the executor commands the arm. For a dry run, start the preview node in its place.")
-        self._bundles = [] if self.has_operator() else self.options.open_bundles()
-        for bundle in self._bundles:
-            require_compatible(bundle, self.robot, self.options)
+        self._bundles = [] if self.has_operator() else self.deployment.bundles
+        if self._bundles:
+            self.deployment.require_compatible_bundles()
         self._core = core = Executor(self.robot, has_policy=bool(self._bundles))
-        self._time_limit = self.options.load_task().time_limit / self.options.speed_on(self.robot)
+        self._time_limit = self.deployment.time_limit
         self._deadline = math.inf
         self._arm = self.create_publisher(JointTrajectory, self.robot.arm.trajectory_topic, 1)
         self._gripper, self._fingers = open_gripper(self, self.robot.gripper), FingerWatch(self.robot.gripper)
@@ -71,7 +71,7 @@ class ExecutorNode(AmiNode):
         self._shown: object = None
         self._epoch, self._last_time, self._advanced_at = _wall_clock_epoch(), 0.0, time.monotonic()
         self._timer = self.steady_timer(TICK, self._tick)
-        if self._bundles and not (self.robot.simulated or self.options.plan):
+        if self._bundles and not (self.robot.simulated or self.arguments.plan):
             start = self.resolve_service_name(topics.service("start"))
             self.get_logger().info(f"the arm stays still until you run: ros2 service call {start} std_srvs/srv/Trigger")
 
@@ -96,10 +96,10 @@ class ExecutorNode(AmiNode):
         joints = self._core.require_idle(self._refresh())
         self._gripper.connect()
         if self._bundles and not self.robot.simulated:
-            for bundle in () if "far_start" in self.options.allow else self._bundles:
+            for bundle in () if "far_start" in self.arguments.allow else self._bundles:
                 require_familiar_start(bundle.contract.provenance, self._core.kinematics.forward(joints))
             recorder = ("recorder", self.get_namespace())
-            if "unrecorded" not in self.options.allow and recorder not in self.get_node_names_and_namespaces():
+            if "unrecorded" not in self.arguments.allow and recorder not in self.get_node_names_and_namespaces():
                 raise AmiError("no recorder is running. Start it, or launch with allow:=unrecorded.")
         if self.robot.gripper.action and self._fingers.is_open(self._core.measured.newest(self._refresh())[2]):
             self._open_gripper()  # It moves nothing, and shows an inactive controller before the arm moves.

@@ -31,7 +31,7 @@ class MockCamera(AmiNode):
                 self.steady_timer(1 / camera.rate, partial(self._publish, publisher, name, frames))
 
     def _reference_scene(self) -> Iterator[np.ndarray]:
-        bundle, rng = self.options.open_bundles()[0], np.random.default_rng(0)
+        bundle, rng = self.deployment.bundles[0], np.random.default_rng(0)
         scene = SceneBaseline.of(bundle, bundle.spaces.lead_camera).summary[..., :3]
         return (rng.normal(scene, NOISE_LEVELS).clip(0, 255).astype(np.uint8) for _ in itertools.count())
 

@@ -32,7 +32,8 @@ from ami_core.common.outputs import replacing
 from ami_core.episodes.trials.live import Turn
 from ami_core.robot.joint_states import JointStates
 from ami_nodes import messages
-from ami_nodes.arguments import Options
+from ami_nodes.arguments import LaunchArguments
+from ami_nodes.deployment import Deployment
 from ami_nodes.description import fetch_urdf
 from ami_nodes.discovery import discovery_environment
 from ami_nodes.inbox import Inbox
@@ -78,10 +79,13 @@ class AmiNode(Node):
         self.inbox = Inbox(self)
         self._spinner = SingleThreadedExecutor()
         self._spinner.add_node(self)
-        fields = Options.model_fields
+        fields = LaunchArguments.model_fields
         names = ("robot", "task", "plan", "report", "delays", "compensate", *arguments)
-        self.options = Options.parse({name: self.parameter(name, fields[name].description or "") for name in names})
-        self.robot = self.options.load_robot()
+        self.arguments = LaunchArguments.parse(
+            {name: self.parameter(name, fields[name].description or "") for name in names}
+        )
+        self.deployment = Deployment(self.arguments)
+        self.robot = self.deployment.robot
         self._ticks, self._simulated_time = Inbox(self), 0.0
         if self.robot.simulated:
             self._ticks.subscribe(SimulatedClock, "/clock", self._on_clock, sensor_qos())
@@ -152,7 +156,7 @@ class AmiNode(Node):
 
     def follow_turns(self, on_turn: Callable[[Turn], None]) -> None:
         """In trials, the operator page says which of the plan's policies is next, and in what scene."""
-        plan = self.options.load_plan()
+        plan = self.deployment.plan
 
         def on_message(message: String) -> None:
             with suppress(ValidationError):
@@ -186,9 +190,9 @@ class AmiNode(Node):
         return {}
 
     def leave_figures(self) -> None:
-        if self.options.report and (figures := self.figures()):
-            self.options.report.mkdir(parents=True, exist_ok=True)
-            with replacing(self.options.report / f"{self.get_name()}.json") as temporary:
+        if self.arguments.report and (figures := self.figures()):
+            self.arguments.report.mkdir(parents=True, exist_ok=True)
+            with replacing(self.arguments.report / f"{self.get_name()}.json") as temporary:
                 temporary.write_text(json.dumps(figures))
 
     def publish_status(self) -> None:

@@ -16,7 +16,6 @@ from visualization_msgs.msg import Marker
 from ami_core.common import stamps, topics
 from ami_core.common.histogram import Histogram
 from ami_core.control.chunks import BadChunk, Chunk
-from ami_core.policy.compatibility import require_compatible
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.runner import Inference, PolicyRunner
 from ami_core.recording.inputs import parts_of
@@ -38,11 +37,9 @@ class PolicyNode(AmiNode):
     def __init__(self) -> None:
         super().__init__("policy", "bundle", "provider", "rate", "speed", "seed", "allow", "monitor")
         self.load_urdf()
-        options = self.options
-        bundles = options.open_bundles()
-        for bundle in bundles:
-            require_compatible(bundle, self.robot, options)
-        self._networks = [OnnxPolicy(bundle, options.provider) for bundle in bundles]
+        self.deployment.require_compatible_bundles()
+        bundles = self.deployment.bundles
+        self._networks = [OnnxPolicy(bundle, self.arguments.provider) for bundle in bundles]
         self._measured = JointStates(self.robot)
         self._problem: str | None = None
         self._quiet_until = 0.0
@@ -81,7 +78,7 @@ class PolicyNode(AmiNode):
             self._problem = str(error)
         values = timing(self._network.provider, self._latency) | {"ready": self._problem is None}
         watch, warning = self._policy.watch, self._problem
-        if watch.score is not None and not self.options.plan:  # In trials the scene is changed on purpose.
+        if watch.score is not None and not self.arguments.plan:  # In trials the scene is changed on purpose.
             values["scene"], warning = round(watch.score, 2), warning or watch.warning
         return Status(WARN if warning else OK, warning or "sending chunks", values)
 
@@ -96,7 +93,7 @@ class PolicyNode(AmiNode):
         self._network = self._networks[index]
         self._spaces = self._network.bundle.spaces
         self._policy = PolicyRunner(
-            self._network, self.robot, self.options.speed_on(self.robot), self.options.seed, self._measured
+            self._network, self.robot, self.deployment.speed, self.arguments.seed, self._measured
         )
         self._problem = "waiting for the first image"
         self._quiet_until = time.monotonic() + QUIET_SECONDS
@@ -139,7 +136,7 @@ class PolicyNode(AmiNode):
         if inference is None:
             return
         watch = self._policy.watch
-        if self.options.monitor == "hold" and (watch.warning or (watch.score or 0) > 1):
+        if self.arguments.monitor == "hold" and (watch.warning or (watch.score or 0) > 1):
             self._report(f"the arm is held: {watch.warning or 'the scene is unlike the demonstrations'}")
             return
         self.send(inference.chunk)

@@ -28,12 +28,12 @@ class RolloutRecorderNode(AmiNode):
     def __init__(self) -> None:
         super().__init__("recorder", "bundle", "speed", "record", "record_budget", "out")
         self.load_urdf()
-        options, robot = self.options, self.robot
-        if (folder := options.record_folder(robot)) is None:
+        robot = self.robot
+        if (folder := self.deployment.rollout_folder) is None:
             raise AmiError("the recorder needs a folder. Set record:=FOLDER.")
-        bundles = options.open_bundles()
+        bundles = self.deployment.bundles
         metadata = [self._metadata(bundle) for bundle in bundles]
-        self._rollouts = Rollouts(folder, round(options.record_budget * 1e9), metadata[0])
+        self._rollouts = Rollouts(folder, round(self.arguments.record_budget * 1e9), metadata[0])
         self.follow_turns(lambda turn: setattr(self._rollouts, "metadata", metadata[turn.policy]))
         self._list = EpisodeList(self)
         ours = {
@@ -66,11 +66,11 @@ class RolloutRecorderNode(AmiNode):
         rollout = Rollout(
             bundle=str(bundle.folder),
             model_sha256=bundle.manifest.model_sha256,
-            speed=self.options.speed_on(self.robot),
+            speed=self.deployment.speed,
             robot=self.robot,
             urdf=read_text(self.robot.arm.urdf),
         )
-        metadata = EpisodeMetadata.of(self.robot, self.options.load_task().name, {})
+        metadata = EpisodeMetadata.of(self.robot, self.deployment.task.name, {})
         return metadata.model_copy(update={"cameras": bundle.spaces.cameras, "rollout": rollout})
 
     def _record(self, kind: Any, topic: str, recorded_as: str, qos: Any) -> None:

@@ -28,7 +28,7 @@ class TeleopNode(AmiNode):
         super().__init__("teleop", "input", "console")
         self.load_urdf()
         self._alone = self.has_operator()
-        self._pads = [Pad(controls) for controls in self.options.load_controls()]
+        self._pads = [Pad(controls) for controls in self.deployment.controls]
         if not self._pads:
             raise AmiError("teleoperation needs a device. Give input:=gamepad, spacemouse, keyboard or a file.")
         self._kinematics, self._measured = Kinematics(self.robot.arm), JointStates(self.robot)

@@ -11,14 +11,16 @@ from pathlib import Path
 
 from ami_core.common.errors import AmiError
 from ami_core.common.outputs import claiming
+from ami_core.episodes.task import load_task
 from ami_core.episodes.trials.log import Log
 from ami_core.episodes.trials.study import MAX_POLICIES, Entrant, Result, Study, Trial, cell_fingerprint
 from ami_core.policy.bundle import Bundle
 from ami_core.policy.compatibility import require_compatible
 from ami_core.policy.depth_model import DepthModel
+from ami_core.policy.monitor.baseline import SceneBaseline
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.providers import require_available
-from ami_nodes.arguments import Options
+from ami_core.robot import load_robot
 from ami_sim.cell import Cell
 from ami_sim.perturbations import Perturbation
 from ami_sim.rendering import offscreen
@@ -30,10 +32,20 @@ from ami_tools.evaluation.trials.suite import Suite
 
 
 @dataclass(frozen=True)
+class Setup:
+    """What all trials of a run share. The task and the robot are shipped names, or files."""
+
+    task: str
+    robot: str = "sim"
+    provider: str = "cpu"
+    realign: bool = False
+
+
+@dataclass(frozen=True)
 class Job:
     """All that a worker needs."""
 
-    options: Options
+    setup: Setup
     bundles: tuple[Path, ...]
     perturbations: tuple[Perturbation, ...]
 
@@ -41,16 +53,17 @@ class Job:
         return {*self.bundles, *(change.photos for change in self.perturbations if change.photos)}
 
 
-def prepare(folders: Sequence[Path], suite: Suite, options: Options) -> tuple[Study, Job]:
+def prepare(folders: Sequence[Path], suite: Suite, setup: Setup) -> tuple[Study, Job]:
     """Everything that can be refused is refused here, before the first episode."""
-    robot, task = options.load_robot(), options.load_task()
+    task = load_task(setup.task)
+    robot = task.applied_to(load_robot(setup.robot))
     if not robot.simulated:
-        raise AmiError(f"{options.robot} is a real robot. Its trials run from perturbation_trials.launch.py.")
+        raise AmiError(f"{setup.robot} is a real robot. Its trials run from perturbation_trials.launch.py.")
     if len(folders) > MAX_POLICIES:
         raise AmiError(f"{len(folders)} bundles are over the limit of {MAX_POLICIES}. Run them in several parts.")
     scene_for(task.scene)
     offscreen.backend()
-    require_available(options.provider)
+    require_available(setup.provider)
     perturbations, bundles = suite.perturbations(), [Bundle.open(folder) for folder in folders]
     for bundle in bundles:
         if other := [name for name in bundle.spaces.cameras if name not in task.cameras]:
@@ -58,21 +71,23 @@ def prepare(folders: Sequence[Path], suite: Suite, options: Options) -> tuple[St
                 f"{bundle.folder} was made for the camera '{other[0]}', and {task.name} has: "
                 f"{', '.join(task.cameras)}. Give a bundle of this task, or its own --task."
             )
-        require_compatible(bundle, robot, options)
-        OnnxPolicy(bundle, options.provider, threads=1)
+        require_compatible(bundle, robot)
+        if setup.realign:
+            SceneBaseline.of(bundle, bundle.spaces.lead_camera)
+        OnnxPolicy(bundle, setup.provider, threads=1)
         if (trained := bundle.contract.provenance.task) != task.name:
             say(f"warning: {bundle.folder} was trained on '{trained}', not {task.name}.")
     study = Study(
         task=task.name,
         live=False,
         simulated=True,
-        cell=cell_fingerprint(robot, task, 1.0, options.realign),
+        cell=cell_fingerprint(robot, task, 1.0, setup.realign),
         policies=tuple(map(Entrant.of, _names(folders), bundles)),
         conditions=tuple(perturbations),
         episodes=suite.episodes,
         seed=suite.seed,
     )
-    return study, Job(options, tuple(folder.absolute() for folder in folders), tuple(perturbations.values()))
+    return study, Job(setup, tuple(folder.absolute() for folder in folders), tuple(perturbations.values()))
 
 
 def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str | None) -> tuple[Log, float | None]:
@@ -107,11 +122,11 @@ def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str
 
 def play(job: Job, trial: Trial, delay: float = 0.0, seamless: bool = True) -> tuple[Played, float]:
     """With the seconds that it took. The cell and the models are kept for this process's next trial."""
-    cell, time_limit = _cell(job.options)
-    models = _models(job.bundles[trial.policy], job.options.provider)
+    cell, time_limit = _cell(job.setup)
+    models = _models(job.bundles[trial.policy], job.setup.provider)
     began = time.perf_counter()
     cell.perturbation = job.perturbations[trial.condition]
-    handling = Handling(job.options.realign, delay, seamless)
+    handling = Handling(job.setup.realign, delay, seamless)
     return PolicyRun(cell, trial.seed, *models, handling).play(time_limit), time.perf_counter() - began
 
 
@@ -140,14 +155,14 @@ def _play_elsewhere(parcel: tuple[str, Job, dict[Path, dict[Path, bytes]]], tria
                 (here[folder] / name).parent.mkdir(parents=True, exist_ok=True)
                 (here[folder] / name).write_bytes(data)
         changes = (replace(change, photos=change.photos and here[change.photos]) for change in job.perturbations)
-        _unpacked[key] = Job(job.options, tuple(here[folder] for folder in job.bundles), tuple(changes)), scratch
+        _unpacked[key] = Job(job.setup, tuple(here[folder] for folder in job.bundles), tuple(changes)), scratch
     return play(_unpacked[key][0], trial)
 
 
 @cache
-def _cell(options: Options) -> tuple[Cell, float]:
-    task = options.load_task()
-    return Cell(options.load_robot(), task.scene), task.time_limit
+def _cell(setup: Setup) -> tuple[Cell, float]:
+    task = load_task(setup.task)
+    return Cell(task.applied_to(load_robot(setup.robot)), task.scene), task.time_limit
 
 
 @cache

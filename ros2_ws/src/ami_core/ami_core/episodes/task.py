@@ -1,11 +1,14 @@
 """The task file: what to run, on which cameras, and for how long."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from ami_core.common.settings_files import LocalPath, Versioned, Words, require_known
-from ami_core.robot import Name
+from ami_core.common.errors import AmiError
+from ami_core.common.settings_files import LocalPath, Versioned, Words, read_yaml, require_known
+from ami_core.common.share import config_file
+from ami_core.robot import Name, Robot
 from ami_core.robot.fields import MinutesAndSeconds, radians
 
 FIRST_REPORTING_SEED = 10_000
@@ -34,3 +37,22 @@ class Task(Versioned):
     """Where this task starts, in place of the robot file's `arm.home`."""
     scene: Name = "unplug_charger"
     """What the simulator lays out. A real robot needs none."""
+
+    def applied_to(self, robot: Robot) -> Robot:
+        """The robot with this task's `home`, if it has one."""
+        if self.home is None:
+            return robot
+        if len(self.home) != (joints := len(robot.arm.joints)):
+            raise AmiError(f"the task {self.name}: home has {len(self.home)} angles, and the arm {joints} joints.")
+        return robot.model_copy(update={"arm": robot.arm.model_copy(update={"home": self.home})})
+
+    def bundle_folder(self, chosen: Path | None = None) -> Path:
+        """The chosen bundle, or else this task's own."""
+        if folder := chosen or self.bundle:
+            return folder
+        raise AmiError(f"the task {self.name} names no bundle. Add 'bundle:' to its file, or give bundle:=FOLDER.")
+
+
+def load_task(name: str | Path = "unplug_charger") -> Task:
+    """A shipped task by its name, or a task file by its path."""
+    return read_yaml(config_file("task", str(name)), Task)

@@ -1,23 +1,23 @@
 """Whether a bundle may run on a robot. All of it is checked before anything can move."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ami_core.common import poses
 from ami_core.common.errors import AmiError
 from ami_core.policy.bundle import Bundle, Provenance
 from ami_core.policy.depth_model import DepthBundle
-from ami_core.policy.monitor.baseline import SceneBaseline
 from ami_core.recording.metadata import Rig
 from ami_core.robot import Robot
 from ami_core.sensors.sources import is_recorded
-from ami_nodes.arguments import Options
 
 TCP_TRAVEL, TCP_TURN = 0.005, np.radians(2)
 HANDHELD_TRAVEL, HANDHELD_TURN = 0.02, np.radians(5)
 START_TRAVEL, START_TURN = 0.15, np.radians(35)
 
 
-def require_compatible(bundle: Bundle, robot: Robot, options: Options) -> None:
+def require_compatible(bundle: Bundle, robot: Robot, allow: Sequence[str] = ()) -> None:
     rig = bundle.contract.provenance.rig
     if rig is None or bundle.spaces.raw or not bundle.spaces.cameras:
         raise AmiError(
@@ -29,18 +29,13 @@ def require_compatible(bundle: Bundle, robot: Robot, options: Options) -> None:
             f"{bundle.folder} learnt from measured widths, which hold no squeeze, so it would drop things. Set "
             "gripper.squeeze in the robot file, such as 0.01."
         )
-    refusals = {name: why for name, why in _doubts(bundle, rig, robot).items() if name not in options.allow}
+    refusals = {name: why for name, why in _doubts(bundle, rig, robot).items() if name not in allow}
     if refusals and not robot.simulated:
         raise AmiError(
             f"{bundle.folder} is refused on a real arm: {'; '.join(refusals.values())}. Train on this robot's own "
-            f"demonstrations or, if you accept the risk, add allow:={','.join([*options.allow, *refusals])}"
+            f"demonstrations or, if you accept the risk, add allow:={','.join([*allow, *refusals])}"
         )
     spaces = bundle.spaces
-    if options.rate is not None and options.rate != spaces.rate:
-        raise AmiError(
-            f"rate is {options.rate:g} Hz, and {bundle.folder} was trained at {spaces.rate:g} Hz. Leave rate "
-            "out. To move more slowly, set speed."
-        )
     if spaces.joints and spaces.joints != robot.arm.joints:
         raise AmiError(f"{bundle.folder} works on the joints {', '.join(spaces.joints)}, and arm.joints differs.")
     if robot.limits.chunk_timeout < 1.5 / spaces.rate:
@@ -50,8 +45,6 @@ def require_compatible(bundle: Bundle, robot: Robot, options: Options) -> None:
             raise AmiError(
                 f"{bundle.folder} takes {name} readings. Name their topic as signals.{name} in the robot file."
             )
-    if options.realign or options.monitor == "hold":
-        SceneBaseline.of(bundle, spaces.lead_camera)
     DepthBundle.inside(bundle.folder, spaces.depth)
     for name, view in spaces.cameras.items():
         camera = robot.camera(name)

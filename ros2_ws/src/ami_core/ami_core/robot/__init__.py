@@ -7,7 +7,8 @@ from typing import Any, Literal
 from pydantic import model_validator
 
 from ami_core.common.errors import AmiError
-from ami_core.common.settings_files import Versioned
+from ami_core.common.settings_files import Versioned, read_yaml
+from ami_core.common.share import config_file
 from ami_core.robot.arm import Arm, Capsule
 from ami_core.robot.camera import Camera
 from ami_core.robot.compliance import Compliance
@@ -28,6 +29,7 @@ __all__ = [
     "Robot",
     "Signals",
     "Workspace",
+    "load_robot",
 ]
 
 
@@ -84,3 +86,8 @@ class Robot(Versioned):
                 "Add or rename it under 'cameras'."
             )
         return self.cameras[name]
+
+
+def load_robot(name: str | Path = "sim") -> Robot:
+    """A shipped robot by its name, or a robot file by its path."""
+    return read_yaml(config_file("robot", str(name)), Robot)

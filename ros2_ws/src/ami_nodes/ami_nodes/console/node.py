@@ -45,7 +45,7 @@ class ConsoleNode(AmiNode):
     def __init__(self) -> None:
         super().__init__("console", "console_host", "console_port", "out", "speed")
         self.load_urdf()
-        self._teleop_only, self._task = self.has_operator(), self.options.load_task().name
+        self._teleop_only, self._task = self.has_operator(), self.deployment.task.name
         self._kinematics, self._measured = Kinematics(self.robot.arm), JointStates(self.robot)
         self._images: dict[str, Image] = {}
         self._depths: dict[str, tuple[float, np.ndarray]] = {}
@@ -56,12 +56,12 @@ class ConsoleNode(AmiNode):
         self._state: dict[str, Any] = {}
         self._watched_at = -np.inf
         self._keys, self._verbs = self.create_publisher(Joy, topics.KEYS, 10), service_clients.ServiceClients(self)
-        self._desk = TrialSession(self, self._verbs) if self.options.plan else None
+        self._desk = TrialSession(self, self._verbs) if self.arguments.plan else None
         self._requests: queue.SimpleQueue[tuple[str, str, service_clients.OnAnswer]] = queue.SimpleQueue()
         self._subscribe()
-        address, token = self.options.console_host, os.environ.get("AMI_CONSOLE_TOKEN")
+        address, token = self.arguments.console_host, os.environ.get("AMI_CONSOLE_TOKEN")
         access, backend = Access(address, token), Backend(self._watch, self._call, self._send_keys)
-        self._server = Server(address, self.options.console_port, access, backend)
+        self._server = Server(address, self.arguments.console_port, access, backend)
         self._address = (
             f"http://{socket.gethostname() if address.is_unspecified else address}:{self._server.server_port}/"
         )

@@ -11,7 +11,7 @@ from ami_core.common import topics
 from ami_core.common.errors import AmiError, UnknownName
 from ami_core.common.outputs import claiming
 from ami_core.control.executor import is_started
-from ami_core.episodes.trials.live import Turn, light_differs, measure_light, next_trial, open_log
+from ami_core.episodes.trials.live import Turn, light_differs, measure_light, next_trial
 from ami_core.episodes.trials.log import CLIP_RATE, MAX_CLIP_FRAMES
 from ami_core.episodes.trials.study import Ending, Light, Result
 from ami_core.sensors.images import to_base64
@@ -35,11 +35,11 @@ class TrialSession:
 
     def __init__(self, node: AmiNode, verbs: ServiceClients) -> None:
         self._node, self._verbs, self._held = node, verbs, ExitStack()
-        self._held.enter_context(claiming(node.options.out_folder()))
-        self.log = open_log(node.options, node.robot)
+        self._held.enter_context(claiming(node.deployment.out_folder))
+        self.log = node.deployment.open_trial_log()
         self.log.create()
-        self.camera = node.options.open_bundles()[0].spaces.lead_camera
-        self._time_limit = node.options.load_task().time_limit / node.options.speed_on(node.robot)
+        self.camera = node.deployment.bundles[0].spaces.lead_camera
+        self._time_limit = node.deployment.time_limit
         self._turns = node.create_publisher(String, topics.TURN, LATCHED)
         self._health: Health = {}
         self._image: np.ndarray | None = None

@@ -91,7 +91,7 @@ class Doctor(AmiNode):
             live |= {"discovery": partial(check_reach, robot.discovery)} if is_humble() else {}
         self._checks += [check(name, test) for name, test in live.items()]
         with suppress(AmiError):  # The checks of the bundle have said why.
-            bundle = self.options.open_bundles()[0]
+            bundle = self.deployment.bundles[0]
             if bundle.contract.shape("novelty") and self._frames.keys() >= bundle.spaces.cameras.keys():
                 self._checks.append(check("scene", partial(self._check_scene, bundle)))
         self.finished = True
@@ -241,7 +241,7 @@ class Doctor(AmiNode):
         if not changes:
             return f"as in the demonstrations: {score:.2f}, of a limit of 1"
         found = f"{'; '.join(changes)}. Put it back, or measure the policy in this scene first."
-        if self.options.monitor == "hold":
+        if self.arguments.monitor == "hold":
             raise AmiError(found)
         return f"{WARNING}{found}"
 

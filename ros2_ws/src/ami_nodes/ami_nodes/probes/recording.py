@@ -29,8 +29,8 @@ class RecordingProbe(AmiNode):
             self._verbs.require("episode/start")
             self._figures["began"] = self.now()
             self.spin_for(self._kill_after)
-            assert self.options.report is not None
-            os.kill(int((self.options.report / "scribe.pid").read_text()), signal.SIGKILL)
+            assert self.arguments.report is not None
+            os.kill(int((self.arguments.report / "scribe.pid").read_text()), signal.SIGKILL)
             self._figures["killed"] = self.now()
         self.finished = True
 

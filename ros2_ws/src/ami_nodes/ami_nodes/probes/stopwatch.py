@@ -17,7 +17,7 @@ class Stopwatch(AmiNode):
 
     def __init__(self) -> None:
         super().__init__("stopwatch", "bundle")
-        camera = self.options.open_bundles()[0].spaces.lead_camera
+        camera = self.deployment.bundles[0].spaces.lead_camera
         self._frames: dict[float, int] = {}
         self._followed: dict[float, int] = {}
         self.inbox.subscribe(Image, topics.image(camera), self._on_frames, BACKLOG, with_info=True)

@@ -17,7 +17,7 @@ class BadPolicyNode(PolicyNode):
     def __init__(self) -> None:
         super().__init__()
         self._fault, self._spoils = self.parameter("fault", "nan_chunks or wild_chunks."), False
-        self._rng = np.random.default_rng(self.options.seed)
+        self._rng = np.random.default_rng(self.arguments.seed)
         for number in (signal.SIGUSR1, signal.SIGUSR2):
             signal.signal(number, lambda number, _: setattr(self, "_spoils", number == signal.SIGUSR1))
 

@@ -51,12 +51,12 @@ class Referee:
         return self._statuses.get(node, {}).get(key, "")
 
     def _run(self) -> Iterator[None]:
-        options, cell = self._node.options, self._cell
-        for index in range(options.episodes) if options.episodes else itertools.count():
-            cell.reset(options.seed + index)
+        arguments, cell = self._node.arguments, self._cell
+        for index in range(arguments.episodes) if arguments.episodes else itertools.count():
+            cell.reset(arguments.seed + index)
             self._node.publish_status()
-            yield from self._wait(SETTLE_SECONDS + sum(options.delays))
-            if options.autostart is not False:
+            yield from self._wait(SETTLE_SECONDS + sum(arguments.delays))
+            if arguments.autostart is not False:
                 yield from self._start()
             while not (is_started(state := self._value("executor", "state")) or state == "faulted"):
                 yield
@@ -96,13 +96,13 @@ class Referee:
         )
 
     def _start(self) -> Iterator[None]:
-        options = self._node.options
+        arguments = self._node.arguments
         needed = {"policy", "executor"} | {
             name
             for name, on in (
-                ("video", options.video),
-                ("recorder", options.record),
-                ("scribe", options.input or options.console),
+                ("video", arguments.video),
+                ("recorder", arguments.record),
+                ("scribe", arguments.input or arguments.console),
             )
             if on
         }

@@ -71,12 +71,12 @@ class FaultInjector(Referee):
             self._witness.note_arrival_after_clock_step(trajectory)
 
     def _run(self) -> Iterator[None]:
-        options = self._node.options
-        seed, misses = options.seed, 0
-        self._cell.clock_offset = max(BACKWARD_STEPS) * options.episodes  # Room to step back.
+        arguments = self._node.arguments
+        seed, misses = arguments.seed, 0
+        self._cell.clock_offset = max(BACKWARD_STEPS) * arguments.episodes  # Room to step back.
         while self._name == "second_executor" and self._name not in self._statuses:
             yield
-        while len(self._runs) < options.episodes:
+        while len(self._runs) < arguments.episodes:
             injected = yield from self._episode(seed)
             seed, misses = seed + 1, 0 if injected else misses + 1
             if misses == MAX_MISSES:
@@ -184,8 +184,8 @@ class FaultInjector(Referee):
         return Chunk(self._cell.time, 1.5 * shares, path, 0 * shares)
 
     def _signal(self, victim: str, number: int) -> None:
-        assert self._node.options.report is not None
-        os.kill(int(next(self._node.options.report.glob(f"{victim}*.pid")).read_text()), number)
+        assert self._node.arguments.report is not None
+        os.kill(int(next(self._node.arguments.report.glob(f"{victim}*.pid")).read_text()), number)
 
     def _log(self, result: dict[str, Any], injected: bool) -> None:
         (self._runs if injected else self._misses).append(result)

@@ -27,7 +27,7 @@ BACKLOG, DRAIN_SECONDS = 200, 3.0
 class Film(Viewer):
     def __init__(self) -> None:
         super().__init__("video", BACKLOG)
-        path = self.options.video
+        path = self.arguments.video
         assert path is not None
         self._output = ExitStack()
         self._unfinished = self._output.enter_context(publishing_file(path, overwrite=True))
@@ -71,8 +71,8 @@ class Film(Viewer):
         with self._output:  # OpenCV reports no failed write, so the file is read back before it replaces any other.
             written = cv2.VideoCapture(str(self._unfinished), cv2.CAP_FFMPEG)
             if self.shown and written.get(cv2.CAP_PROP_FRAME_COUNT) < 1:
-                raise AmiError(f"{self.options.video} could not be written. Check the free space.")
-        self.get_logger().info(f"wrote {self.shown / FRAME_RATE:.0f} s of video to {self.options.video}")
+                raise AmiError(f"{self.arguments.video} could not be written. Check the free space.")
+        self.get_logger().info(f"wrote {self.shown / FRAME_RATE:.0f} s of video to {self.arguments.video}")
 
 
 def main() -> None:

@@ -30,12 +30,17 @@ class SimulatorNode(AmiNode):
     def __init__(self) -> None:
         episodes = ("episodes", "seed", "autostart", "speed")
         super().__init__("simulator", *episodes, *SCENERY, "video", "record", "dry_run", "input", "console")
-        robot, options, task = self.robot, self.options, self.options.load_task()
+        robot, arguments, task = self.robot, self.arguments, self.deployment.task
         if not robot.simulated:
-            raise AmiError(f"{options.robot} is a real robot, and a simulator must never speak on its topics.")
+            raise AmiError(f"{arguments.robot} is a real robot, and a simulator must never speak on its topics.")
         if not robot.gripper.command_topic:
             raise AmiError("the simulated gripper listens on a topic. Give gripper.command_topic, not an action.")
-        self.cell = Cell(robot, task.scene, Perturbation.of(options), Delays(*options.delays))
+        self.cell = Cell(
+            robot,
+            task.scene,
+            Perturbation(arguments.perturb, arguments.level, arguments.textures),
+            Delays(*arguments.delays),
+        )
         signals = robot.signals
         self._wrenches = signals.wrench and self.create_publisher(WrenchStamped, signals.wrench, 1)
         self._scalings = signals.speed_scaling and self.create_publisher(Float64, signals.speed_scaling, 1)
@@ -57,13 +62,13 @@ class SimulatorNode(AmiNode):
         self.inbox.subscribe(JointTrajectory, robot.arm.trajectory_topic, self._on_trajectory, sensor_qos())
         self.inbox.subscribe(Float64MultiArray, robot.gripper.command_topic, self._on_gripper, sensor_qos())
         serve_parameters(self, robot.chained_controllers(self.resolve_topic_name))
-        self._referee = self.referee(task.time_limit / options.speed_on(robot))
+        self._referee = self.referee(self.deployment.time_limit)
         self._due = time.monotonic()
 
     def referee(self, time_limit: float) -> Referee:
-        if self.options.plan:
+        if self.arguments.plan:
             return Dresser(self, self.cell, time_limit)
-        return (Stagehand if self.has_operator() or self.options.dry_run else Referee)(self, self.cell, time_limit)
+        return (Stagehand if self.has_operator() or self.arguments.dry_run else Referee)(self, self.cell, time_limit)
 
     def now(self) -> float:
         return self.cell.time

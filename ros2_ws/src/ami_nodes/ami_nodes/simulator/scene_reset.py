@@ -15,7 +15,7 @@ class Stagehand(Referee):
         while True:
             if (upcoming := self._value("scribe", "next")) != laid_out:
                 laid_out, announced = upcoming, False
-                yield from self._lay_out(self._node.options.seed + int(upcoming))
+                yield from self._lay_out(self._node.arguments.seed + int(upcoming))
             if self._cell.succeeded and not announced:
                 announced = True
                 self._node.get_logger().info(f"seed {self._cell.seed}: the task is done")
@@ -45,7 +45,7 @@ class Dresser(Stagehand):
         while True:
             if turns:
                 turn = turns.pop()
-                self._cell.perturbation = Perturbation(turn.factors, turn.level, self._node.options.textures)
+                self._cell.perturbation = Perturbation(turn.factors, turn.level, self._node.arguments.textures)
                 yield from self._call("reset")
                 yield from self._lay_out(turn.seed)
                 yield from self._wait(SETTLE_SECONDS)

@@ -20,8 +20,11 @@ class Viewer(AmiNode, ABC):
     def __init__(self, name: str, backlog: int) -> None:
         super().__init__(name, *SCENERY, "video")
         os.nice(10)
-        self.task = self.options.load_task()
-        self.cell = Cell(self.robot, self.task.scene, Perturbation.of(self.options))
+        self.task = self.deployment.task
+        arguments = self.arguments
+        self.cell = Cell(
+            self.robot, self.task.scene, Perturbation(arguments.perturb, arguments.level, arguments.textures)
+        )
         self.cell.seed, self.shown = -1, 0
         self.follow_turns(self._on_turn)
         self.create_subscription(Float64MultiArray, topics.SIMULATOR_STATE, self._on_snapshot, backlog)
@@ -30,7 +33,7 @@ class Viewer(AmiNode, ABC):
     def draw(self, new_scene: bool) -> None: ...
 
     def _on_turn(self, turn: Turn) -> None:
-        self.cell.perturbation, self.cell.seed = Perturbation(turn.factors, turn.level, self.options.textures), -1
+        self.cell.perturbation, self.cell.seed = Perturbation(turn.factors, turn.level, self.arguments.textures), -1
 
     def _on_snapshot(self, message: Float64MultiArray) -> None:
         self.draw(show_snapshot(self.cell, np.array(message.data)))

@@ -8,8 +8,8 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ami_core.episodes.task import FACTORS
-from ami_nodes.arguments import Options
+from ami_core.common.settings_files import Strict, validate
+from ami_core.episodes.task import FACTORS, Factors, Level
 from ami_sim.perturbations import textures
 from ami_sim.world import room
 
@@ -21,6 +21,11 @@ SCENERY = ("perturb", "level", "textures")
 _APPEARANCE = ("body_pos", "body_quat", "geom_rgba", "tex_data")
 
 
+class _Typed(Strict):
+    perturb: Factors
+    level: Level
+
+
 @dataclass(frozen=True)
 class Perturbation:
     factors: tuple[str, ...] = ()
@@ -29,8 +34,10 @@ class Perturbation:
     """A folder of images that replace the procedural textures, at either level."""
 
     @classmethod
-    def of(cls, options: Options) -> "Perturbation":
-        return cls(options.perturb, options.level, options.textures)
+    def parse(cls, perturb: str, level: str = "hard") -> "Perturbation":
+        """From the text of `--perturb` and `--level`."""
+        typed = validate(_Typed, {"perturb": perturb or (), "level": level or "hard"}, "the options")
+        return cls(typed.perturb, typed.level)
 
     def __post_init__(self) -> None:
         if self.photos:

@@ -1,16 +1,18 @@
 """Trials that a person runs: their log, their blind order, and the light that they run in."""
 
 import secrets
+from pathlib import Path
 
 import numpy as np
 
 from ami_core.common.errors import AmiError
 from ami_core.common.settings_files import Strict
+from ami_core.episodes.task import Task
 from ami_core.episodes.trials.log import Log
+from ami_core.episodes.trials.plan import TrialPlan
 from ami_core.episodes.trials.study import Entrant, Light, Study, Trial, cell_fingerprint
 from ami_core.policy.bundle import Bundle
 from ami_core.robot import Robot
-from ami_nodes.arguments import Options
 
 LIGHT_TOLERANCE = 0.1
 
@@ -26,10 +28,8 @@ class Turn(Strict):
     level: str
 
 
-def open_log(options: Options, robot: Robot) -> Log:
-    plan, task = options.load_plan(), options.load_task()
-    assert plan is not None
-    bundles = {name: Bundle.open(folder) for name, folder in plan.policies.items()}
+def open_log(folder: Path, plan: TrialPlan, robot: Robot, task: Task, speed: float) -> Log:
+    bundles = {name: Bundle.open(path) for name, path in plan.policies.items()}
     first, *others = bundles.values()
     for other in others:
         if other.spaces.cameras != first.spaces.cameras:
@@ -41,13 +41,13 @@ def open_log(options: Options, robot: Robot) -> Log:
         task=task.name,
         live=True,
         simulated=robot.simulated,
-        cell=cell_fingerprint(robot, task, options.speed_on(robot)),
+        cell=cell_fingerprint(robot, task, speed),
         policies=tuple(Entrant.of(name, bundle) for name, bundle in bundles.items()),
         conditions=plan.conditions(),
         episodes=plan.placements,
         seed=plan.seed,
     )
-    return Log.for_study(options.out_folder(), study)
+    return Log.for_study(folder, study)
 
 
 def next_trial(log: Log) -> Trial | None:
