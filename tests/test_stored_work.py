@@ -20,8 +20,9 @@ from ami_core.recording.reader import read_messages
 from ami_core.recording.rollouts import Rollouts
 from ami_core.sensors.images import to_png
 from ami_sim.perturbations import Perturbation
-from ami_tools.data.cache import SampleCache, first_episode
 from ami_tools.data.formats import open_datasets
+from ami_tools.data.samples.cache import SampleCache
+from ami_tools.data.samples.selection import first_episode
 from ami_tools.evaluation import demonstrations as scripted
 from ami_tools.training.presets import resolve
 from support import ROOT

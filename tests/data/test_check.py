@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from ami_core.policy.bundle import Bundle
-from ami_tools.data.alignment import aligned
-from ami_tools.data.cache import usable_episodes
-from ami_tools.data.check import Checker
-from ami_tools.data.episode import Signal
+from ami_tools.data.episodes.alignment import aligned
+from ami_tools.data.episodes.episode import Signal
+from ami_tools.data.episodes.frames import Frames
 from ami_tools.data.formats import open_datasets
 from ami_tools.data.formats.recordings import read_episode
-from ami_tools.data.frames import Frames
-from ami_tools.data.samples import sample_episode
+from ami_tools.data.inspection.check import Checker
+from ami_tools.data.samples.sampling import sample_episode
+from ami_tools.data.samples.selection import usable_episodes
 from ami_tools.evaluation.scoring import Scores
 from support import robot_file
 

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 
 from ami_core.common import poses
 from ami_core.sensors.images import View
-from ami_tools.data.cache import SampleCache, first_episode
-from ami_tools.data.census import take_census
-from ami_tools.data.check import Checker
-from ami_tools.data.episode import Episode, Signal
+from ami_tools.data.episodes.episode import Episode, Signal
+from ami_tools.data.episodes.frames import Frames
 from ami_tools.data.formats import open_datasets
-from ami_tools.data.frames import Frames
-from ami_tools.data.samples import sample_episode
+from ami_tools.data.inspection.check import Checker
+from ami_tools.data.inspection.info import take_census
+from ami_tools.data.samples.cache import SampleCache
+from ami_tools.data.samples.sampling import sample_episode
+from ami_tools.data.samples.selection import first_episode
 from ami_tools.training.settings import Settings
 from takes import (
     ROWS,

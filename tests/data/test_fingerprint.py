@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ami_tools.data.dataset import fingerprint
 from ami_tools.data.mapping import DataMap
+from ami_tools.data.samples.fingerprint import fingerprint
 from support import ROOT
 
 

@@ -18,7 +18,7 @@ from ami_core.recording.schemas import typestore
 from ami_core.robot import load_robot
 from ami_tools.data.formats import open_datasets
 from ami_tools.data.formats.recordings import read_episode
-from ami_tools.data.samples import sample_episode
+from ami_tools.data.samples.sampling import sample_episode
 from support import ROOT, robot_file
 
 ENDS = range(40, 321, 40)

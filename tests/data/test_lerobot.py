@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from ami_core.policy.spaces import Spaces
-from ami_tools.data.samples import sample_episode
+from ami_tools.data.samples.sampling import sample_episode
 from ami_tools.training.settings import Settings
 from support import FEW_STEPS
 from takes import NAMES, ROWS, TOP, Take, png_cells, write_lerobot

@@ -16,8 +16,9 @@ import pytest
 from ami_core.common.share import share
 from ami_core.sensors.images import to_png
 from ami_core.sensors.intrinsics import load_lens
-from ami_tools.data.cache import SampleCache, first_episode
 from ami_tools.data.formats import open_datasets
+from ami_tools.data.samples.cache import SampleCache
+from ami_tools.data.samples.selection import first_episode
 from ami_tools.training.settings import Settings
 from takes import (
     CAMERA,

@@ -13,7 +13,7 @@ from ami_sim.cell import Cell
 from ami_sim.snapshot import show_snapshot
 from ami_sim.tasks.expert import POINTING_DOWN
 from ami_tools.data.formats.recordings import read_episode
-from ami_tools.data.samples import sample_episode
+from ami_tools.data.samples.sampling import sample_episode
 
 DEADMAN, GRIPPER, START, DISCARD, SAVE, HOME = 9, 10, 0, 1, 2, 6
 

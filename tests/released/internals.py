@@ -6,7 +6,7 @@ from ami_core.control.teleop.controls import Controls
 from ami_core.episodes.task import Task
 from ami_core.episodes.trials.plan import TrialPlan
 from ami_core.robot import Robot
-from ami_tools.data.dataset import DataMap
+from ami_tools.data.mapping import DataMap
 from ami_tools.evaluation.trials.suite import Suite
 
 __all__ = ["claim_domain", "read_settings", "release_domains"]

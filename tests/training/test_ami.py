@@ -6,7 +6,7 @@ import torch
 
 from ami_core.policy.bundle import Bundle
 from ami_core.policy.spaces import Raw
-from ami_tools.data.row_file import Spread
+from ami_tools.data.samples.row_file import Spread
 from ami_tools.training.batches import split_by_episode
 from ami_tools.training.methods.mine import Critic
 from ami_tools.training.methods.mixing import mix, soft_mix

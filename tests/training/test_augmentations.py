@@ -7,8 +7,9 @@ import torch
 import zarr
 
 from ami_core.sensors.images import View
-from ami_tools.data.cache import SampleCache, first_episode
 from ami_tools.data.formats import open_datasets
+from ami_tools.data.samples.cache import SampleCache
+from ami_tools.data.samples.selection import first_episode
 from ami_tools.training.augmentations.augmenter import Augmenter
 from ami_tools.training.augmentations.palette import Palette
 from ami_tools.training.augmentations.patterns import Patterns

@@ -9,7 +9,7 @@ from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation, D
 from ami_core.common.errors import AmiError
 from ami_core.policy.bundle import Bundle
 from ami_core.policy.depth_model import DepthBundle, DepthModel
-from ami_tools.data.rgbd import Rgbd
+from ami_tools.data.samples.rgbd import Rgbd
 from ami_tools.evaluation.depth_errors import aligned_errors
 from ami_tools.training.depth import pretrained
 from support import FEW_STEPS

@@ -7,7 +7,7 @@ from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.runner import PolicyRunner
 from ami_core.robot.joint_states import StaleData
 from ami_tools.data.formats.recordings import read_episode
-from ami_tools.data.samples import sample_episode
+from ami_tools.data.samples.sampling import sample_episode
 from ami_tools.training.augmentations import drip
 from ami_tools.training.models import three_axis
 from support import FEW_STEPS, robot_file

@@ -14,7 +14,7 @@ from ami_core.robot import load_robot
 from ami_core.sensors.intrinsics import load_lens, save_lens
 from ami_tools.benchmarks.fault_runner import run_with
 from ami_tools.common.progress import track
-from ami_tools.data.episode import Episode
+from ami_tools.data.episodes.episode import Episode
 from ami_tools.data.formats.recordings import read_episode
 
 CAMERAS, RATE, SIDE = ("wrist", "second"), 30, 224

@@ -30,8 +30,8 @@ def info(path: Source, map_file: MapFile = None, as_json: AsJson = False) -> Non
     Example: ami data info dataset.zarr.zip
     """
     require_runtime()
-    from ami_tools.data.census import describe_census, take_census
     from ami_tools.data.formats import open_datasets
+    from ami_tools.data.inspection.info import describe_census, take_census
 
     census = take_census(open_datasets([path], map_file))
     _warn(census)
@@ -51,10 +51,10 @@ def check(
     """
     require_runtime()
     from ami_core.robot import load_robot
-    from ami_tools.data.census import describe_census, take_census
-    from ami_tools.data.check import Checker
-    from ami_tools.data.findings import condensed
+    from ami_tools.data.episodes.findings import condensed
     from ami_tools.data.formats import open_datasets
+    from ami_tools.data.inspection.check import Checker
+    from ami_tools.data.inspection.info import describe_census, take_census
 
     checker = Checker(load_robot(robot) if robot else None)
     datasets = open_datasets([path], map_file, quiet=True)
@@ -90,9 +90,9 @@ def view(
     require_runtime()
     from ami_core.common.outputs import publishing_folder
     from ami_core.sensors.sources.playback import is_footage, read_frames
-    from ami_tools.data.census import describe_census, take_census
     from ami_tools.data.formats import find, open_datasets
-    from ami_tools.data.view import Page
+    from ami_tools.data.inspection.info import describe_census, take_census
+    from ami_tools.data.inspection.view import Page
 
     name, settings = path.resolve().name, None
     if augment or preset or changes:
@@ -165,7 +165,7 @@ def convert(
     Example: ami data convert runs/demos --to lerobot --out runs/demos_lerobot
     """
     require_runtime()
-    from ami_tools.data.convert import convert as run_conversion
+    from ami_tools.data.conversion.convert import convert as run_conversion
     from ami_tools.data.formats import open_datasets
 
     zipped = out.suffix.lower() == ".zip"
@@ -180,7 +180,7 @@ def convert(
 
 
 def _warn(census: dict[str, Any]) -> None:
-    from ami_tools.data.findings import condensed
+    from ami_tools.data.episodes.findings import condensed
 
     for note in condensed(census["missing"])[:MAX_LINES]:
         say(f"warning: {note}")

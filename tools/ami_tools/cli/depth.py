@@ -84,7 +84,7 @@ def evaluate(
     from ami_core.episodes.task import load_task
     from ami_core.policy.depth_model import DepthBundle, DepthModel
     from ami_tools.common.progress import track
-    from ami_tools.data.rgbd import no_frames, read_groups
+    from ami_tools.data.samples.rgbd import no_frames, read_groups
     from ami_tools.evaluation import depth_errors
     from ami_tools.evaluation.trials.text import to_columns
 

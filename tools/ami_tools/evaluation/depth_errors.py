@@ -12,7 +12,7 @@ from ami_core.sensors.images import View
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
 from ami_sim.perturbations import Perturbation
-from ami_tools.data.rgbd import Rgbd
+from ami_tools.data.samples.rgbd import Rgbd
 
 LIGHTS = {
     "normal light": Perturbation(),

@@ -11,7 +11,7 @@ from ami_core.common.errors import AmiError
 from ami_core.common.outputs import replacing
 from ami_core.control.chunks import Chunk
 from ami_tools.calibration.fisheye import Fit
-from ami_tools.data.rollout import RecordedRollout
+from ami_tools.data.storage.rollout import RecordedRollout
 from ami_tools.evaluation.scoring import Scores
 
 SUFFIXES = (".png", ".pdf", ".svg")

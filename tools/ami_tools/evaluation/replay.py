@@ -16,13 +16,13 @@ from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.depth.channel import BadDepth
 from ami_core.sensors.sources.playback import read_frames
 from ami_tools.common.progress import say, track
-from ami_tools.data.cache import WORTH_LEARNING, nothing_usable
-from ami_tools.data.episode import Episode
-from ami_tools.data.findings import condensed, listed
+from ami_tools.data.episodes.episode import Episode
+from ami_tools.data.episodes.findings import condensed, listed
 from ami_tools.data.formats import find, open_datasets
 from ami_tools.data.formats.recordings import is_rollout
-from ami_tools.data.rollout import RecordedRollout
-from ami_tools.data.samples import load_samples
+from ami_tools.data.samples.sampling import load_samples
+from ami_tools.data.samples.selection import WORTH_LEARNING, nothing_usable
+from ami_tools.data.storage.rollout import RecordedRollout
 from ami_tools.evaluation.scoring import Scores
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ami_tools.data.cache import SampleCache
-from ami_tools.data.row_file import RowFile
+from ami_tools.data.samples.cache import SampleCache
+from ami_tools.data.samples.row_file import RowFile
 from ami_tools.training.augmentations.augmenter import Augmenter
 from ami_tools.training.methods.objectives import Batch
 from ami_tools.training.settings import Settings

@@ -7,8 +7,8 @@ from typing import Any
 
 from ami_core.common.errors import AmiError
 from ami_tools.common.progress import say
-from ami_tools.data.cache import first_episode
-from ami_tools.data.dataset import Dataset
+from ami_tools.data.formats.dataset import Dataset
+from ami_tools.data.samples.selection import first_episode
 from ami_tools.training.augmentations.drip import net_loss
 from ami_tools.training.checkpoint import Checkpoint
 from ami_tools.training.settings import Augmentation, Settings

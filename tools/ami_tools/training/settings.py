@@ -9,7 +9,7 @@ from ami_core.common.settings_files import Strict, validate
 from ami_core.policy.spaces import ActionSpace, Spaces, StateName
 from ami_core.robot.joint_states import SENSORS
 from ami_core.sensors.depth.channel import Depth
-from ami_tools.data.episode import Episode
+from ami_tools.data.episodes.episode import Episode
 
 Method = Literal["dp", "invariant", "ami-soft", "ami-hard"]
 Prediction = Literal["sample", "v", "epsilon"]

@@ -17,8 +17,10 @@ from ami_core.policy.depth_model import FOLDER, DepthBundle
 from ami_core.policy.spaces import Spaces
 from ami_core.sensors.depth.channel import SENSOR, Depth
 from ami_tools.common.progress import say
-from ami_tools.data.cache import SampleCache, content_of, first_episode
-from ami_tools.data.dataset import Dataset, fingerprint
+from ami_tools.data.formats.dataset import Dataset
+from ami_tools.data.samples.cache import SampleCache
+from ami_tools.data.samples.fingerprint import content_of, fingerprint
+from ami_tools.data.samples.selection import first_episode
 from ami_tools.training.batches import Batches
 from ami_tools.training.checkpoint import EXAMPLES, RUN, STAGE_ONE, TUNE, Checkpoint, Run, Tensors
 from ami_tools.training.curves import Curves, Point

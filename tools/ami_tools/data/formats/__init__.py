@@ -10,13 +10,13 @@ from typing import NamedTuple
 from ami_core.common.errors import AmiError, describe, warn
 from ami_core.common.placeholders import require_content
 from ami_core.common.settings_files import read_yaml
-from ami_tools.data.dataset import Dataset
-from ami_tools.data.findings import Warnings, listed
-from ami_tools.data.formats import bag_storage
-from ami_tools.data.formats.bag_storage import Bag
+from ami_tools.data.episodes.findings import Warnings, listed
+from ami_tools.data.formats.dataset import Dataset
 from ami_tools.data.formats.recordings import Recordings, is_ours
 from ami_tools.data.formats.rosbag import Rosbags
 from ami_tools.data.mapping import DataMap
+from ami_tools.data.storage import bag_storage
+from ami_tools.data.storage.bag_storage import Bag
 
 KNOWN = "ami recordings, rosbag2 recordings, a UMI or Diffusion Policy zarr, or a LeRobot v2.1 or v3.0 folder"
 
@@ -60,7 +60,7 @@ def open_datasets(paths: Sequence[Path], map_file: Path | None = None, quiet: bo
             datasets.append(Rosbags(path, mapping, bags))
         for kind, place, _ in (each for each in found if each.kind in ("zarr", "lerobot")):
             try:
-                datasets.append(load_format(kind).open_dataset(place, mapping))
+                datasets.append(import_optional(f"formats.{kind}").open_dataset(place, mapping))
             except (AmiError, OSError) as error:
                 notes.append(describe(error))
         notes += unread
@@ -79,9 +79,9 @@ def open_datasets(paths: Sequence[Path], map_file: Path | None = None, quiet: bo
     return datasets
 
 
-def load_format(name: str) -> ModuleType:
+def import_optional(name: str) -> ModuleType:
     try:
-        return importlib.import_module(f"ami_tools.data.formats.{name}")
+        return importlib.import_module(f"ami_tools.data.{name}")
     except ModuleNotFoundError as error:
         raise AmiError(f"this format needs {error.name}. In ami's checkout, run: pip install '.[data]'") from None
 

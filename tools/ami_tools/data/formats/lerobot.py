@@ -13,13 +13,13 @@ from ami_core.common.placeholders import require_content
 from ami_core.common.settings_files import read_yaml
 from ami_core.policy.spaces import nearest
 from ami_core.sensors.images import NotColour
-from ami_tools.data.dataset import Dataset, Origin
-from ami_tools.data.episode import MAX_ROWS, MAX_SIGNAL_BYTES, Episode, Signal
-from ami_tools.data.findings import Finding
-from ami_tools.data.formats import video
-from ami_tools.data.formats.lerobot_index import DAMAGE, Index, Row
-from ami_tools.data.frames import Frames, file_reader, usual_size
+from ami_tools.data.episodes.episode import MAX_ROWS, MAX_SIGNAL_BYTES, Episode, Signal
+from ami_tools.data.episodes.findings import Finding
+from ami_tools.data.episodes.frames import Frames, file_reader, usual_size
+from ami_tools.data.formats.dataset import Dataset, Origin
 from ami_tools.data.mapping import DataMap, is_named_depth
+from ami_tools.data.storage import video
+from ami_tools.data.storage.lerobot_index import DAMAGE, Index, Row
 
 STATE, ORIGIN = "observation.state", "meta/ami.yaml"
 ARM_COLUMNS = ("x", "y", "z", "r00", "r01", "r02", "r10", "r11", "r12", "gripper_width")

@@ -10,12 +10,12 @@ from ami_core.common.errors import AmiError
 from ami_core.control.chunks import WIDTH
 from ami_core.recording.reader import read_messages
 from ami_core.robot.joint_states import pick
-from ami_tools.data.alignment import aligned
-from ami_tools.data.dataset import Dataset
-from ami_tools.data.episode import Episode, Signal
-from ami_tools.data.formats.stamped import Stamped
-from ami_tools.data.frames import Frames, file_reader
+from ami_tools.data.episodes.alignment import aligned
+from ami_tools.data.episodes.episode import Episode, Signal
+from ami_tools.data.episodes.frames import Frames, file_reader
+from ami_tools.data.formats.dataset import Dataset
 from ami_tools.data.mapping import DataMap
+from ami_tools.data.storage.stamped import Stamped
 
 _MAGIC, _LIBRARY = b"\x89MCAP0\r\n", b"\x03\0\0\0ami"
 

@@ -16,14 +16,14 @@ from ami_core.recording.metadata import Rig
 from ami_core.recording.schemas import typestore
 from ami_core.sensors import images
 from ami_core.sensors.depth import depth_images
-from ami_tools.data.dataset import Dataset
-from ami_tools.data.episode import MAX_ROWS, Episode
-from ami_tools.data.findings import Finding
-from ami_tools.data.formats.bag_signals import JOINT_STATE, BagSignals
-from ami_tools.data.formats.bag_storage import METADATA, Bag
-from ami_tools.data.formats.stamped import Stamped
-from ami_tools.data.frames import SIZE_VOTES, Frames, usual_size
+from ami_tools.data.episodes.episode import MAX_ROWS, Episode
+from ami_tools.data.episodes.findings import Finding
+from ami_tools.data.episodes.frames import SIZE_VOTES, Frames, usual_size
+from ami_tools.data.formats.dataset import Dataset
 from ami_tools.data.mapping import DataMap, absolute, is_named_depth
+from ami_tools.data.storage.bag_signals import JOINT_STATE, BagSignals
+from ami_tools.data.storage.bag_storage import METADATA, Bag
+from ami_tools.data.storage.stamped import Stamped
 
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _OWN_CAMERAS = "/ami/camera/"

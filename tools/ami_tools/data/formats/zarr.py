@@ -18,14 +18,14 @@ from ami_core.sensors import images
 from ami_core.sensors.image_files import require_size
 from ami_core.sensors.images import Mask, View
 from ami_core.sensors.sources.playback import natural_order
-from ami_tools.data import timeline
-from ami_tools.data.dataset import Dataset, Origin
-from ami_tools.data.episode import MAX_ROWS, MAX_SIGNAL_BYTES, Episode, Signal, pose_signal
-from ami_tools.data.findings import Finding, listed
-from ami_tools.data.formats import video
-from ami_tools.data.formats.zarr_store import Array, Store
-from ami_tools.data.frames import Frames
+from ami_tools.data.episodes import timeline
+from ami_tools.data.episodes.episode import MAX_ROWS, MAX_SIGNAL_BYTES, Episode, Signal, pose_signal
+from ami_tools.data.episodes.findings import Finding, listed
+from ami_tools.data.episodes.frames import Frames
+from ami_tools.data.formats.dataset import Dataset, Origin
 from ami_tools.data.mapping import DataMap, is_named_depth
+from ami_tools.data.storage import video
+from ami_tools.data.storage.zarr_store import Array, Store
 
 UMI_RATE, DIFFUSION_POLICY_RATE = 59.94, 10.0
 """For a store without timestamps. These are UMI's GoPro setting, and Push-T's."""

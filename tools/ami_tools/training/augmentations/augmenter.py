@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ami_core.policy.monitor.parallax import gripper_plane
 from ami_core.sensors.images import View, visible
-from ami_tools.data.cache import SampleCache
+from ami_tools.data.samples.cache import SampleCache
 from ami_tools.training.augmentations import drip, light
 from ami_tools.training.augmentations.draws import some, uniform
 from ami_tools.training.augmentations.palette import Palette

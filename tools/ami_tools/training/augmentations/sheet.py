@@ -8,8 +8,9 @@ import torch
 
 from ami_core.common.errors import AmiError
 from ami_core.sensors.images import View
-from ami_tools.data.cache import SampleCache, first_episode
-from ami_tools.data.dataset import Dataset
+from ami_tools.data.formats.dataset import Dataset
+from ami_tools.data.samples.cache import SampleCache
+from ami_tools.data.samples.selection import first_episode
 from ami_tools.training.augmentations.augmenter import Augmenter, CameraAugmenter
 from ami_tools.training.augmentations.palette import Palette
 from ami_tools.training.augmentations.patterns import Patterns

@@ -17,8 +17,8 @@ from ami_core.common.outputs import claiming, is_occupied, publishing_folder
 from ami_core.common.settings_files import Versioned, read_yaml, write_yaml
 from ami_core.policy.depth_model import DepthModel
 from ami_tools.common.progress import say
-from ami_tools.data.rgbd import no_frames, read_groups
-from ami_tools.data.row_file import RowFile
+from ami_tools.data.samples.rgbd import no_frames, read_groups
+from ami_tools.data.samples.row_file import RowFile
 from ami_tools.training.batches import Source, split_by_episode
 from ami_tools.training.checkpoint import Store
 from ami_tools.training.curves import Curves

@@ -11,7 +11,7 @@ from safetensors.torch import save
 
 from ami_core.common.caches import cached
 from ami_tools.common.progress import track
-from ami_tools.data.row_file import RowFile
+from ami_tools.data.samples.row_file import RowFile
 from ami_tools.training.augmentations.augmenter import Augmenter
 from ami_tools.training.batches import Batches
 from ami_tools.training.methods.objectives import observe

@@ -12,7 +12,7 @@ from accelerate import Accelerator
 from torch import nn
 
 from ami_tools.common.progress import say
-from ami_tools.data.row_file import RowFile
+from ami_tools.data.samples.row_file import RowFile
 from ami_tools.training.augmentations.augmenter import Augmenter
 from ami_tools.training.batches import Batches
 from ami_tools.training.checkpoint import DISTIL, MONITOR, Checkpoint

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ami_core.policy.spaces import Spaces
-from ami_tools.data.row_file import Spread
+from ami_tools.data.samples.row_file import Spread
 from ami_tools.training.models.backbones import Backbone, Dinov2, ResNet8, ResNet18, SmallCnn
 from ami_tools.training.settings import Settings
 

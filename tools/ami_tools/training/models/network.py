@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ami_core.policy.spaces import Spaces
-from ami_tools.data.row_file import RowFile, Spread
+from ami_tools.data.samples.row_file import RowFile, Spread
 from ami_tools.training.models import diffusion
 from ami_tools.training.models.action_prefix import rehearse
 from ami_tools.training.models.denoisers import LEVEL_FEATURES, Conditioned, Denoiser, Mlp, UNet

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ami_tools.common.progress import track
-from ami_tools.data.dataset import Dataset
-from ami_tools.data.episode import Episode
+from ami_tools.data.episodes.episode import Episode
+from ami_tools.data.formats.dataset import Dataset
 
 
 def take_census(datasets: Sequence[Dataset], visit: Callable[[Episode], None] = lambda _: None) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, field_validator
 from ami_core.common.errors import AmiError
 from ami_core.common.placeholders import require_content
 from ami_core.common.settings_files import read_mapping, validate
-from ami_tools.data.findings import listed
+from ami_tools.data.episodes.findings import listed
 
 MAX_INDEX_BYTES = 256 << 20
 MAX_EPISODES = 10_000_000

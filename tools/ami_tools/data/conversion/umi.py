@@ -12,8 +12,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ami_core.common.errors import AmiError
-from ami_tools.data.dataset import Origin
-from ami_tools.data.episode import Episode, Stretch
+from ami_tools.data.episodes.episode import Episode, Stretch
+from ami_tools.data.formats.dataset import Origin
 from ami_tools.data.formats.zarr import POSITION, ROTATION, WIDTH
 
 SIDE = 224

@@ -11,9 +11,9 @@ import numpy as np
 
 from ami_core.common.errors import AmiError
 from ami_core.sensors.images import to_png
-from ami_tools.data import timeline
-from ami_tools.data.episode import Episode, Signal, Stretch
-from ami_tools.data.formats import load_format
+from ami_tools.data.episodes import timeline
+from ami_tools.data.episodes.episode import Episode, Signal, Stretch
+from ami_tools.data.formats import import_optional
 
 MAX_HEIGHT, MAX_RATE, MAX_POINTS = 360, 30, 200
 COLOURS = ("#d1495b", "#2a9d5c", "#2b6cb0", "#e09f3e", "#7b5ea7", "#00798c", "#6b705c")
@@ -21,7 +21,7 @@ COLOURS = ("#d1495b", "#2a9d5c", "#2b6cb0", "#e09f3e", "#7b5ea7", "#00798c", "#6
 
 class Page:
     def __init__(self, folder: Path, limit: int) -> None:
-        self._video, self._folder, self._limit = load_format("video"), folder, limit
+        self._video, self._folder, self._limit = import_optional("storage.video"), folder, limit
         self.sections: list[str] = []
         self._sheets = ""
 
@@ -57,7 +57,7 @@ class Page:
         )
 
     def write(self, title: str, summary: str, missing: list[str]) -> None:
-        head, tail = files("ami_tools.data").joinpath("view.html").read_text("utf-8").split("<!-- episodes -->")
+        head, tail = files(__package__).joinpath("view.html").read_text("utf-8").split("<!-- episodes -->")
         notes = "".join(map(_problem, missing[:50]))
         top = f"<h1>{html.escape(title)}</h1><pre>{html.escape(summary)}</pre>{notes}{self._sheets}"
         (self._folder / "index.html").write_text(head + top + "\n".join(self.sections) + tail, "utf-8", "replace")

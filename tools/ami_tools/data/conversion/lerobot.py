@@ -11,11 +11,11 @@ import pyarrow.parquet as pq
 
 from ami_core.common import poses
 from ami_core.common.settings_files import write_yaml
-from ami_tools.data import timeline
-from ami_tools.data.dataset import Origin
-from ami_tools.data.episode import Episode, Stretch
+from ami_tools.data.episodes import timeline
+from ami_tools.data.episodes.episode import Episode, Stretch
+from ami_tools.data.formats.dataset import Origin
 from ami_tools.data.formats.lerobot import ARM_COLUMNS, ORIGIN, STATE
-from ami_tools.data.formats.video import write_video
+from ami_tools.data.storage.video import write_video
 
 FILES_PER_CHUNK = 1000
 DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"

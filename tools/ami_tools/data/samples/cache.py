@@ -2,24 +2,24 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ami_core.common import poses
-from ami_core.common.caches import cache_root, cached, content_digest, make_room, require_room
+from ami_core.common.caches import cache_root, cached, make_room, require_room
 from ami_core.common.errors import AmiError
 from ami_core.common.settings_files import Strict
-from ami_core.episodes.task import FIRST_REPORTING_SEED
 from ami_core.policy.bundle import PoseRow, Provenance
 from ami_core.policy.depth_model import DepthBundle, DepthModel
 from ami_core.policy.spaces import Spaces
 from ami_tools.common.progress import say, track
-from ami_tools.data.dataset import Dataset, fingerprint
-from ami_tools.data.episode import Episode
-from ami_tools.data.row_file import RowFile
-from ami_tools.data.samples import load_samples
+from ami_tools.data.formats.dataset import Dataset
+from ami_tools.data.samples.fingerprint import content_of
+from ami_tools.data.samples.row_file import RowFile
+from ami_tools.data.samples.sampling import load_samples
+from ami_tools.data.samples.selection import first_episode, nothing_usable, usable_episodes
 
 LAYOUT = 5
 """Part of the cache's key: raise it when the same recordings would give other samples."""
@@ -27,7 +27,6 @@ MAX_START_POSES = 64
 EPISODES_TO_ESTIMATE = 3
 """The smallest of these first ones tells, long before the end, that the disk is too small."""
 INDEX = "index.json"
-WORTH_LEARNING = ("success", "corrected")
 
 
 class Index(Strict):
@@ -83,43 +82,6 @@ class SampleCache:
         for camera in self.spaces.cameras if images else ():
             batch[f"image_{camera}"] = self._tables[f"pictures_{camera}"][self._tables[f"frames_{camera}"][rows]]
         return batch
-
-
-def content_of(datasets: Sequence[Dataset]) -> str:
-    """A hash of the maps, and of every byte of the files that samples are made from, wherever those are kept."""
-    digests = [fingerprint(datasets)]
-    for dataset in datasets:
-        named = list(dataset.mapping.calibration.values())
-        if robot := dataset.mapping.load_robot():
-            named += [robot.arm.urdf, *(path for each in robot.cameras.values() for path in each.masks)]
-        digests.append(content_digest([*dataset.files(), *filter(Path.is_file, named)]))
-    return hashlib.sha256(" ".join(digests).encode()).hexdigest()
-
-
-def usable_episodes(datasets: Sequence[Dataset], skipped: list[str], failures: bool = False) -> Iterator[Episode]:
-    """Those worth learning from. The reason for leaving out any other is added to `skipped`."""
-    for dataset in datasets:
-        for episode in dataset.episodes(skipped):
-            if episode.outcome not in (*WORTH_LEARNING, *["failure"] * failures):
-                skipped.append(f"{episode.name} is marked '{episode.outcome}'.")
-            elif not (episode.has_arm or "action" in episode.signals):
-                skipped.append(f"{episode.name} has no actions.")
-            elif (episode.seed or 0) >= FIRST_REPORTING_SEED:
-                skipped.append(f"{episode.name} is of seed {episode.seed}, which is kept for reporting.")
-            else:
-                yield episode
-        skipped += dataset.notes
-
-
-def first_episode(datasets: Sequence[Dataset], failures: bool = False) -> Episode:
-    skipped: list[str] = []
-    for episode in usable_episodes(datasets, skipped, failures):
-        return episode
-    raise nothing_usable(skipped)
-
-
-def nothing_usable(skipped: list[str]) -> AmiError:
-    return AmiError(f"no episode is usable. {' '.join(dict.fromkeys(skipped[:1] + skipped[-1:]))}")
 
 
 def _build(datasets: Sequence[Dataset], spaces: Spaces, failures: bool, depth: DepthModel | None, folder: Path) -> None:

@@ -12,12 +12,12 @@ from ami_core.policy.compatibility import tcp_mismatch
 from ami_core.policy.runner import BLACK_LEVEL, FROZEN_TRAVEL
 from ami_core.policy.spaces import Spaces
 from ami_core.robot import Robot
-from ami_tools.data.cache import WORTH_LEARNING, first_episode
-from ami_tools.data.dataset import Dataset
-from ami_tools.data.episode import Episode
-from ami_tools.data.findings import Finding
-from ami_tools.data.frames import Frames
-from ami_tools.data.samples import first_moving_frame, sample_episode
+from ami_tools.data.episodes.episode import Episode
+from ami_tools.data.episodes.findings import Finding
+from ami_tools.data.episodes.frames import Frames
+from ami_tools.data.formats.dataset import Dataset
+from ami_tools.data.samples.sampling import first_moving_frame, sample_episode
+from ami_tools.data.samples.selection import WORTH_LEARNING, first_episode
 from ami_tools.training.settings import Settings
 
 MAX_IDLE_SECONDS = 1.0

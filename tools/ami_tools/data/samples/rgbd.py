@@ -15,7 +15,7 @@ from ami_core.sensors.depth.channel import valid_area
 from ami_core.sensors.images import View
 from ami_core.sensors.sources.playback import read_image
 from ami_tools.common.progress import say
-from ami_tools.data.findings import condensed
+from ami_tools.data.episodes.findings import condensed
 from ami_tools.data.formats import open_datasets
 
 DEPTH_SUFFIX, COLOUR_STEMS = ".depth.png", (".color", ".colour")

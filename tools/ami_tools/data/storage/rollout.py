@@ -18,7 +18,7 @@ from ami_core.recording.metadata import EpisodeMetadata
 from ami_core.recording.reader import Messages, joint_samples, width_samples
 from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors import images
-from ami_tools.data.episode import Signal
+from ami_tools.data.episodes.episode import Signal
 
 
 class RecordedRollout:

@@ -9,8 +9,8 @@ from ami_core.common.errors import AmiError, warn
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.spaces import Spaces, nearest
 from ami_core.sensors.depth.channel import BadDepth
-from ami_tools.data import timeline
-from ami_tools.data.episode import Episode
+from ami_tools.data.episodes import timeline
+from ami_tools.data.episodes.episode import Episode
 
 IDLE_TRAVEL, IDLE_TURN = 0.002, 0.01
 """Until the TCP or the gripper has moved this far, in metres or radians, the episode has not begun."""

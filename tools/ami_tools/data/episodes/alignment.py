@@ -7,9 +7,9 @@ import numpy as np
 
 from ami_core.common.errors import AmiError
 from ami_core.recording.gaps import Gaps
-from ami_tools.data import timeline
-from ami_tools.data.episode import COMMANDS, Episode, Signal
-from ami_tools.data.findings import Finding
+from ami_tools.data.episodes import timeline
+from ami_tools.data.episodes.episode import COMMANDS, Episode, Signal
+from ami_tools.data.episodes.findings import Finding
 
 LABELS = {"tcp": "TCP poses", "joints": "joint states", "width": "gripper states", "commanded_width": "commands"}
 WRONG_PAST = {

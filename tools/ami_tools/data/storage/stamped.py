@@ -12,9 +12,9 @@ from ami_core.recording.reader import Messages
 from ami_core.robot import Gripper
 from ami_core.robot.joint_states import pick
 from ami_core.sensors.force_and_imu import reading
-from ami_tools.data import timeline
-from ami_tools.data.episode import Signal, pose_signal
-from ami_tools.data.findings import Finding
+from ami_tools.data.episodes import timeline
+from ami_tools.data.episodes.episode import Signal, pose_signal
+from ami_tools.data.episodes.findings import Finding
 
 RANGE_SLACK = 0.1
 """How far past its width map a gripper's joint may go, as a share of that map's range, without a finding."""

@@ -13,9 +13,9 @@ from ami_core.common.errors import AmiError
 from ami_core.policy.spaces import Motion, nearest
 from ami_core.recording.metadata import Outcome, Rig
 from ami_core.robot.joint_states import SENSORS, interpolate
-from ami_tools.data import timeline
-from ami_tools.data.findings import Finding, listed
-from ami_tools.data.frames import Frames
+from ami_tools.data.episodes import timeline
+from ami_tools.data.episodes.findings import Finding, listed
+from ami_tools.data.episodes.frames import Frames
 
 MAX_ROWS = 1_000_000
 MAX_SIGNAL_BYTES = 1 << 30

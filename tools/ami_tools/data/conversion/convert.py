@@ -12,12 +12,12 @@ from ami_core.common.errors import AmiError, warn
 from ami_core.common.outputs import publishing_file, publishing_folder
 from ami_core.robot.joint_states import SENSORS
 from ami_tools.common.progress import say, track
-from ami_tools.data import timeline
-from ami_tools.data.cache import first_episode, usable_episodes
-from ami_tools.data.dataset import Dataset
-from ami_tools.data.episode import Episode, Stretch
-from ami_tools.data.findings import Finding, condensed
-from ami_tools.data.formats import load_format
+from ami_tools.data.episodes import timeline
+from ami_tools.data.episodes.episode import Episode, Stretch
+from ami_tools.data.episodes.findings import Finding, condensed
+from ami_tools.data.formats import import_optional
+from ami_tools.data.formats.dataset import Dataset
+from ami_tools.data.samples.selection import first_episode, usable_episodes
 
 MIN_ROWS = 4
 MAX_RATE = 1000
@@ -32,7 +32,7 @@ def convert(datasets: Sequence[Dataset], target: str, out: Path) -> dict[str, An
         first = first_episode(datasets)
         if not 0 < first.rate <= MAX_RATE:
             raise AmiError(f"{first.name} runs at {first.rate:.4g} Hz, and 1 to {MAX_RATE} is needed. Remove it.")
-        with closing(load_format(f"{target}_writer").Writer(scratch, first)) as writer:
+        with closing(import_optional(f"conversion.{target}").Writer(scratch, first)) as writer:
             for episode in track(usable_episodes(datasets, skipped), "Converting", sum(map(len, datasets))):
                 if abs(episode.rate / writer.rate - 1) > RATE_TOLERANCE:
                     detail = f"its {episode.rate:.4g} Hz become {writer.rate:g} Hz, so frames are repeated or dropped."

@@ -1,8 +1,6 @@
 """What every format's reader offers."""
 
 import hashlib
-import io
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -15,14 +13,10 @@ from ami_core.common.settings_files import Versioned
 from ami_core.recording.metadata import Rig
 from ami_core.sensors.images import View
 from ami_core.sensors.intrinsics import load_lens
-from ami_tools.data.alignment import aligned
-from ami_tools.data.episode import Episode
-from ami_tools.data.findings import Finding, Warnings, listed
+from ami_tools.data.episodes.alignment import aligned
+from ami_tools.data.episodes.episode import Episode
+from ami_tools.data.episodes.findings import Finding, Warnings, listed
 from ami_tools.data.mapping import DataMap
-
-_EDGE_BYTES = 1 << 16
-_ADDED_LINES = re.compile(rb"^ +(back_off|wrench_payload):.*\n", re.MULTILINE)
-"""The shipped robot files gained these after version 0.1. They change no sample, so its runs must still resume."""
 
 
 class Origin(Versioned):
@@ -163,23 +157,3 @@ class Dataset(ABC):
         if (original := self.originals.setdefault(content.hexdigest(), episode.name)) == episode.name:
             return episode
         return episode.with_findings(Finding("duplicate", f"it is a copy of {original}, and counts twice. Remove one."))
-
-
-def fingerprint(datasets: Sequence[Dataset]) -> str:
-    """Tells datasets apart wherever they are kept. These formats' files end with an index or a checksum."""
-    digest = hashlib.sha256()
-    for dataset in datasets:
-        mapping = dataset.mapping
-        digest.update(mapping.model_dump_json(exclude={"robot", "calibration"}).encode())
-        robot = mapping.load_robot()
-        named = [*mapping.calibration.values(), *filter(None, [mapping.robot])]
-        named += (
-            [path for camera in robot.cameras.values() for path in (camera.calibration, *camera.masks)] if robot else []
-        )
-        for path in (*dataset.files(), *named):
-            is_robot = path == mapping.robot
-            with io.BytesIO(_ADDED_LINES.sub(b"", path.read_bytes())) if is_robot else path.open("rb") as file:
-                head, size = file.read(_EDGE_BYTES), file.seek(0, io.SEEK_END)
-                file.seek(max(size - _EDGE_BYTES, 0))
-                digest.update(size.to_bytes(8, "big") + head + file.read())
-    return digest.hexdigest()

@@ -9,12 +9,12 @@ from ami_core.common import poses
 from ami_core.common.errors import AmiError, UnknownName
 from ami_core.robot import Robot
 from ami_core.robot.kinematics import Kinematics
-from ami_tools.data import timeline
-from ami_tools.data.episode import Signal
-from ami_tools.data.findings import Finding, listed
-from ami_tools.data.formats.bag_storage import Bag
-from ami_tools.data.formats.stamped import Stamped
+from ami_tools.data.episodes import timeline
+from ami_tools.data.episodes.episode import Signal
+from ami_tools.data.episodes.findings import Finding, listed
 from ami_tools.data.mapping import DataMap, absolute
+from ami_tools.data.storage.bag_storage import Bag
+from ami_tools.data.storage.stamped import Stamped
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 TCP_TRAVEL, TCP_TURN = 0.02, np.radians(5)

@@ -1,0 +1,1 @@
+"""`ami data convert`: one writer for each format that ami exports."""

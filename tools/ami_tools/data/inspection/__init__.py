@@ -1,0 +1,1 @@
+"""`ami data info`, `check` and `view`."""
