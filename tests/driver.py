@@ -13,8 +13,8 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from ami_core.robot import load_robot
 from ami_core.sensors.images import to_jpeg
-from ami_nodes import messages
-from ami_nodes.node import LATCHED, sensor_qos
+from ami_nodes.common import messages
+from ami_nodes.common.node import LATCHED, sensor_qos
 from ami_sim.controllers.trajectory import PERIOD, TrajectoryController
 from support import ROOT, robot_file
 

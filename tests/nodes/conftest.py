@@ -12,8 +12,8 @@ from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from ami_bringup.network import claim_domain, release_domains
-from ami_nodes import messages
-from ami_nodes.node import sensor_qos
+from ami_nodes.common import messages
+from ami_nodes.common.node import sensor_qos
 
 
 class Probe:

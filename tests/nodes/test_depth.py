@@ -9,8 +9,8 @@ from ami_core.common import stamps
 from ami_core.policy.depth_model import DepthBundle, DepthModel
 from ami_core.sensors.depth import depth_images
 from ami_core.sensors.sources.playback import read_frames
-from ami_nodes import messages
-from ami_nodes.node import sensor_qos
+from ami_nodes.common import messages
+from ami_nodes.common.node import sensor_qos
 from ami_tools.data.formats.recordings import read_episode
 from support import FEW_STEPS, robot_file
 

@@ -7,7 +7,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from ami_core.common import topics
 from ami_core.robot.kinematics import Kinematics
-from ami_nodes import messages
+from ami_nodes.common import messages
 from driver import Driver, cell_file
 from support import line_chunk
 

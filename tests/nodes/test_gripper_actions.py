@@ -9,7 +9,8 @@ from sensor_msgs.msg import JointState
 
 from ami_core.common.errors import AmiError
 from ami_core.robot import load_robot
-from ami_nodes.grippers import goal_for, open_gripper
+from ami_nodes.grippers import open_gripper
+from ami_nodes.grippers.action import goal_for
 
 
 def test_each_kind_of_goal_holds_the_joints_value():

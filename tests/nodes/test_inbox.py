@@ -3,7 +3,7 @@
 from collections import deque
 from unittest.mock import MagicMock, Mock
 
-from ami_nodes.inbox import Inbox
+from ami_nodes.common.inbox import Inbox
 
 RATE, DEPTH = 500, 300
 
@@ -13,7 +13,7 @@ class SlowHost:
 
     def __init__(self, monkeypatch, cost):
         self.now, self.sent, self.queue, self.read, self._cost = 1.0, 0, deque(maxlen=DEPTH), [], cost
-        monkeypatch.setattr("ami_nodes.inbox.time", Mock(monotonic=lambda: self.now))
+        monkeypatch.setattr("ami_nodes.common.inbox.time", Mock(monotonic=lambda: self.now))
         subscription = Mock(handle=MagicMock(take_message=self._take), qos_profile=Mock(depth=DEPTH))
         self.inbox = Inbox(Mock(create_subscription=lambda *_, **__: subscription))
         self.inbox.subscribe(float, "stamps", self._handle, DEPTH)

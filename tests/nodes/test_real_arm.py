@@ -16,7 +16,7 @@ from ami_core.common.settings_files import read_yaml
 from ami_core.recording.reader import read_messages
 from ami_core.robot.captures import Stops
 from ami_core.robot.kinematics import Kinematics
-from ami_nodes.node import sensor_qos
+from ami_nodes.common.node import sensor_qos
 from driver import Driver, cell_file
 
 

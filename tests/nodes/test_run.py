@@ -13,8 +13,8 @@ from ami_core.common import stamps
 from ami_core.policy.bundle import Bundle
 from ami_core.recording.reader import read_messages
 from ami_core.sensors.sources.playback import read_frames
-from ami_nodes import messages
-from ami_nodes.node import LATCHED
+from ami_nodes.common import messages
+from ami_nodes.common.node import LATCHED
 from support import line_chunk, robot_file
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from ami_bringup.graph import describe
 from ami_bringup.network import claim_domain, environment_for
-from ami_nodes.transport import CHOSEN, PROFILE_VARIABLES, choose_transport, transport_environment
+from ami_nodes.dds.transport import CHOSEN, PROFILE_VARIABLES, choose_transport, transport_environment
 
 
 @pytest.fixture(autouse=True)

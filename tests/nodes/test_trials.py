@@ -9,7 +9,7 @@ from std_msgs.msg import String
 from ami_core.episodes.trials.live import next_trial
 from ami_core.episodes.trials.log import Log
 from ami_core.episodes.trials.study import Condition, Entrant, Study
-from ami_nodes.node import LATCHED
+from ami_nodes.common.node import LATCHED
 
 PLAN = """
 policies: {veteran: veteran, novice: novice}

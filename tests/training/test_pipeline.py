@@ -14,7 +14,7 @@ from ami_core.common import poses
 from ami_core.control.chunks import Chunk
 from ami_core.policy.bundle import Bundle
 from ami_core.policy.onnx_policy import OnnxPolicy
-from ami_nodes import messages
+from ami_nodes.common import messages
 from ami_tools.data.formats.recordings import read_episode
 from ami_tools.data.samples.sampling import sample_episode
 from support import FEW_STEPS, ROOT, Rig

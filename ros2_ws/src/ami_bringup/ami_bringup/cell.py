@@ -13,7 +13,7 @@ from ami_core.common.settings_files import LocalPath
 from ami_core.common.share import share
 from ami_core.robot import Robot, load_robot
 from ami_nodes.arguments import Arguments
-from ami_nodes.discovery import is_humble
+from ami_nodes.dds.discovery import is_humble
 from ami_nodes.probes.driver_settings import ROBOTIQ_MAX_FORCE
 
 ROBOTIQ_JOINT = "robotiq_85_left_knuckle_joint"

@@ -31,7 +31,7 @@ from ami_bringup.launching import end_launch, given_arguments, node, pushed_name
 from ami_core.common.errors import AmiError
 from ami_core.common.share import share
 from ami_nodes.arguments import LaunchArguments
-from ami_nodes.discovery import discovery_environment, is_humble
+from ami_nodes.dds.discovery import discovery_environment, is_humble
 from ami_nodes.probes.controllers import require_no_manager
 
 GRIPPER_MANAGER = "gripper_manager"

@@ -7,7 +7,7 @@ import yaml
 from ami_core.common.errors import AmiError
 from ami_core.common.share import share
 from ami_core.robot import Robot
-from ami_nodes.discovery import is_humble
+from ami_nodes.dds.discovery import is_humble
 
 CHAIN = ("admittance_controller", "compliant_trajectory_controller")
 """From the hardware up, which is the order in which they must be activated."""

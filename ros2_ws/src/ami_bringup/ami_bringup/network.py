@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from ami_core.common.errors import AmiError
 from ami_core.policy.spaces import Spaces
 from ami_core.robot import Robot
-from ami_nodes.discovery import discovery_environment
-from ami_nodes.transport import transport_environment
+from ami_nodes.dds.discovery import discovery_environment
+from ami_nodes.dds.transport import transport_environment
 
 SIMULATION_DOMAINS = range(70, 100)
 SOCKET_PIXELS = 224 * 224

@@ -14,9 +14,9 @@ from ami_core.policy.monitor.baseline import Realigner
 from ami_core.sensors.depth import depth_images
 from ami_core.sensors.images import View, to_jpeg
 from ami_core.sensors.intrinsics import load_lens
-from ami_nodes import messages
-from ami_nodes.feed import Feed
-from ami_nodes.node import ERROR, LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos
+from ami_nodes.common import messages
+from ami_nodes.common.node import ERROR, LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos
+from ami_nodes.drivers.camera_feed import CameraFeed
 
 PREVIEW_SIDE = 224
 """Of a camera that no policy sees."""
@@ -50,7 +50,7 @@ class CameraNode(AmiNode):
             self.create_subscription(Image, self._camera.depth_topic, self._on_depth, sensor_qos(5))
         self._size: tuple[int, ...] = ()
         self._frames = 0
-        self._feed = Feed(self, self._camera, self._publish)
+        self._feed = CameraFeed(self, self._camera, self._publish)
 
     def status(self) -> Status:
         values, failure = {"frames": self._frames}, self._feed.failure

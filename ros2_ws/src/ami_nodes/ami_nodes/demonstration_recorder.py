@@ -17,10 +17,10 @@ from ami_core.recording.reader import MAX_EPISODE_BYTES
 from ami_core.recording.rollouts import require_space
 from ami_core.robot.joint_states import SENSORS
 from ami_core.robot.kinematics import Kinematics
-from ami_nodes import messages
-from ami_nodes.episode_list import EpisodeList
-from ami_nodes.node import OK, WARN, AmiNode, Status, run, sensor_qos
-from ami_nodes.signals import follow_sensor
+from ami_nodes.common import messages
+from ami_nodes.common.episode_list import EpisodeList
+from ami_nodes.common.node import OK, WARN, AmiNode, Status, run, sensor_qos
+from ami_nodes.drivers.signals import follow_sensor
 
 BACKLOG = 300
 FRESH_SECONDS = 1.0
@@ -73,7 +73,7 @@ class DemonstrationRecorderNode(AmiNode):
             return Status(WARN, f"{take.dropped} frames are missing from {take.path.name}", values)
         return Status(OK, f"recording {take.path.name}" if take else "ready", values)
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         return {"recorded": self._saved}
 
     def wind_down(self) -> None:

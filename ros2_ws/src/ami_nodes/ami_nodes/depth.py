@@ -10,9 +10,9 @@ from ami_core.common import topics
 from ami_core.common.errors import AmiError
 from ami_core.common.histogram import Histogram
 from ami_core.policy.depth_model import DepthBundle, DepthModel
-from ami_nodes import messages
-from ami_nodes.feed import SILENCE_SECONDS
-from ami_nodes.node import OK, WARN, AmiNode, Status, run, sensor_qos, timing
+from ami_nodes.common import messages
+from ami_nodes.common.node import OK, WARN, AmiNode, Status, run, sensor_qos, timing
+from ami_nodes.drivers.camera_feed import SILENCE_SECONDS
 
 
 class DepthNode(AmiNode):
@@ -37,7 +37,7 @@ class DepthNode(AmiNode):
             return Status(WARN, f"no images arrive from camera '{self._camera}'", values)
         return Status(OK, "estimating depth", values)
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         return {"depth_latency_ms": self._latency.summary()}
 
     def _depth_bundles(self) -> list[DepthBundle | None]:

@@ -19,11 +19,11 @@ from ami_core.control.executor import STARTED, TICK, Command, Executor, State
 from ami_core.control.fingers import MOVED, FingerWatch
 from ami_core.policy.compatibility import require_familiar_start
 from ami_core.robot.joint_states import StaleData
-from ami_nodes import messages
+from ami_nodes.common import messages
+from ami_nodes.common.node import ERROR, OK, WARN, AmiNode, Status, run, sensor_qos
+from ami_nodes.drivers.ownership import rivals
+from ami_nodes.drivers.signals import follow_controller, follow_signals
 from ami_nodes.grippers import open_gripper
-from ami_nodes.node import ERROR, OK, WARN, AmiNode, Status, run, sensor_qos
-from ami_nodes.ownership import rivals
-from ami_nodes.signals import follow_controller, follow_signals
 
 CLOCK_TIMEOUT = 2.0
 OPENING_TIMEOUT = 2.0
@@ -83,7 +83,7 @@ class ExecutorNode(AmiNode):
         values["operator"] = core.operator_has_control
         return Status(level, core.detail, values)
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         return {"chunks": self._core.counts}
 
     def wind_down(self) -> None:

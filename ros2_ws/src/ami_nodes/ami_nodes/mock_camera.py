@@ -12,8 +12,8 @@ from sensor_msgs.msg import Image
 from ami_core.policy.monitor.baseline import SceneBaseline
 from ami_core.sensors.images import to_jpeg
 from ami_core.sensors.sources.playback import read_frames
-from ami_nodes import messages
-from ami_nodes.node import AmiNode, run
+from ami_nodes.common import messages
+from ami_nodes.common.node import AmiNode, run
 
 NOISE_LEVELS = 2.0
 """Without a sensor's noise, the policy would take the camera for frozen."""

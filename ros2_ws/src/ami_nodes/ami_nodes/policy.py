@@ -22,9 +22,9 @@ from ami_core.recording.inputs import parts_of
 from ami_core.robot.joint_states import JointStates, StaleData
 from ami_core.sensors.depth import depth_images
 from ami_core.sensors.depth.pairing import WAITING
-from ami_nodes import messages
-from ami_nodes.node import JOINT_STATE_BACKLOG, LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos, timing
-from ami_nodes.signals import follow_sensor
+from ami_nodes.common import messages
+from ami_nodes.common.node import JOINT_STATE_BACKLOG, LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos, timing
+from ami_nodes.drivers.signals import follow_sensor
 
 MARKER_COLOUR = (0.1, 0.6, 1.0)
 QUIET_SECONDS = 1.0
@@ -82,7 +82,7 @@ class PolicyNode(AmiNode):
             values["scene"], warning = round(watch.score, 2), warning or watch.warning
         return Status(WARN if warning else OK, warning or "sending chunks", values)
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         times = {"latency_ms": self._latency.summary(), "model_ms": self._model_latency.summary()}
         return {"provider": self._network.provider, "ready_at": self._ready_at, **times}
 

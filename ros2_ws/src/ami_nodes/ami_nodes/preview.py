@@ -8,8 +8,8 @@ from ami_core.common.errors import AmiError
 from ami_core.control.chunks import Chunk
 from ami_core.control.executor import Executor
 from ami_core.control.plan import Trajectory
-from ami_nodes import messages
-from ami_nodes.node import OK, WARN, AmiNode, Status, run
+from ami_nodes.common import messages
+from ami_nodes.common.node import OK, WARN, AmiNode, Status, run
 
 ALLOWED, CUT_SHORT = (0.1, 0.8, 0.2), (1.0, 0.2, 0.1)
 

@@ -18,8 +18,8 @@ from ami_core.control.executor import TICK, is_started
 from ami_core.policy.bundle import Bundle
 from ami_core.recording.metadata import EpisodeMetadata, Outcome, Rollout
 from ami_core.recording.rollouts import Rollouts
-from ami_nodes.episode_list import EpisodeList
-from ami_nodes.node import OK, AmiNode, Status, run, sensor_qos
+from ami_nodes.common.episode_list import EpisodeList
+from ami_nodes.common.node import OK, AmiNode, Status, run, sensor_qos
 
 BACKLOG = 200
 

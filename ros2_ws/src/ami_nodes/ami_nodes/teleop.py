@@ -14,10 +14,10 @@ from ami_core.control.teleop.controls import SILENCE, Button, Pad
 from ami_core.control.teleop.steering import Steering
 from ami_core.robot.joint_states import JointStates, StaleData
 from ami_core.robot.kinematics import Kinematics
-from ami_nodes import messages
-from ami_nodes.node import OK, AmiNode, Status, run, sensor_qos
-from ami_nodes.service_clients import ServiceClients
-from ami_nodes.signals import follow_sensor
+from ami_nodes.common import messages
+from ami_nodes.common.node import OK, AmiNode, Status, run, sensor_qos
+from ami_nodes.common.service_clients import ServiceClients
+from ami_nodes.drivers.signals import follow_sensor
 
 PERIOD = 0.025
 HOMING_PATIENCE = 1.5

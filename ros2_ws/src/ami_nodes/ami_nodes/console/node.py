@@ -27,11 +27,11 @@ from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.depth.channel import in_colour, newest_depth
 from ami_core.sensors.images import to_base64
 from ami_core.sensors.intrinsics import Lens
-from ami_nodes import messages, service_clients
+from ami_nodes.common import messages, service_clients
+from ami_nodes.common.node import LATCHED, OK, AmiNode, Status, run, sensor_qos
 from ami_nodes.console.access import Access
 from ami_nodes.console.server import Backend, Server
 from ami_nodes.console.trial_session import Health, TrialSession
-from ami_nodes.node import LATCHED, OK, AmiNode, Status, run, sensor_qos
 
 PERIOD = 0.1
 STALE_SECONDS = 2.0
@@ -77,7 +77,7 @@ class ConsoleNode(AmiNode):
     def status(self) -> Status:
         return Status(OK, "serving", {"address": self._address})
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         return {"trials": len(self._desk.log.results)} if self._desk else {}
 
     def wind_down(self) -> None:

@@ -15,8 +15,8 @@ from ami_core.episodes.trials.live import Turn, light_differs, measure_light, ne
 from ami_core.episodes.trials.log import CLIP_RATE, MAX_CLIP_FRAMES
 from ami_core.episodes.trials.study import Ending, Light, Result
 from ami_core.sensors.images import to_base64
-from ami_nodes.node import LATCHED, AmiNode
-from ami_nodes.service_clients import ServiceClients
+from ami_nodes.common.node import LATCHED, AmiNode
+from ami_nodes.common.service_clients import ServiceClients
 
 VERDICTS: dict[str, Ending] = {
     "success": "success",

@@ -14,8 +14,8 @@ from ami_core.common.errors import AmiError
 from ami_core.robot import Camera
 from ami_core.sensors.sources import open_source
 from ami_core.sensors.sources.source import Capture, Drain, Source
-from ami_nodes import messages
-from ami_nodes.node import AmiNode, sensor_qos
+from ami_nodes.common import messages
+from ami_nodes.common.node import AmiNode, sensor_qos
 
 MIN_RATE_SHARE = 0.8
 MAX_LOST_SHARE = 0.05

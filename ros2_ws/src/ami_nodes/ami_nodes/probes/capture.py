@@ -15,8 +15,8 @@ from ami_core.robot.captures import MAX_POSES, POSES
 from ami_core.robot.joint_states import JointStates, StaleData
 from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.images import to_png
-from ami_nodes.feed import Feed
-from ami_nodes.node import AmiNode, run
+from ami_nodes.common.node import AmiNode, run
+from ami_nodes.drivers.camera_feed import CameraFeed
 
 STILL_SECONDS, STILL_RADIANS = 0.5, 0.0005
 """Longer than any camera's latency, so the newest image shows the arm where it is."""
@@ -41,7 +41,7 @@ class Capture(AmiNode):
             self._tcp_to_flange = poses.invert(self.robot.arm.tcp.matrix())
             self.follow_joint_states(self._measured)
             _say("Guide the arm to each pose and press Enter. Press Ctrl-D when you have them all.")
-        self._feed = Feed(self, self.robot.camera(camera), self._on_frame) if camera else None
+        self._feed = CameraFeed(self, self.robot.camera(camera), self._on_frame) if camera else None
 
     def work(self) -> None:
         if self._seconds:

@@ -10,7 +10,7 @@ from ami_core.robot import Robot
 from ami_core.robot.joint_states import JointStates, Series
 from ami_core.robot.kinematics import Kinematics
 from ami_core.robot.safety import GRAVITY
-from ami_nodes.node import AmiNode
+from ami_nodes.common.node import AmiNode
 from ami_nodes.probes.controllers import owner_of, remote_parameter, remote_parameters
 
 AVERAGED_SECONDS = 0.5

@@ -11,7 +11,7 @@ from rclpy.parameter import parameter_value_to_python
 from rclpy.signals import SignalHandlerOptions
 
 from ami_core.common.errors import AmiError
-from ami_nodes.node import AmiNode
+from ami_nodes.common.node import AmiNode
 
 LIST_CONTROLLERS = "controller_manager_msgs/srv/ListControllers"
 ANSWER_SECONDS = 3.0

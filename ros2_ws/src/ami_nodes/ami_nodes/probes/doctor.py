@@ -22,15 +22,15 @@ from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.runner import BLACK_LEVEL
 from ami_core.robot.joint_states import JointStates
 from ami_core.robot.kinematics import Kinematics
-from ami_nodes.description import DESCRIPTION_QOS
-from ami_nodes.discovery import is_humble
+from ami_nodes.common.description import DESCRIPTION_QOS
+from ami_nodes.common.node import JOINT_STATE_BACKLOG, AmiNode, run, sensor_qos
+from ami_nodes.dds.discovery import is_humble
+from ami_nodes.drivers.signals import follow_controller, follow_signals
 from ami_nodes.grippers import open_gripper
-from ami_nodes.node import JOINT_STATE_BACKLOG, AmiNode, run, sensor_qos
 from ami_nodes.probes.camera_meter import CameraMeter
 from ami_nodes.probes.compliance import check_compliance, check_payload
 from ami_nodes.probes.controllers import controller_states, owner_of
 from ami_nodes.probes.driver_settings import check_arm_driver, check_gripper_driver, check_reach
-from ami_nodes.signals import follow_controller, follow_signals
 
 DISCOVERY_SECONDS, LISTENING_SECONDS = 8.0, 2.0
 MIN_JOINT_STATE_RATE = 50
@@ -96,7 +96,7 @@ class Doctor(AmiNode):
                 self._checks.append(check("scene", partial(self._check_scene, bundle)))
         self.finished = True
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         return {"checks": [result._asdict() for result in self._checks]}
 
     def wind_down(self) -> None:

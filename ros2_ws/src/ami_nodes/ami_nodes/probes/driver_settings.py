@@ -11,8 +11,8 @@ from ament_index_python import get_package_share_path
 from ami_core.common.checks import WARNING
 from ami_core.common.errors import AmiError
 from ami_core.robot import Gripper
-from ami_nodes.discovery import is_humble
-from ami_nodes.node import AmiNode
+from ami_nodes.common.node import AmiNode
+from ami_nodes.dds.discovery import is_humble
 from ami_nodes.probes.controllers import owner_of, remote_parameter
 
 UR_CONTROLLERS = ("scaled_joint_trajectory_controller", "compliant_trajectory_controller")

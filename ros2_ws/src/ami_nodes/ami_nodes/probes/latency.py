@@ -16,10 +16,10 @@ from ami_core.control.latency_excitation import ARM_SECONDS, GRIPPER_SECONDS, la
 from ami_core.control.plan import committed_points
 from ami_core.robot.joint_states import JointStates
 from ami_core.robot.kinematics import Kinematics
-from ami_nodes import messages
-from ami_nodes.feed import Feed
-from ami_nodes.node import AmiNode, run
-from ami_nodes.service_clients import ServiceClients
+from ami_nodes.common import messages
+from ami_nodes.common.node import AmiNode, run
+from ami_nodes.common.service_clients import ServiceClients
+from ami_nodes.drivers.camera_feed import CameraFeed
 
 PATIENCE = 30.0
 PERIOD, STEPS = 0.1, 16
@@ -39,7 +39,9 @@ class LatencyProbe(AmiNode):
         self.follow_joint_states(self._measured)
         self.create_subscription(JointTrajectory, topics.PLAN, self._plans.append, 10)
         self.create_subscription(JointState, topics.GRIPPER_COMMAND, self._on_width, 10)
-        self._feeds = {name: Feed(self, c, partial(self._on_frame, name)) for name, c in self.robot.cameras.items()}
+        self._feeds = {
+            name: CameraFeed(self, c, partial(self._on_frame, name)) for name, c in self.robot.cameras.items()
+        }
 
     def work(self) -> None:
         self.spin_for(PATIENCE, until=lambda: all(f"camera/{name}" in self._series for name in self._feeds))
@@ -69,7 +71,7 @@ class LatencyProbe(AmiNode):
         self._series["arm/commanded"] = [[time, joints[-1]] for time, joints in committed_points(self._plans)]
         self.finished = True
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         return self._series
 
     def wind_down(self) -> None:

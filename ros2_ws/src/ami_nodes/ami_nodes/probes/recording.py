@@ -4,8 +4,8 @@ import os
 import signal
 from typing import Any
 
-from ami_nodes.node import AmiNode, run
-from ami_nodes.service_clients import ServiceClients
+from ami_nodes.common.node import AmiNode, run
+from ami_nodes.common.service_clients import ServiceClients
 
 PATIENCE = 60.0
 
@@ -34,7 +34,7 @@ class RecordingProbe(AmiNode):
             self._figures["killed"] = self.now()
         self.finished = True
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         return self._figures
 
 

@@ -7,7 +7,7 @@ from std_msgs.msg import Header
 
 from ami_core.common import stamps, topics
 from ami_core.common.errors import AmiError
-from ami_nodes.node import AmiNode, run
+from ami_nodes.common.node import AmiNode, run
 
 BACKLOG = 100
 
@@ -23,7 +23,7 @@ class Stopwatch(AmiNode):
         self.inbox.subscribe(Image, topics.image(camera), self._on_frames, BACKLOG, with_info=True)
         self.inbox.subscribe(Header, topics.FOLLOWED, self._on_followed, BACKLOG, with_info=True)
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         both = sorted(self._frames.keys() & self._followed.keys())
         return {"loop_ms": [(self._followed[stamp] - self._frames[stamp]) / 1e6 for stamp in both]}
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ami_core.control.chunks import Chunk
-from ami_nodes.node import run
+from ami_nodes.common.node import run
 from ami_nodes.policy import PolicyNode
 
 WILDEST_SHIFT = 0.4

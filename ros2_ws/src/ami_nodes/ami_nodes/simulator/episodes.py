@@ -11,9 +11,9 @@ from std_srvs.srv import Trigger
 from ami_core.common import topics
 from ami_core.common.errors import AmiError
 from ami_core.control.executor import is_started
-from ami_nodes.episode_list import EpisodeList
-from ami_nodes.node import AmiNode
-from ami_nodes.service_clients import EXECUTOR
+from ami_nodes.common.episode_list import EpisodeList
+from ami_nodes.common.node import AmiNode
+from ami_nodes.common.service_clients import EXECUTOR
 from ami_sim.cell import Cell
 from ami_sim.faults.fault_observer import BACK_OFF_SECONDS
 
@@ -41,7 +41,7 @@ class Referee:
     def step(self) -> None:
         next(self._script, None)
 
-    def figures(self, brief: bool = False) -> dict[str, Any]:
+    def metrics(self, brief: bool = False) -> dict[str, Any]:
         factor = round(self._simulated_seconds / self._wall_seconds, 3) if self._outcomes else None
         successes = sum(outcome["success"] for outcome in self._outcomes)
         figures = {"episodes": len(self._outcomes), "successes": successes, "real_time_factor": factor}
@@ -69,7 +69,7 @@ class Referee:
             yield from self._call("stop")
             yield from self._wait(BRAKING_SECONDS)
             yield from self._call("reset")
-        self._node.get_logger().info("{successes} of {episodes} episodes succeeded".format(**self.figures()))
+        self._node.get_logger().info("{successes} of {episodes} episodes succeeded".format(**self.metrics()))
         self._node.finished = True
 
     def _over(self) -> bool:

@@ -19,8 +19,8 @@ from ami_core.control.chunks import Chunk
 from ami_core.control.executor import Executor
 from ami_core.control.plan import Trajectory
 from ami_core.robot.kinematics import Kinematics
-from ami_nodes import messages
-from ami_nodes.node import run
+from ami_nodes.common import messages
+from ami_nodes.common.node import run
 from ami_nodes.simulator.episodes import BRAKING_SECONDS, SETTLE_SECONDS, Referee
 from ami_nodes.simulator.node import SimulatorNode
 from ami_sim.cell import CameraFrame, JointMessage
@@ -59,7 +59,7 @@ class FaultInjector(Referee):
             self._witness.observe()
         super().step()
 
-    def figures(self, brief: bool = False) -> dict[str, Any]:
+    def metrics(self, brief: bool = False) -> dict[str, Any]:
         """A miss is an episode that ended before its fault could be injected. Its limits are judged all the same."""
         return {} if brief else {"runs": self._runs, "misses": self._misses}
 
@@ -189,7 +189,7 @@ class FaultInjector(Referee):
 
     def _log(self, result: dict[str, Any], injected: bool) -> None:
         (self._runs if injected else self._misses).append(result)
-        self._node.leave_figures()
+        self._node.write_metrics()
         what = f"at rest after {result['rest']:.2f} s" if injected else f"not injected ({result['executor']})"
         verdict = ", ".join(result["violations"]) or "within every limit"
         self._node.get_logger().info(f"{self._name}, seed {result['seed']}: {what}, {verdict}")

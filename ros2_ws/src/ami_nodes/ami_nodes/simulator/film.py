@@ -14,7 +14,7 @@ from ami_core.common.outputs import publishing_file
 from ami_core.policy.depth_model import resized
 from ami_core.sensors.depth.channel import in_colour, newest_depth
 from ami_nodes.arguments import VIDEO_CODECS
-from ami_nodes.node import run
+from ami_nodes.common.node import run
 from ami_nodes.simulator.viewer import Viewer
 from ami_sim.rendering.offscreen import OffscreenRenderer
 from ami_sim.snapshot import FRAME_RATE

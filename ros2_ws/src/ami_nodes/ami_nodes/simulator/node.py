@@ -11,8 +11,8 @@ from trajectory_msgs.msg import JointTrajectory
 
 from ami_core.common import topics
 from ami_core.common.errors import AmiError
-from ami_nodes import messages
-from ami_nodes.node import OK, AmiNode, Status, run, sensor_qos
+from ami_nodes.common import messages
+from ami_nodes.common.node import OK, AmiNode, Status, run, sensor_qos
 from ami_nodes.simulator.episodes import Referee
 from ami_nodes.simulator.parameters import serve_parameters
 from ami_nodes.simulator.scene_reset import Dresser, Stagehand
@@ -75,11 +75,11 @@ class SimulatorNode(AmiNode):
 
     def status(self) -> Status:
         return Status(
-            OK, "simulating", self._referee.figures(brief=True) | {"seed": self.cell.seed, "done": self.cell.succeeded}
+            OK, "simulating", self._referee.metrics(brief=True) | {"seed": self.cell.seed, "done": self.cell.succeeded}
         )
 
-    def figures(self) -> dict[str, Any]:
-        return self._referee.figures()
+    def metrics(self) -> dict[str, Any]:
+        return self._referee.metrics()
 
     def work(self) -> None:
         """Wait until the next step is due on the wall clock, take the newest commands, and make it."""

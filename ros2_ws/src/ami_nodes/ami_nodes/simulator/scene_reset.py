@@ -36,7 +36,7 @@ class Dresser(Stagehand):
 
     laid_out: int | None = None
 
-    def figures(self, brief: bool = False) -> dict[str, Any]:
+    def metrics(self, brief: bool = False) -> dict[str, Any]:
         return {"laid_out": self.laid_out} if brief else {}
 
     def _run(self) -> Iterator[None]:

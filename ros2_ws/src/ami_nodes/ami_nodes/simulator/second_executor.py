@@ -6,8 +6,8 @@ from typing import Any
 from rclpy.publisher import Publisher
 from trajectory_msgs.msg import JointTrajectory
 
+from ami_nodes.common.node import DIAGNOSTICS_PERIOD, OK, Status, run
 from ami_nodes.executor import ExecutorNode
-from ami_nodes.node import DIAGNOSTICS_PERIOD, OK, Status, run
 
 
 class SecondExecutorNode(ExecutorNode):

@@ -8,7 +8,7 @@ from std_msgs.msg import Float64MultiArray
 
 from ami_core.common import topics
 from ami_core.episodes.trials.live import Turn
-from ami_nodes.node import AmiNode
+from ami_nodes.common.node import AmiNode
 from ami_sim.cell import Cell
 from ami_sim.perturbations import SCENERY, Perturbation
 from ami_sim.snapshot import show_snapshot

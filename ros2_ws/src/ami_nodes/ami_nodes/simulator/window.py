@@ -4,7 +4,7 @@ import time
 
 import mujoco.viewer
 
-from ami_nodes.node import run
+from ami_nodes.common.node import run
 from ami_nodes.simulator.viewer import Viewer
 from ami_sim.rendering.offscreen import EXPOSURE
 

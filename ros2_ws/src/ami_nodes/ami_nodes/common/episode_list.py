@@ -8,7 +8,7 @@ from rclpy.node import Node
 from std_msgs.msg import String
 
 from ami_core.common import topics
-from ami_nodes.node import LATCHED
+from ami_nodes.common.node import LATCHED
 
 SHOWN = 100
 

@@ -14,7 +14,7 @@ from ami_core.control.interlocks import Interlocks
 from ami_core.control.tracking import Tracking
 from ami_core.robot.joint_states import CONFIRMING_SAMPLES, pick
 from ami_core.sensors.force_and_imu import reading
-from ami_nodes.node import LATCHED, AmiNode, sensor_qos
+from ami_nodes.common.node import LATCHED, AmiNode, sensor_qos
 
 
 def follow_sensor(node: AmiNode, name: str, add: Callable[[float, np.ndarray], None], backlog: int) -> None:

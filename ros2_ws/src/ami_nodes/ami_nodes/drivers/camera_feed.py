@@ -10,8 +10,8 @@ from ami_core.common import stamps
 from ami_core.robot import Camera
 from ami_core.sensors.sources import open_source
 from ami_core.sensors.sources.source import Drain, SourceLost
-from ami_nodes import messages
-from ami_nodes.node import AmiNode, sensor_qos
+from ami_nodes.common import messages
+from ami_nodes.common.node import AmiNode, sensor_qos
 
 SILENCE_SECONDS = 1.0
 
@@ -19,7 +19,7 @@ OnFrame = Callable[[float, np.ndarray, np.ndarray | None], None]
 """Takes the time of receipt, the image, and the depth if the camera has any."""
 
 
-class Feed:
+class CameraFeed:
     def __init__(self, node: AmiNode, camera: Camera, on_frame: OnFrame) -> None:
         self._node, self._camera, self._on_frame = node, camera, on_frame
         self._last_frame = -np.inf

@@ -1,4 +1,4 @@
-"""Widths to a gripper's driver, on a plain topic or through one of control_msgs' actions."""
+"""A gripper whose driver serves control_msgs' GripperCommand or ParallelGripperCommand action."""
 
 import importlib
 import time
@@ -9,45 +9,25 @@ from action_msgs.msg import GoalStatus
 from rclpy.action import ActionClient, get_action_names_and_types
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from std_msgs.msg import Float64MultiArray
 
 from ami_core.common.errors import AmiError
 from ami_core.control.gripper_goals import GripperGoals
 from ami_core.robot import Gripper
+from ami_nodes.grippers.client import GripperClient
 
 ACTIONS = ("control_msgs/action/GripperCommand", "control_msgs/action/ParallelGripperCommand")
 MATCHING_SECONDS = 2.0
-"""For a new client to find a server that the graph lists already."""
+"""How long a new client may take to find a server that the graph already lists."""
 ANSWER_SECONDS = 1.0
-TURNS = 5
-"""Of the client's executor in one reading: an acceptance, a result and the callback of each take one."""
+SPINS = 5
+"""Calls of `spin_once` in one `problem`. An acceptance, a result and the callback of each take one."""
 
 
-class TopicGripper:
-    has_finished = True
+class ActionGripper(GripperClient):
+    """Takes the action's type from the server, and reads each goal's acceptance and result in `problem`.
 
-    def __init__(self, node: Node, gripper: Gripper) -> None:
-        self._gripper = gripper
-        self._publisher = node.create_publisher(Float64MultiArray, str(gripper.command_topic), 1)
-
-    def connect(self) -> None:
-        if not self._publisher.get_subscription_count():
-            raise AmiError(f"nothing listens on {self._gripper.command_topic}. Start the gripper's controller.")
-
-    def send(self, width: float) -> float | None:
-        """The width that went out, if any did."""
-        self._publisher.publish(Float64MultiArray(data=[self._gripper.to_joint(width)]))
-        return width
-
-    def problem(self) -> str | None:
-        """A topic gives no answers."""
-        return None
-
-
-class ActionGripper:
-    """It takes the action's type from the server, and reads each goal's acceptance and result in `problem`.
-
-    Its client has a node of its own, so that a service of the executor can wait for an answer.
+    The client has a node of its own, so that a service of the executor node can wait for an answer. An inactive
+    controller accepts goals and finishes none, which `has_finished` shows.
     """
 
     def __init__(self, node: Node, gripper: Gripper) -> None:
@@ -66,8 +46,6 @@ class ActionGripper:
         self._client: ActionClient | None = None
         self._action: Any = None
         self._sent = 0
-        self.has_finished = True
-        """Whether the last goal has a result. An inactive controller accepts goals, and finishes none."""
         self._unanswered_since: float | None = None
         self._failure: str | None = None
 
@@ -87,7 +65,6 @@ class ActionGripper:
         self._failure = self._unanswered_since = None
 
     def send(self, width: float) -> float | None:
-        """The width that went out, if any did."""
         if self._client is None or (thinned := self._goals.next(width)) is None:
             return None
         self._sent, self.has_finished = self._sent + 1, False
@@ -97,8 +74,7 @@ class ActionGripper:
         return thinned
 
     def problem(self) -> str | None:
-        """Read what the server has said since the last call. A failure is given once."""
-        for _ in range(0 if self.has_finished else TURNS):
+        for _ in range(0 if self.has_finished else SPINS):
             self._spinner.spin_once(timeout_sec=0)
         if self._unanswered_since and time.monotonic() - self._unanswered_since > ANSWER_SECONDS:
             self._unanswered_since, self._failure = None, "does not answer. Check the gripper's driver."
@@ -119,10 +95,6 @@ class ActionGripper:
         status, result = answer.result().status, answer.result().result
         if number == self._sent and status != GoalStatus.STATUS_SUCCEEDED and not result.stalled:
             self._failure = "gave up on a goal. Check the gripper and its driver's log."
-
-
-def open_gripper(node: Node, gripper: Gripper) -> TopicGripper | ActionGripper:
-    return (ActionGripper if gripper.action else TopicGripper)(node, gripper)
 
 
 def goal_for(action: Any, gripper: Gripper, width: float) -> Any:

@@ -1,7 +1,7 @@
 """The arm has one owner, and the executor one source of chunks."""
 
 from ami_core.common import topics
-from ami_nodes.node import AmiNode
+from ami_nodes.common.node import AmiNode
 
 
 def rivals(node: AmiNode) -> str | None:

@@ -8,7 +8,7 @@ from std_srvs.srv import Trigger
 
 from ami_core.common import topics
 from ami_core.common.errors import AmiError
-from ami_nodes.node import AmiNode
+from ami_nodes.common.node import AmiNode
 
 EXECUTOR = ("start", "stop", "home", "reset", "release")
 EPISODE = ("episode/start", "episode/save", "episode/fail", "episode/discard")

@@ -31,13 +31,13 @@ from ami_core.common.histogram import Histogram
 from ami_core.common.outputs import replacing
 from ami_core.episodes.trials.live import Turn
 from ami_core.robot.joint_states import JointStates
-from ami_nodes import messages
 from ami_nodes.arguments import LaunchArguments
+from ami_nodes.common import messages
+from ami_nodes.common.description import fetch_urdf
+from ami_nodes.common.inbox import Inbox
+from ami_nodes.dds.discovery import discovery_environment
+from ami_nodes.dds.transport import choose_transport
 from ami_nodes.deployment import Deployment
-from ami_nodes.description import fetch_urdf
-from ami_nodes.discovery import discovery_environment
-from ami_nodes.inbox import Inbox
-from ami_nodes.transport import choose_transport
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -185,12 +185,12 @@ class AmiNode(Node):
     def status(self) -> Status:
         return Status(OK, "running", {})
 
-    def figures(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         """What the node leaves in the `report` folder."""
         return {}
 
-    def leave_figures(self) -> None:
-        if self.arguments.report and (figures := self.figures()):
+    def write_metrics(self) -> None:
+        if self.arguments.report and (figures := self.metrics()):
             self.arguments.report.mkdir(parents=True, exist_ok=True)
             with replacing(self.arguments.report / f"{self.get_name()}.json") as temporary:
                 temporary.write_text(json.dumps(figures))
@@ -255,7 +255,7 @@ def run(build: Callable[[], AmiNode], takes_images: bool = True) -> None:
                 node.work()
         finally:
             node.wind_down()
-            node.leave_figures()
+            node.write_metrics()
             node.destroy_node()
     except (AmiError, OSError) as error:
         print(f"error: {describe(error)}", file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""What the nodes share: the base class, message conversions, typed states and service clients."""

@@ -1,0 +1,1 @@
+"""How DDS finds other nodes and carries messages to them. Nothing here imports ROS."""

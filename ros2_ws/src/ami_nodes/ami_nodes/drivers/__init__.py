@@ -1,0 +1,1 @@
+"""Subscriptions to the drivers of the arm, its sensors and the cameras."""
