@@ -65,7 +65,7 @@ def test_a_policy_feels_the_wrench(ami, demos, robot, tmp_path, form):
     with pytest.raises(StaleData, match="no wrench readings"):
         policy.step(5)
     policy.measured.sensors["wrench"].add(5, np.arange(6.0))
-    assert policy.step(5).observation.state[-6:].tolist() == [0, 1, 2, 3, 4, 5]
+    assert policy.step(5).output.inputs["state"][-6:].tolist() == [0, 1, 2, 3, 4, 5]
     without = f"robot:={robot_file(tmp_path, signals__wrench=None)}"
     assert "signals.wrench" in ami("run", "unplug_charger", without, f"bundle:={bundle.folder}").refusal()
     assert (

@@ -190,13 +190,8 @@ def test_percentiles_never_flatter():
 def test_two_cameras_are_matched_by_capture_time(network, robot):
     """The second is 200 ms slower, and each image's grey level is its capture time."""
     view, wrist = network.bundle.spaces.cameras["wrist"], robot.cameras["wrist"]
-    spaces = network.bundle.spaces.model_copy(update={"cameras": {"wrist": view, "side": view}})
-    both = SimpleNamespace(
-        bundle=SimpleNamespace(spaces=spaces, contract=network.bundle.contract),
-        noise_shape=network.noise_shape,
-        prefix_shape=network.prefix_shape,
-        respond=network.respond,
-    )
+    spec = network.spec.model_copy(update={"cameras": {"wrist": view, "side": view}})
+    both = SimpleNamespace(spec=spec, reset=network.reset, infer=network.infer)
     cameras = {"wrist": wrist, "side": wrist.model_copy(update={"latency": 0.2})}
     policy, seen = PolicyRunner(both, robot.model_copy(update={"cameras": cameras})), []
     for tick in range(50, 60):

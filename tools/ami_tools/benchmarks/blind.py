@@ -5,7 +5,7 @@ import numpy as np
 from ami_core.common.errors import AmiError
 from ami_core.control.executor import State
 from ami_core.episodes.task import FIRST_REPORTING_SEED, load_task
-from ami_core.policy.onnx_policy import Observation, OnnxPolicy
+from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.spaces import Motion
 from ami_core.robot import load_robot
 from ami_sim.cell import Cell
@@ -33,6 +33,6 @@ def _run_episode(run: Lockstep, network: OnnxPolicy, time_limit: float) -> bool:
         run.step()
         if cell.due(spaces.rate):
             past = Motion.measured(executor.measured, executor.kinematics, cell.time + spaces.state_offsets)
-            actions = network.predict(Observation({}, spaces.state(past)), rng.standard_normal(network.noise_shape))
+            actions = network.predict({}, spaces.state(past.named()), rng.standard_normal(network.noise_shape)).actions
             executor.submit(spaces.chunk(actions, cell.time, past.tcp[-1], 1, executor.kinematics), cell.time)
     return cell.succeeded

@@ -1,35 +1,34 @@
 """`ami bench pusht`: a bundle trained on the Push-T demonstrations, scored in gym-pusht."""
 
 import importlib
-from collections import deque
 from typing import Any
 
 import numpy as np
 
 from ami_core.common.errors import AmiError
-from ami_core.policy.onnx_policy import Observation, OnnxPolicy
+from ami_core.policy.history import ObservationHistory
+from ami_core.policy.interface import Policy
 from ami_tools.common.progress import track
 
 MAX_STEPS, STEPS_PER_CHUNK = 300, 8
 """Diffusion Policy's protocol."""
 
 
-def bench_pusht(network: OnnxPolicy, seeds: range) -> dict[str, Any]:
+def bench_pusht(policy: Policy, seeds: range) -> dict[str, Any]:
     """An episode's score is its best coverage of the goal, as a share of the 95% that counts as success."""
-    spaces, scores = network.bundle.spaces, []
+    spaces, scores = policy.spec, []
     if spaces.cameras or not spaces.raw or (spaces.raw.state_size, spaces.raw.action_size, spaces.rate) != (5, 2, 10):
         raise AmiError("this needs a policy trained on Push-T's state at 10 Hz, with --preset state.")
     world = importlib.import_module("gym_pusht.envs").PushTEnv(obs_type="state")
     for seed in track(seeds, "Pushing", len(seeds)):
-        rng, best, done = np.random.default_rng(seed), 0.0, False
-        history = deque([world.reset(seed=seed)[0]] * spaces.state_history, maxlen=spaces.state_history)
+        history, best, done = ObservationHistory(spaces), 0.0, False
+        policy.reset(seed)
+        history.add({}, {"state": world.reset(seed=seed)[0]})
         for step in range(MAX_STEPS):
             if step % STEPS_PER_CHUNK == 0:
-                observation = Observation({}, spaces.raw.state(np.array(history)))
-                chunk = network.predict(observation, rng.standard_normal(network.noise_shape, np.float32))
-                chunk = chunk + spaces.raw.origin(np.array(history))
+                chunk = policy.infer(history.observation()).actions
             state, reward, done, *_ = world.step(chunk[step % STEPS_PER_CHUNK].clip(0, 512))
-            history.append(state)
+            history.add({}, {"state": state})
             best = max(best, float(reward))
             if done:
                 break

@@ -1,6 +1,6 @@
 """`ami replay`: a bundle's chunks for recorded observations. Nothing moves."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,11 +9,12 @@ import numpy as np
 from ami_core.common.errors import AmiError, describe
 from ami_core.control.chunks import BadChunk, Chunk
 from ami_core.policy.depth_model import DepthModel
-from ami_core.policy.onnx_policy import Observation, OnnxPolicy
+from ami_core.policy.history import ObservationHistory
+from ami_core.policy.interface import ActionChunk
+from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.recording.reader import read_messages
 from ami_core.robot import Robot
 from ami_core.robot.kinematics import Kinematics
-from ami_core.sensors.depth.channel import BadDepth
 from ami_core.sensors.sources.playback import read_frames
 from ami_tools.common.progress import say, track
 from ami_tools.data.episodes.episode import Episode
@@ -28,7 +29,8 @@ from ami_tools.evaluation.scoring import Scores
 
 class Replay:
     def __init__(self, network: OnnxPolicy, robot: Robot, seed: int) -> None:
-        self.network, self._robot, self._rng = network, robot, np.random.default_rng(seed)
+        self.network, self._robot = network, robot
+        network.reset(seed)
         self._spaces = network.bundle.spaces
         self._depth = DepthModel.of(network.bundle, network.provider)
         self.chunks, self._skipped = 0, list[str]()
@@ -76,8 +78,8 @@ class Replay:
         ran, chunks = rollout.ran, []
         if ran.model_sha256 != self.network.bundle.manifest.model_sha256:
             say(f"warning: {rollout.path.name} ran another policy ({ran.bundle}), so the chunks will differ.")
-        for chunk, observation, noise, tcp in rollout.inferences(self.network):
-            actions = self.network.predict(observation, noise)
+        for chunk, tcp, images, state, noise, prefix in rollout.inferences(self.network):
+            actions = self.network.predict(images, state, noise, prefix).actions
             chunks.append(self._spaces.chunk(actions, chunk.stamp, tcp, ran.speed, rollout.kinematics))
             differences = (chunks[-1].poses - chunk.poses, chunks[-1].widths - chunk.widths)
             self.errors.append(float(max(np.abs(difference).max() for difference in differences)))
@@ -90,22 +92,21 @@ class Replay:
             episode = episode.like(self._first)
         samples, seen = load_samples(episode, self._spaces, self._depth)
         predicted = self._open_loop(
-            Observation({camera: images[indices[row]] for camera, (images, indices) in seen.items()}, state)
+            self.network.predict({camera: images[indices[row]] for camera, (images, indices) in seen.items()}, state)
             for row, state in enumerate(samples.state)
         )
         if episode.outcome in WORTH_LEARNING:
             is_held_out = episode.key in self.network.bundle.contract.provenance.held_out
             (self.held_out if is_held_out else self._others).add(predicted, samples.actions, samples.imitate)
 
-    def _open_loop(self, observations: Iterator[Observation]) -> np.ndarray:
+    def _open_loop(self, outputs: Iterator[ActionChunk]) -> np.ndarray:
         kinematics, predicted = self._kinematics() if self._spaces.action_space == "joints" else None, []
-        for observation in observations:
-            actions = self.network.predict(observation, self._rng.standard_normal(self.network.noise_shape, np.float32))
-            predicted.append(actions)
+        for output in outputs:
+            predicted.append(output.actions)
             if self._spaces.raw:  # No executor could judge it.
                 self.chunks += 1
             else:
-                self._judge(self._spaces.chunk(actions, 0, np.eye(4), 1, kinematics), self._robot)
+                self._judge(self._spaces.chunk(output.actions, 0, np.eye(4), 1, kinematics), self._robot)
         return np.array(predicted)
 
     def _kinematics(self) -> Kinematics:
@@ -120,27 +121,24 @@ class Replay:
         except BadChunk as error:
             self.rejections[str(error)] += 1
 
-    def _bare(self, path: Path) -> Iterator[Observation]:
-        spaces, provenance = self.network.bundle.spaces, self.network.bundle.contract.provenance
-        home = np.array(self._robot.arm.home) if spaces.joints == self._robot.arm.joints else None
-        state = spaces.resting_state(provenance.starts()[0], provenance.start_width, home)
-        recent: deque[np.ndarray] = deque(maxlen=spaces.image_history)
-        for frame in read_frames(path, spaces.rate, self._skipped.append):
-            if not recent:
+    def _bare(self, path: Path) -> Iterator[ActionChunk]:
+        """The chunks for a video or a folder of images, with the arm at rest where a demonstration began."""
+        spaces, provenance = self._spaces, self.network.bundle.contract.provenance
+        known = {"tcp_pose": provenance.starts()[0], "gripper_width": np.array(provenance.start_width)}
+        if spaces.joints == self._robot.arm.joints:
+            known["joints"] = np.array(self._robot.arm.home)
+        state = {name: known.get(name, np.zeros(shape)) for name, shape in spaces.state_shapes.items()}
+        history = ObservationHistory(spaces, self._depth)
+        for index, frame in enumerate(read_frames(path, spaces.rate, self._skipped.append)):
+            if spaces.sensed_depth:
+                raise AmiError("this policy takes measured depth, and bare images have none. Replay a recording.")
+            if index == 0:
                 say(
                     "warning: bare images have no calibration and no robot state. They are cropped and resized "
                     "to fit, and the arm is taken to rest where a demonstration began."
                 )
-            recent.extend([frame] * (1 if recent else spaces.image_history))
-            yield Observation({name: np.stack([self._see(name, f) for f in recent]) for name in spaces.cameras}, state)
-
-    def _see(self, camera: str, frame: np.ndarray) -> np.ndarray:
-        image = self._spaces.cameras[camera].prepare(frame)
-        if camera not in self._spaces.depth_cameras:
-            return image
-        if self._depth is None:
-            raise AmiError("this policy takes measured depth, and bare images have none. Replay a recording.")
-        try:
-            return self._spaces.with_depth(camera, image, self._depth.estimate(image))
-        except BadDepth as error:
-            raise AmiError(f"the depth of image {self.chunks} is unusable: {error}. Remove that image.") from None
+            try:
+                history.add(dict.fromkeys(spaces.cameras, frame), state)
+            except AmiError as error:
+                raise AmiError(f"image {index} of {path}: {error}") from None
+            yield self.network.infer(history.observation())

@@ -77,7 +77,7 @@ class PolicyNode(AmiNode):
         except StaleData as error:
             self._problem = str(error)
         values = timing(self._network.provider, self._latency) | {"ready": self._problem is None}
-        watch, warning = self._policy.watch, self._problem
+        watch, warning = self._policy.scene_monitor, self._problem
         if watch.score is not None and not self.arguments.plan:  # In trials the scene is changed on purpose.
             values["scene"], warning = round(watch.score, 2), warning or watch.warning
         return Status(WARN if warning else OK, warning or "sending chunks", values)
@@ -135,13 +135,13 @@ class PolicyNode(AmiNode):
             return
         if inference is None:
             return
-        watch = self._policy.watch
+        watch = self._policy.scene_monitor
         if self.arguments.monitor == "hold" and (watch.warning or (watch.score or 0) > 1):
             self._report(f"the arm is held: {watch.warning or 'the scene is unlike the demonstrations'}")
             return
         self.send(inference.chunk)
         self._took = time.monotonic() - began
-        self._model_latency.add(1000 * self._network.took)
+        self._model_latency.add(1000 * inference.output.model_seconds)
         if received := dict(self._receipts).get(stamp):
             self._latency.add((time.time_ns() - received) / 1e6)
         self._show(inference)

@@ -106,7 +106,7 @@ class PolicyRun(Lockstep):
             self._infer(now)
 
     def _infer(self, now: float) -> None:
-        handling, watch = self._handling, self._policy.watch
+        handling, watch = self._handling, self._policy.scene_monitor
         try:
             if inference := self._policy.step(now, CHUNK_DELAY + handling.delay if handling.seamless else None):
                 self._chunks.put(now, inference.chunk)

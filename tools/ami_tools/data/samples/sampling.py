@@ -89,7 +89,7 @@ def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
     else:
         motion = episode.motion_at(past, "width")
         state, actions = (
-            spaces.state(motion),
+            spaces.state(motion.named()),
             spaces.actions(motion.tcp[:, -1], episode.motion_at(future, "commanded_width")),
         )
     if not (np.isfinite(state).all() and np.isfinite(actions).all()):

@@ -11,9 +11,8 @@ from ami_core.common.errors import AmiError
 from ami_core.control.chunks import WIDTH, Chunk
 from ami_core.control.executor import Executor
 from ami_core.control.plan import committed_points
-from ami_core.policy.onnx_policy import Observation, OnnxPolicy
-from ami_core.policy.runner import Inference
-from ami_core.recording.inputs import parts_in
+from ami_core.policy.onnx_policy import OnnxPolicy
+from ami_core.recording.inputs import RecordedInference, parts_in
 from ami_core.recording.metadata import EpisodeMetadata
 from ami_core.recording.reader import Messages, joint_samples, width_samples
 from ami_core.robot.kinematics import Kinematics
@@ -27,7 +26,7 @@ class RecordedRollout:
         self.path, self.ran, self._metadata, self._messages = path, metadata.rollout, metadata, messages
         self.kinematics = Kinematics.from_text(self.ran.robot.arm, self.ran.urdf)
 
-    def inferences(self, network: OnnxPolicy) -> Iterator[Inference]:
+    def inferences(self, network: OnnxPolicy) -> Iterator[RecordedInference]:
         """Those that are whole. The first and the last may have been cut in two."""
         spaces = network.bundle.spaces
         chunks = self._by_stamp(topics.CHUNK)
@@ -53,7 +52,7 @@ class RecordedRollout:
             noise = parts["noise"].reshape(network.noise_shape)
             fits = "prefix" in parts and network.prefix_shape and len(parts["prefix"]) == np.prod(network.prefix_shape)
             prefix = parts["prefix"].reshape(network.prefix_shape or ()) if fits else None
-            yield Inference(chunk, Observation(histories, parts["state"], prefix), noise, parts["tcp"].reshape(4, 4))
+            yield RecordedInference(chunk, parts["tcp"].reshape(4, 4), histories, parts["state"], noise, prefix)
 
     def measured(self) -> tuple[Signal, Signal]:
         """The joints, and the gripper's width."""

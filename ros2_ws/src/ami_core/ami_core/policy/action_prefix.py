@@ -7,7 +7,7 @@ import numpy as np
 from ami_core.common import poses
 from ami_core.control.chunks import Chunk
 from ami_core.control.plan import GRID, commit_index
-from ami_core.policy.onnx_policy import OnnxPolicy
+from ami_core.policy.interface import PolicySpec
 from ami_core.robot import Robot
 from ami_core.robot.joint_states import JointStates
 from ami_core.robot.kinematics import Kinematics
@@ -26,7 +26,7 @@ def takeover(arrival: float, robot: Robot) -> float:
 
 @dataclass
 class ActionPrefix:
-    network: OnnxPolicy
+    spec: PolicySpec
     robot: Robot
     measured: JointStates
     kinematics: Kinematics
@@ -35,14 +35,14 @@ class ActionPrefix:
 
     def prefix(self, stamp: float, arrival: float) -> np.ndarray | None:
         """For the observation at `stamp`, whose chunk reaches the executor at `arrival`."""
-        spaces, shape = self.network.bundle.spaces, self.network.prefix_shape
-        if shape is None:
+        spec = self.spec
+        if not spec.prefix_steps:
             return None
         joints = self.measured.arm.at(stamp - np.array([RESTING_SECONDS, 0]))
         (before, tcp), last, now = self.kinematics.forward(joints), self.last, np.array([stamp])
         if last is None or not 0 < stamp - last.stamp < last.offsets[-1] / 2:
             last, gap, widths = None, np.inf, self.measured.width.at(now)[0]
-            if abs(widths[0] - self.network.bundle.contract.provenance.start_width) > EMPTY_HANDED:
+            if abs(widths[0] - spec.start_width) > EMPTY_HANDED:
                 return None  # The fingers may be squeezing, and their measured width would not show it.
         else:
             (planned,), widths = last.at(now)
@@ -51,9 +51,9 @@ class ActionPrefix:
             last = Chunk.of_joints(stamp, np.zeros(1), joints[1:], widths, self.kinematics)
         elif last is None or gap > ASTRAY:
             return None
-        times = stamp + spaces.action_offsets[1 : shape[0] + 1] / self.speed
-        counts = times <= takeover(arrival, self.robot) + 0.25 / (spaces.rate * self.speed)
-        return np.column_stack([spaces.prefix(last, times, tcp), counts]).astype(np.float32) * counts[:, None]
+        times = stamp + spec.action_offsets[1 : spec.prefix_steps + 1] / self.speed
+        counts = times <= takeover(arrival, self.robot) + 0.25 / (spec.rate * self.speed)
+        return np.column_stack([spec.prefix(last, times, tcp), counts]).astype(np.float32) * counts[:, None]
 
 
 def _apart(one: np.ndarray, other: np.ndarray) -> float:

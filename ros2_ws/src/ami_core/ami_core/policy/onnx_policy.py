@@ -2,8 +2,8 @@
 
 import time
 from collections import deque
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from pydantic import ValidationError
@@ -20,6 +20,7 @@ from ami_core.policy.bundle import (
     Contract,
     load_arrays,
 )
+from ami_core.policy.interface import ActionChunk, Observation, PolicySpec
 from ami_core.policy.providers import Arrays, Session, require_check
 
 CHECK_TOLERANCE = {"cpu": 2e-4, "cuda": 2e-3, "tensorrt": 5e-3}
@@ -28,23 +29,9 @@ ROUNDED_TOLERANCE = dict.fromkeys(CHECK_TOLERANCE, 5e-3)
 KEPT_FRAMES = 32
 
 
-@dataclass(frozen=True)
-class Observation:
-    images: dict[str, np.ndarray]
-    """Per camera, (image_history, H, W, 3), oldest first. Depth is a fourth channel."""
-    state: np.ndarray
-    prefix: np.ndarray | None = None
-    """(steps, A + 1): actions from step 1 on, each followed by 1 if the arm is committed to it."""
-
-
-class Response(NamedTuple):
-    actions: np.ndarray
-    """(horizon, A)"""
-    novelty: np.ndarray | None
-    """(cameras, 2): strange colours, and pixels out of their usual range. Over 1 is unlike the demonstrations."""
-
-
 class OnnxPolicy:
+    """The `Policy` in a bundle. `provider` is auto, tensorrt, cuda or cpu, and 0 `threads` chooses by the cores."""
+
     def __init__(self, bundle: Bundle, provider: str = "auto", threads: int = 0, checked: bool = True) -> None:
         self.bundle, contract = bundle, bundle.contract
         self._session = self._open(MODEL, bundle.manifest.file_sha256, provider, threads)
@@ -55,25 +42,47 @@ class OnnxPolicy:
         self.placements = [session.placement for session in (self._encoder, self._session) if session]
         self._encoded: deque[tuple[list[bytes], Arrays]] = deque(maxlen=KEPT_FRAMES)
         self.noise_shape, self.prefix_shape = contract.shape("noise") or (), contract.shape("prefix")
-        self.took = 0.0
-        """Seconds that the graphs took for the last response."""
+        rig = contract.provenance.rig
+        self.spec = PolicySpec.model_construct(
+            **dict(contract.spaces),
+            prefix_steps=self.prefix_shape[0] if self.prefix_shape else 0,
+            start_width=contract.provenance.start_width,
+            measured_widths=bool(rig and rig.measured_widths),
+        )
+        self.reset(0)
         if checked:
             self._require_check_pair()
 
-    def predict(self, observation: Observation, noise: np.ndarray) -> np.ndarray:
-        """Actions (horizon, A). The same observation and noise always give the same ones."""
-        return self.respond(observation, noise).actions
+    def reset(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
 
-    def respond(self, observation: Observation, noise: np.ndarray) -> Response:
-        by_role = {"state": observation.state, "noise": noise, "prefix": observation.prefix}
-        feed = {}
+    def infer(self, observation: Observation) -> ActionChunk:
+        chunk = self.predict(observation.images, self.spec.state(observation.state), prefix=observation.prefix)
+        if self.spec.raw:
+            return replace(chunk, actions=chunk.actions + self.spec.raw.origin(observation.state["state"]))
+        return chunk
+
+    def predict(
+        self,
+        images: Mapping[str, np.ndarray],
+        state: np.ndarray,
+        noise: np.ndarray | None = None,
+        prefix: np.ndarray | None = None,
+    ) -> ActionChunk:
+        """Run the graph on a state vector (S,), as training samples and roll-outs store it.
+
+        Without `noise`, the next is drawn from the seed. Raw actions are left as offsets from `relative_to`.
+        """
+        if noise is None:
+            noise = self._rng.standard_normal(self.noise_shape, np.float32)
+        inputs, feed = {"state": state, "noise": noise} | ({} if prefix is None else {"prefix": prefix}), {}
         for tensor in self.bundle.contract.inputs:
-            value = observation.images[tensor.camera] if tensor.camera else by_role[tensor.role]
+            value = images[tensor.camera] if tensor.camera else inputs.get(tensor.role)
             feed[tensor.name] = np.asarray(np.zeros(tensor.shape[1:]) if value is None else value, tensor.dtype)[None]
         began = time.perf_counter()
         outputs = self.outputs(feed)
-        self.took = time.perf_counter() - began
-        return Response(outputs["actions"][0], outputs["novelty"][0] if "novelty" in outputs else None)
+        novelty = outputs["novelty"][0] if "novelty" in outputs else None
+        return ActionChunk(outputs["actions"][0], novelty, inputs, time.perf_counter() - began)
 
     def run(self, feed: Arrays) -> np.ndarray:
         return self.outputs(feed)["actions"]

@@ -10,8 +10,8 @@ from ami_core.common import poses
 from ami_core.common.errors import AmiError
 from ami_core.control.chunks import Chunk
 from ami_core.policy.action_prefix import ActionPrefix
+from ami_core.policy.interface import ActionChunk, Observation, Policy
 from ami_core.policy.monitor.scene_monitor import SceneMonitor
-from ami_core.policy.onnx_policy import Observation, OnnxPolicy
 from ami_core.policy.spaces import Motion, nearest
 from ami_core.robot import Robot
 from ami_core.robot.joint_states import JointStates, StaleData
@@ -35,7 +35,7 @@ class Inference(NamedTuple):
 
     chunk: Chunk
     observation: Observation
-    noise: np.ndarray
+    output: ActionChunk
     tcp: np.ndarray
 
 
@@ -43,23 +43,22 @@ class PolicyRunner:
     """`speed` below 1 stretches time for the arm and the gripper together, and the history with them."""
 
     def __init__(
-        self, network: OnnxPolicy, robot: Robot, speed: float = 1.0, seed: int = 0, measured: JointStates | None = None
+        self, policy: Policy, robot: Robot, speed: float = 1.0, seed: int = 0, measured: JointStates | None = None
     ) -> None:
         self.measured = measured or JointStates(robot)
-        self._network, self._robot, self._speed = network, robot, speed
-        self._spaces = network.bundle.spaces
+        self._policy, self._spec, self._robot, self._speed = policy, policy.spec, robot, speed
         self._kinematics = Kinematics(robot.arm)
-        self._frames: dict[str, deque[Frame]] = {name: deque() for name in self._spaces.cameras}
-        self._pairings = {name: Pairing() for name in self._spaces.depth_cameras}
+        self._frames: dict[str, deque[Frame]] = {name: deque() for name in self._spec.cameras}
+        self._pairings = {name: Pairing() for name in self._spec.depth_cameras}
         self._bad_depth: dict[str, BadDepth] = {}
-        self._rng = np.random.default_rng(seed)
+        policy.reset(seed)
         self._answered = -np.inf
-        self._commitment = ActionPrefix(network, robot, self.measured, self._kinematics, speed)
-        self.watch = SceneMonitor(list(self._frames))
+        self._prefix = ActionPrefix(policy.spec, robot, self.measured, self._kinematics, speed)
+        self.scene_monitor = SceneMonitor(list(self._frames))
         self._slowest_camera = max(robot.camera(name).latency for name in self._frames)
 
     def add_image(self, camera: str, stamp: float, image: np.ndarray) -> None:
-        lens = self._spaces.cameras[camera].lens
+        lens = self._spec.cameras[camera].lens
         if image.shape != (lens.height, lens.width, 3):
             raise AmiError(
                 f"camera '{camera}' sends {image.shape[1]}×{image.shape[0]} images, and the bundle takes "
@@ -74,7 +73,7 @@ class PolicyRunner:
     def _pair(self, camera: str, stamp: float, half: np.ndarray) -> None:
         if pair := self._pairings[camera].add(stamp, half):
             try:
-                self._add_frame(camera, stamp, self._spaces.with_depth(camera, *pair))
+                self._add_frame(camera, stamp, self._spec.with_depth(camera, *pair))
                 self._bad_depth.pop(camera, None)
             except BadDepth as error:
                 self._bad_depth[camera] = error
@@ -86,7 +85,7 @@ class PolicyRunner:
             self._answered = -np.inf
         same = bool(frames) and np.array_equal(image[..., :3], frames[-1].image[..., :3])
         frames.append(Frame(stamp, image, frames[-1].unchanged_since if same else stamp))
-        keep = self._slowest_camera + 0.25 - self._spaces.image_offsets[0] / self._speed
+        keep = self._slowest_camera + 0.25 - self._spec.image_offsets[0] / self._speed
         while stamp - frames[0].stamp > keep or len(frames) > 1000:
             frames.popleft()
 
@@ -96,29 +95,27 @@ class PolicyRunner:
         It carries on from the steps that will be past changing when it arrives, `delay` from now. With None, from none.
         """
         self.require_fresh(now)
-        spaces, stamp = self._spaces, self._newest_common_time()
-        if stamp < self._answered + 0.9 / spaces.rate or stamp == -np.inf:
+        spec, stamp = self._spec, self._newest_common_time()
+        if stamp < self._answered + 0.9 / spec.rate or stamp == -np.inf:
             return None
         self._answered = stamp
-        past = Motion.measured(self.measured, self._kinematics, stamp + spaces.state_offsets / self._speed)
-        images = {camera: self._history(camera, stamp) for camera in spaces.cameras}
-        prefix = None if delay is None else self._commitment.prefix(stamp, now + delay)
-        observation = Observation(images, spaces.state(past), prefix)
-        noise = self._rng.standard_normal(self._network.noise_shape, np.float32)
-        actions, novelty = self._network.respond(observation, noise)
-        if novelty is not None:
-            self.watch.add(novelty)
-        chunk = spaces.chunk(actions, stamp, past.tcp[-1], self._speed, self._kinematics)
+        past = Motion.measured(self.measured, self._kinematics, stamp + spec.state_offsets / self._speed)
+        images = {camera: self._history(camera, stamp) for camera in spec.cameras}
+        state = {name: values for name, values in past.named().items() if name in spec.state_shapes}
+        observation = Observation(images, state, None if delay is None else self._prefix.prefix(stamp, now + delay))
+        output = self._policy.infer(observation)
+        if output.novelty is not None:
+            self.scene_monitor.add(output.novelty)
+        chunk = spec.chunk(output.actions, stamp, past.tcp[-1], self._speed, self._kinematics)
         chunk.require_finite()
-        self._commitment.last = chunk
-        provenance = self._network.bundle.contract.provenance
-        if provenance.rig and provenance.rig.measured_widths:
-            chunk = replace(chunk, widths=self._robot.gripper.squeezed(chunk.widths, provenance.start_width))
-        return Inference(chunk, observation, noise, past.tcp[-1])
+        self._prefix.last = chunk
+        if spec.measured_widths:
+            chunk = replace(chunk, widths=self._robot.gripper.squeezed(chunk.widths, spec.start_width))
+        return Inference(chunk, observation, output, past.tcp[-1])
 
     def require_fresh(self, now: float) -> None:
         self.measured.newest(now)
-        for name in self._spaces.sensors:
+        for name in self._spec.sensors:
             self.measured.sensors[name].newest(now, self._robot.limits.joint_state_timeout)
         for camera, frames in self._frames.items():
             self._require_depth(camera, now)
@@ -151,9 +148,9 @@ class PolicyRunner:
     def _newest_common_time(self) -> float:
         """The lead camera's newest capture time for which every camera's nearest frame has arrived."""
         covered = min(frames[-1].stamp + 0.5 / self._robot.camera(name).rate for name, frames in self._frames.items())
-        return max((f.stamp for f in self._frames[self._spaces.lead_camera] if f.stamp <= covered), default=-np.inf)
+        return max((f.stamp for f in self._frames[self._spec.lead_camera] if f.stamp <= covered), default=-np.inf)
 
     def _history(self, camera: str, stamp: float) -> np.ndarray:
         frames = self._frames[camera]
-        wanted = stamp + self._spaces.image_offsets / self._speed
+        wanted = stamp + self._spec.image_offsets / self._speed
         return np.stack([frames[i].image for i in nearest(np.array([f.stamp for f in frames]), wanted)])

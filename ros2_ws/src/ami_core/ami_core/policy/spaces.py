@@ -40,16 +40,21 @@ class Motion(NamedTuple):
         sensors = {name: series.at(times) for name, series in states.sensors.items() if len(series)}
         return cls(kinematics.forward(joints), states.width.at(times)[:, 0], joints, sensors)
 
+    def named(self) -> dict[str, np.ndarray]:
+        """By the names of `Spaces.state_shapes`."""
+        return {"tcp_pose": self.tcp, "gripper_width": self.widths, "joints": self.joints, **self.sensors}
 
-_STATES: dict[str, Callable[[Motion], np.ndarray]] = {
-    "tcp_motion": lambda past: poses.encode(poses.relative(past.tcp[..., -1:, :, :], past.tcp[..., :-1, :, :])),
-    "tcp_pose": lambda past: poses.encode(past.tcp[..., -1, :, :]),
-    "gravity": lambda past: -past.tcp[..., -1, 2, :3],
-    "gripper_width": lambda past: past.widths,
-    "joints": lambda past: past.joints[..., -1, :],
-    "wrench": lambda past: past.sensors["wrench"],
-    "imu": lambda past: past.sensors["imu"],
+
+_STATES: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {
+    "tcp_motion": ("tcp_pose", lambda tcp: poses.encode(poses.relative(tcp[..., -1:, :, :], tcp[..., :-1, :, :]))),
+    "tcp_pose": ("tcp_pose", lambda tcp: poses.encode(tcp[..., -1, :, :])),
+    "gravity": ("tcp_pose", lambda tcp: -tcp[..., -1, 2, :3]),
+    "gripper_width": ("gripper_width", np.asarray),
+    "joints": ("joints", lambda joints: joints[..., -1, :]),
+    "wrench": ("wrench", np.asarray),
+    "imu": ("imu", np.asarray),
 }
+"""For each part of a state vector: the measurement that it needs, and its values from that measurement's history."""
 
 
 class Raw(Strict):
@@ -152,21 +157,33 @@ class Spaces(Strict):
         return np.arange(self.horizon) / self.rate
 
     @property
-    def state_size(self) -> int:
-        return len(self.resting_state(np.eye(4), 0.0))
+    def state_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The measurements that the policy needs, each with its shape at one time.
 
-    def resting_state(self, tcp: np.ndarray, width: float, joints: np.ndarray | None = None) -> np.ndarray:
+        `tcp_pose` is in the base frame and `gripper_width` in metres. `joints` are radians, in the order of
+        `self.joints`. `wrench` is force (N) and torque (N·m), and `imu` is acceleration (m/s²) and turn rate (rad/s).
+        A raw policy takes only `state`, the dataset's own vector.
+        """
         if self.raw:
-            return self.raw.state(np.zeros((self.state_history, self.raw.state_size)))
-        present = (tcp, width, np.zeros(len(self.joints)) if joints is None else joints)
-        tcps, widths, angles = (np.array([value] * self.state_history) for value in present)
-        return self.state(Motion(tcps, widths, angles, dict.fromkeys(SENSORS, np.zeros((self.state_history, 6)))))
+            return {"state": (self.raw.state_size,)}
+        shapes = {"tcp_pose": (4, 4), "gripper_width": (), "joints": (len(self.joints),), "wrench": (6,), "imu": (6,)}
+        names = ["tcp_pose"] * (self.action_space == "relative_pose") + [_STATES[name][0] for name in self.states]
+        return {name: shapes[name] for name in names}
 
-    def state(self, past: Motion) -> np.ndarray:
-        """(..., S) from the measurements at `state_offsets`. The sensors come last."""
-        parts = [_STATES[name](past) for name in sorted(self.states, key=SENSORS.__contains__)]
-        flat = [part.reshape(*past.widths.shape[:-1], -1) for part in parts if part.size]
-        return np.concatenate([past.widths[..., :0], *flat], axis=-1).astype(np.float32)
+    @property
+    def state_size(self) -> int:
+        return len(self.state({n: np.zeros((self.state_history, *shape)) for n, shape in self.state_shapes.items()}))
+
+    def state(self, past: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The model's state vector (..., S), from each of `state_shapes` at `state_offsets`. The sensors come last."""
+        if self.raw:
+            return self.raw.state(past["state"])
+        first, shape = next(iter(self.state_shapes.items()))
+        batch = past[first].shape[: -1 - len(shape)]
+        sources = [_STATES[name] for name in sorted(self.states, key=SENSORS.__contains__)]
+        parts = [encode(past[measurement]) for measurement, encode in sources]
+        flat = [part.reshape(*batch, -1) for part in parts if part.size]
+        return np.concatenate([np.empty((*batch, 0)), *flat], axis=-1).astype(np.float32)
 
     def actions(self, present: np.ndarray, future: Motion) -> np.ndarray:
         """(..., N, A) from the present TCP pose (..., 4, 4) and the motion at `action_offsets`."""

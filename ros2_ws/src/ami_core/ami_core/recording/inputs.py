@@ -1,21 +1,27 @@
 """An inference's inputs besides its images, as the named parts of one std_msgs/Float64MultiArray."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ami_core.control.chunks import Chunk
 from ami_core.policy.runner import Inference
 
 
+class RecordedInference(NamedTuple):
+    """A chunk from a roll-out, the TCP pose (4, 4) that it began at, and the arguments of `OnnxPolicy.predict`."""
+
+    chunk: Chunk
+    tcp: np.ndarray
+    images: dict[str, np.ndarray]
+    state: np.ndarray
+    noise: np.ndarray
+    prefix: np.ndarray | None
+
+
 def parts_of(inference: Inference) -> dict[str, np.ndarray]:
-    parts: dict[str, Any] = {
-        "stamp": inference.chunk.stamp,
-        "tcp": inference.tcp,
-        "state": inference.observation.state,
-        "noise": inference.noise,
-        "prefix": inference.observation.prefix,
-    }
-    return {name: np.ravel(value).astype(float) for name, value in parts.items() if value is not None}
+    parts = {"stamp": np.array(inference.chunk.stamp), "tcp": inference.tcp, **inference.output.inputs}
+    return {name: value.ravel().astype(float) for name, value in parts.items()}
 
 
 def parts_in(message: Any) -> dict[str, np.ndarray]:
