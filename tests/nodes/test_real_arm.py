@@ -14,7 +14,7 @@ from visualization_msgs.msg import Marker
 
 from ami_core.common.settings_files import read_yaml
 from ami_core.recording.reader import read_messages
-from ami_core.robot.captures import Stops
+from ami_core.robot.captures import CapturedPoses
 from ami_core.robot.kinematics import Kinematics
 from ami_nodes.common.node import sensor_qos
 from driver import Driver, cell_file
@@ -150,7 +150,7 @@ def test_poses_and_images_are_captured_at_each_enter(probe, driver, file, robot,
     child.stdin.write("\n\n")
     child.stdin.close()
     assert "the board shows in 0 of 2 images" in probe.finish(child)[1]
-    stops = read_yaml(next(out.parent.glob("*/poses.yaml")), Stops)
+    stops = read_yaml(next(out.parent.glob("*/poses.yaml")), CapturedPoses)
     tcp = Kinematics(robot.arm).forward(np.array(robot.arm.home))
     np.testing.assert_allclose(stops.flanges()[1] @ robot.arm.tcp.matrix(), tcp, atol=1e-9)
     assert not out.exists() and not driver.received

@@ -11,7 +11,7 @@ from ami_core.control.executor import State
 from ami_core.control.teleop.controls import SILENCE, Controls, Pad
 from ami_core.control.teleop.steering import Steering
 from ami_core.control.tracking import REST_VELOCITY
-from ami_core.recording.gaps import Gaps
+from ami_core.recording.gaps import DroppedFrameCounter
 from support import Rig, line_chunk
 
 GAMEPAD, SPACEMOUSE = (read_yaml(config_file("input", name), Controls) for name in ("gamepad", "spacemouse"))
@@ -128,7 +128,7 @@ def test_an_unsafe_input_file_is_refused(buttons, message):
     ("stamps", "missing"), [((0, 1, 2, 5, 6), 2), ((0, 1, 2.9, 3.05, 4), 0), ((0, 1.2, 1.9, 3.1), 0)]
 )
 def test_a_late_frame_is_not_a_dropped_one(stamps, missing):
-    gaps = Gaps(1)
+    gaps = DroppedFrameCounter(1)
     for stamp in stamps:
         gaps.add(stamp)
     assert gaps.missing == missing

@@ -14,7 +14,7 @@ from ami_core.common.errors import AmiError
 from ami_core.common.histogram import Histogram
 from ami_core.policy.bundle import Bundle, sha256
 from ami_core.policy.onnx_policy import OnnxPolicy
-from ami_core.policy.placement import Placement
+from ami_core.policy.placement import NodePlacement
 from ami_core.policy.providers import tensorrt_options
 from ami_core.policy.runner import PolicyRunner
 from ami_core.policy.spaces import from_actions
@@ -140,7 +140,7 @@ def test_a_split_or_uncaptured_graph_is_a_warning(tmp_path, provider, runs, said
             events.append({"cat": "Node", "name": "add_kernel_time", "ts": 10 * run + 1, "args": node})
         events.append({"cat": "Session", "name": "model_run", "ts": 10 * run, "args": {}})
     (tmp_path / "profile.json").write_text(json.dumps(events))
-    placement = Placement.from_profile(tmp_path / "profile.json", "policy.onnx", provider, {})
+    placement = NodePlacement.from_profile(tmp_path / "profile.json", "policy.onnx", provider, {})
     assert str(placement) == f"policy.onnx: {said}" and bool(placement.fallbacks()) == warned
 
 

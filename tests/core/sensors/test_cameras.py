@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 
 from ami_core.common.errors import AmiError
 from ami_core.sensors import images
+from ami_core.sensors.calibration import lens_for
 from ami_core.sensors.images import View
 from ami_core.sensors.intrinsics import Lens, load_lens
 from ami_core.sensors.sources import open_source
 from ami_core.sensors.sources.playback import read_frames
-from ami_core.sensors.sources.source import Drain, SourceLost
+from ami_core.sensors.sources.source import FrameGrabber, SourceLost
 
 GOPRO = Lens(width=2704, height=2028, fx=796.85, fy=796.85, cx=1354.4, cy=1011.5, k=(-0.022, -0.019, 0.0017, -0.0002))
 
@@ -39,8 +40,8 @@ def test_projection_agrees_with_opencv():
 def test_a_calibration_of_another_shape_needs_a_declared_crop(robot, shared):
     camera = robot.cameras["wrist"].model_copy(update={"calibration": shared / "umi/gopro_intrinsics_2_7k.json"})
     with pytest.raises(AmiError, match=r"2704×2028.*1920×1080.*fit: centred"):
-        camera.lens_for(1920, 1080)
-    lens = camera.model_copy(update={"fit": "centred"}).lens_for(1920, 1080)
+        lens_for(camera, 1920, 1080)
+    lens = lens_for(camera.model_copy(update={"fit": "centred"}), 1920, 1080)
     assert (lens.fx, lens.cx, lens.cy) == pytest.approx((424.360, 961.292, 538.661), abs=1e-3)
 
 
@@ -109,7 +110,7 @@ def test_a_damaged_file_is_named(tmp_path, name, cause):
 def test_an_unplugged_device_is_named_and_tried_again(robot):
     camera = robot.cameras["wrist"].model_copy(update={"source": Path("/dev/v4l/by-id/ami-absent"), "topic": None})
     attempts = threading.Semaphore(0)
-    drain = Drain(open_source(camera), attempts.release)
+    drain = FrameGrabber(open_source(camera), attempts.release)
     assert attempts.acquire(timeout=10) and attempts.acquire(timeout=10)
     drain.close()
     assert isinstance(drain.problem, SourceLost) and "ami-absent does not exist" in str(drain.problem)

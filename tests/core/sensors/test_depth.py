@@ -13,7 +13,7 @@ from ami_core.policy.runner import PolicyRunner
 from ami_core.robot.joint_states import StaleData
 from ami_core.sensors.depth import depth_images
 from ami_core.sensors.depth.channel import BadDepth, from_estimate, from_metres
-from ami_core.sensors.depth.pairing import WAITING, Pairing
+from ami_core.sensors.depth.pairing import WAITING, DepthPairing
 
 RAMP = np.linspace(1, 2, 400).reshape(20, 20)
 INSIDE = np.pad(np.ones((16, 16), bool), 2)
@@ -54,14 +54,14 @@ def test_flat_and_broken_images_are_refused(convert, value, message):
 
 @given(st.lists(st.tuples(st.integers(0, 50), st.booleans()), max_size=200))
 def test_a_pair_is_of_one_frame_in_any_order_of_arrival(arrivals):
-    pairing = Pairing()
+    pairing = DepthPairing()
     for stamp, is_image in arrivals:
         if pair := pairing.add(stamp, np.full((1, 1, 3) if is_image else (1, 1), stamp)):
             assert (pair[0].shape, pair[1].shape, pair[0].max(), pair[1].max()) == ((1, 1, 3), (1, 1), stamp, stamp)
 
 
 def test_only_so_many_images_wait_for_their_depth():
-    pairing = Pairing()
+    pairing = DepthPairing()
     for stamp in range(WAITING + 1):
         pairing.add(stamp, np.ones((1, 1, 3)))
     assert pairing.add(0, np.ones((1, 1))) is None and pairing.add(1, np.ones((1, 1))) is not None

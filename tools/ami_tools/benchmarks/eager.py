@@ -12,7 +12,7 @@ from ami_core.common.settings_files import validate
 from ami_core.policy.bundle import MANIFEST, Bundle
 from ami_core.policy.depth_model import DepthBundle, DepthModel
 from ami_core.policy.onnx_policy import OnnxPolicy
-from ami_core.policy.placement import Placement
+from ami_core.policy.placement import NodePlacement
 from ami_tools.common.timing import megabytes, processor, time_in_turn
 from ami_tools.training.depth import pretrained
 from ami_tools.training.depth.export import export_checkpoint
@@ -88,7 +88,7 @@ def _device_beside(provider: str) -> str:
     return "cuda" if provider != "cpu" and torch.cuda.is_available() else "cpu"
 
 
-def _setting(placements: list[Placement], device: str, threads: int) -> dict[str, Any]:
+def _setting(placements: list[NodePlacement], device: str, threads: int) -> dict[str, Any]:
     hardware = torch.cuda.get_device_name() if device == "cuda" else processor()
     return {
         "provider": placements[0].provider,

@@ -10,7 +10,8 @@ from ami_core.common.errors import AmiError, warn
 from ami_core.common.outputs import replacing
 from ami_core.common.settings_files import read_yaml, write_yaml
 from ami_core.robot import Placement, Robot
-from ami_core.robot.captures import POSES, Stops
+from ami_core.robot.captures import POSES, CapturedPoses
+from ami_core.sensors.calibration import lens_for
 from ami_core.sensors.images import to_png
 from ami_core.sensors.intrinsics import save_lens
 from ami_core.sensors.sources.playback import read_frames, read_image
@@ -84,7 +85,7 @@ def hand_eye(folder: Path, robot: Robot, camera: str, board: Board) -> Measureme
     images = [read_image(stop.picture) for stop in stops.stops if stop.picture]
     if not images or len(images) != len(stops.stops) or len({image.shape for image in images}) > 1:
         raise AmiError(f"{folder} lacks an image of one size for each pose. Capture it with 'ami calibrate hand-eye'.")
-    lens = robot.camera(camera).lens_for(images[0].shape[1], images[0].shape[0])
+    lens = lens_for(robot.camera(camera), images[0].shape[1], images[0].shape[0])
     mount, rms, views = calibrate_hand_eye(stops.flanges(), images, board, lens)
     lines = {"cameras": {camera: {"mount": Placement.of(mount).model_dump(mode="json")}}}
     return Measurement(kind="hand-eye", robot_file=lines, quality={"rms_px": rms, "views": views})
@@ -111,5 +112,5 @@ def latency(arguments: LaunchArguments) -> Measurement:
     return Measurement(kind="latency", robot_file=lines, quality=quality)
 
 
-def _stops(folder: Path) -> Stops:
-    return read_yaml(folder / POSES if folder.is_dir() else folder, Stops)
+def _stops(folder: Path) -> CapturedPoses:
+    return read_yaml(folder / POSES if folder.is_dir() else folder, CapturedPoses)

@@ -8,6 +8,7 @@ import numpy as np
 from ami_core.episodes.task import FIRST_REPORTING_SEED, Task
 from ami_core.policy.depth_model import DepthModel
 from ami_core.robot import load_robot
+from ami_core.sensors.calibration import load_mask
 from ami_core.sensors.images import View
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
@@ -61,7 +62,7 @@ def score(models: dict[str, DepthModel], frames: Sequence[Rgbd]) -> dict[str, Er
 def simulated(task: Task, episodes: int, size: int) -> Iterator[tuple[str, list[Rgbd]]]:
     """The same views of the expert's episodes, on seeds that no training saw, in each light."""
     cell, camera = Cell(task.applied_to(load_robot()), task.scene), task.cameras[0]
-    view = View(lens=cell.cameras[camera].lens, mask=cell.robot.camera(camera).load_mask()).at_size(size, size)
+    view = View(lens=cell.cameras[camera].lens, mask=load_mask(cell.robot.camera(camera))).at_size(size, size)
     for name, perturbation in LIGHTS.items():
         cell.perturbation, frames = perturbation, []
         for seed in range(FIRST_REPORTING_SEED, FIRST_REPORTING_SEED + episodes):

@@ -14,8 +14,9 @@ from ami_core.common.checks import WARNING, Check, check
 from ami_core.common.errors import AmiError
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.onnx_policy import OnnxPolicy
-from ami_core.policy.placement import Placement
+from ami_core.policy.placement import NodePlacement
 from ami_core.robot import Robot
+from ami_core.sensors.calibration import frame_size, lens_for, load_mask
 from ami_nodes.arguments import LaunchArguments
 from ami_nodes.deployment import Deployment
 from ami_tools.live.run import run_probe
@@ -58,8 +59,8 @@ def _runtime() -> str:
 
 def _calibration(robot: Robot) -> str:
     for name, camera in robot.cameras.items():
-        camera.lens_for(*camera.frame_size())
-        camera.load_mask()
+        lens_for(camera, *frame_size(camera))
+        load_mask(camera)
         if camera.calibration.stem.endswith("_nominal"):
             raise AmiError(
                 f"camera '{name}' still has the placeholder {camera.calibration.name}. See: ami calibrate -h"
@@ -67,7 +68,7 @@ def _calibration(robot: Robot) -> str:
     return f"the lens and masks of {', '.join(robot.cameras) or 'no camera'} load"
 
 
-def _placed(provider: str, placements: list[Placement]) -> str:
+def _placed(provider: str, placements: list[NodePlacement]) -> str:
     found = "; ".join([f"{provider} reproduces the stored output", *map(str, placements)])
     fallbacks = [fallback for placement in placements for fallback in placement.fallbacks()]
     return f"{WARNING}{found}. {' '.join(fallbacks)}" if fallbacks else found

@@ -14,6 +14,7 @@ from ami_core.policy.providers import require_available
 from ami_core.policy.spaces import Spaces
 from ami_core.robot import Robot
 from ami_core.robot.kinematics import Kinematics
+from ami_core.sensors.calibration import frame_size, lens_for, load_mask
 from ami_nodes.arguments import NODES, LaunchArguments
 from ami_nodes.deployment import Deployment
 
@@ -146,8 +147,8 @@ def _groups(deployment: Deployment, spaces: list[Spaces]) -> dict[str, list[Proc
     cameras = dict.fromkeys([*(spaces[0].cameras if spaces else ()), *(deployment.task.cameras if steered else ())])
     for name in cameras:
         camera = robot.camera(name)
-        camera.lens_for(*camera.frame_size())
-        camera.load_mask()
+        lens_for(camera, *frame_size(camera))
+        load_mask(camera)
     estimated = dict.fromkeys(c for each in spaces if each.depth and each.depth.sha256 for c in each.depth.cameras)
     return {
         "executor": node("preview" if arguments.dry_run else "executor"),

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ami_core.common.errors import AmiError
 from ami_core.policy.spaces import Spaces
 from ami_core.robot import Robot
+from ami_core.sensors.calibration import frame_size
 from ami_nodes.dds.discovery import discovery_environment
 from ami_nodes.dds.transport import transport_environment
 
@@ -33,7 +34,7 @@ def environment_for(
 def _largest_delivery(robot: Robot, policies: Sequence[Spaces], records: bool) -> int:
     """The most pixels that may reach one node at once. With no policy, or to record, one node takes every camera."""
     frames = [
-        math.prod(camera.frame_size()) * (1 + camera.measures_depth)
+        math.prod(frame_size(camera)) * (1 + camera.measures_depth)
         for camera in robot.cameras.values()
         if camera.topic or records
     ]

@@ -11,6 +11,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from ami_core.common import stamps, topics
 from ami_core.policy.monitor.baseline import Realigner
+from ami_core.sensors.calibration import lens_for, load_mask
 from ami_core.sensors.depth import depth_images
 from ami_core.sensors.images import View, to_jpeg
 from ami_core.sensors.intrinsics import load_lens
@@ -35,7 +36,7 @@ class CameraNode(AmiNode):
             self._camera = camera.model_copy(
                 update={"source": Path(source).absolute(), "topic": None, "depth_topic": None, "realsense": None}
             )
-        preview = View(lens=load_lens(camera.calibration), mask=camera.load_mask()).at_size(PREVIEW_SIDE, PREVIEW_SIDE)
+        preview = View(lens=load_lens(camera.calibration), mask=load_mask(camera)).at_size(PREVIEW_SIDE, PREVIEW_SIDE)
         self._view = views.get(self._name, preview)
         realigns = self.arguments.realign and self._name in views
         self._realigner = Realigner(bundle, self._name) if bundle and realigns else None
@@ -69,7 +70,7 @@ class CameraNode(AmiNode):
     def _publish(self, received: float, frame: np.ndarray, depth: np.ndarray | None) -> None:
         if frame.shape != self._size:
             self._size = frame.shape
-            lens = self._camera.lens_for(frame.shape[1], frame.shape[0])
+            lens = lens_for(self._camera, frame.shape[1], frame.shape[0])
             shrunk = lens.cropped(self._view.lens.width, self._view.lens.height)
             self._info.publish(messages.from_lens(self._name, shrunk))
         stamp = max(received - self._camera.latency, 0)

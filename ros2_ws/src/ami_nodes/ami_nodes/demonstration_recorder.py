@@ -17,6 +17,7 @@ from ami_core.recording.reader import MAX_EPISODE_BYTES
 from ami_core.recording.rollouts import require_space
 from ami_core.robot.joint_states import SENSORS
 from ami_core.robot.kinematics import Kinematics
+from ami_core.sensors.calibration import lens_for
 from ami_nodes.common import messages
 from ami_nodes.common.episode_list import EpisodeList
 from ami_nodes.common.node import OK, WARN, AmiNode, Status, run, sensor_qos
@@ -94,7 +95,7 @@ class DemonstrationRecorderNode(AmiNode):
             raise AmiError(silent)
         require_space(self._folder)
         sizes = {name: messages.to_image(frame).shape[1::-1] for name, (_, frame) in self._newest.items()}
-        lenses = {name: self.robot.camera(name).lens_for(*sizes[name]) for name in self._task.cameras}
+        lenses = {name: lens_for(self.robot.camera(name), *sizes[name]) for name in self._task.cameras}
         seed = self._statuses.get("simulator", {}).get("seed")
         metadata = EpisodeMetadata.of(self.robot, self._task.name, lenses, int(seed) if seed else None)
         self._take = EpisodeBuffer(self._folder, metadata, self.robot, self._kinematics, self.now())

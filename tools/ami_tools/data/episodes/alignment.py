@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ami_core.common.errors import AmiError
-from ami_core.recording.gaps import Gaps
+from ami_core.recording.gaps import DroppedFrameCounter
 from ami_tools.data.episodes import timeline
 from ami_tools.data.episodes.episode import COMMANDS, Episode, Signal
 from ami_tools.data.episodes.findings import Finding
@@ -121,7 +121,7 @@ def _cameras(episode: Episode) -> Iterator[Finding]:
         margin = timeline.longest_gap(times)
         shared = timeline.next_hole(named + np.array([-margin, margin]), times[1:] - 2 * timeline.EPSILON) < times[:-1]
         for run in np.split(times, np.flatnonzero(shared) + 1):
-            gaps = Gaps(timeline.rate_of(times))
+            gaps = DroppedFrameCounter(timeline.rate_of(times))
             for time in run.tolist():
                 gaps.add(time)
             missing, longest = missing + gaps.missing, max(longest, np.diff(run).max(initial=0))

@@ -11,8 +11,9 @@ import numpy as np
 from ami_core.common import poses
 from ami_core.common.errors import AmiError
 from ami_core.policy.spaces import Motion, nearest
-from ami_core.recording.metadata import Outcome, Rig
+from ami_core.recording.metadata import Outcome
 from ami_core.robot.joint_states import SENSORS, interpolate
+from ami_core.robot.rig import Rig
 from ami_tools.data.episodes import timeline
 from ami_tools.data.episodes.findings import Finding, listed
 from ami_tools.data.episodes.frames import Frames

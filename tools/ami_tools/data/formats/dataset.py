@@ -10,7 +10,8 @@ from ami_core.common.errors import AmiError, UnknownName, describe
 from ami_core.common.names import Name
 from ami_core.common.placeholders import LfsPointer
 from ami_core.common.settings_files import Versioned
-from ami_core.recording.metadata import Rig
+from ami_core.robot.rig import Rig
+from ami_core.sensors.calibration import lens_for, load_mask
 from ami_core.sensors.images import View
 from ami_core.sensors.intrinsics import load_lens
 from ami_tools.data.episodes.alignment import aligned
@@ -129,14 +130,14 @@ class Dataset(ABC):
                 )
             return stored
         if camera and not calibration and not is_cropped:
-            return View(lens=camera.lens_for(width, height), mask=camera.load_mask())
+            return View(lens=lens_for(camera, width, height), mask=load_mask(camera))
         if not (calibration := calibration or (camera.calibration if camera else None)):
             if self.mapping.robot:
                 self.note(
                     "map", f"the robot file has no camera '{name}', so it has no lens, mask or latency. Name it so."
                 )
             return View.uncalibrated(width, height)
-        whole = View(lens=load_lens(calibration), mask=camera.load_mask() if camera else ())
+        whole = View(lens=load_lens(calibration), mask=load_mask(camera) if camera else ())
         if is_cropped or (stored and width == height):
             view = whole.at_size(width, height)
         else:

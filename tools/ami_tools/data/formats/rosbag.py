@@ -12,8 +12,8 @@ import numpy as np
 from rosbags.serde import SerdeError
 
 from ami_core.common.errors import AmiError
-from ami_core.recording.metadata import Rig
 from ami_core.recording.schemas import typestore
+from ami_core.robot.rig import Rig
 from ami_core.sensors import images
 from ami_core.sensors.depth import depth_images
 from ami_tools.data.episodes.episode import MAX_ROWS, Episode

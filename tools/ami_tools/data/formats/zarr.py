@@ -12,8 +12,8 @@ from ami_core.common.errors import AmiError, UnknownName
 from ami_core.common.settings_files import read_yaml, validate
 from ami_core.common.share import share
 from ami_core.policy.spaces import nearest
-from ami_core.recording.metadata import Rig
 from ami_core.robot import Placement
+from ami_core.robot.rig import Rig
 from ami_core.sensors import images
 from ami_core.sensors.image_files import require_size
 from ami_core.sensors.images import Mask, View

@@ -31,7 +31,7 @@ class Deflection:
     ) -> None:
         self._robot, self._compliance, self._kinematics = robot, compliance, kinematics
         self._joints, self._wrench = measured.arm, wrench
-        self._flange_in_tcp = robot.arm.tcp.matrix()[:3, :3].T
+        self._flange_in_tcp = robot.arm.flange_rotation_in_tcp
         self._yielded, self._lead = np.zeros((2, len(robot.arm.joints)))
         self._history, self._time = Series("deflections"), -np.inf
         self._spring = np.zeros(3)

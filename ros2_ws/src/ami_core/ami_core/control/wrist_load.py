@@ -23,7 +23,7 @@ class WristLoad:
 
     def __init__(self, robot: Robot, kinematics: Kinematics, measured: JointStates, wrench: Series) -> None:
         self._robot, self._kinematics, self._measured, self._wrench = robot, kinematics, measured, wrench
-        self._flange_in_tcp = robot.arm.tcp.matrix()[:3, :3].T
+        self._flange_in_tcp = robot.arm.flange_rotation_in_tcp
         self._limits = np.array([getattr(robot.limits, name) for name in UNITS])
         self._baseline: np.ndarray | None = None
         self._escape: np.ndarray | None = None

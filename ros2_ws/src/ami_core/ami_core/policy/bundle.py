@@ -16,7 +16,7 @@ from ami_core.common.npz import read_npz
 from ami_core.common.outputs import finish_publishing
 from ami_core.common.settings_files import Strict, Versioned, read_yaml
 from ami_core.policy.spaces import Spaces
-from ami_core.recording.metadata import Rig
+from ami_core.robot.rig import Rig
 
 MANIFEST, MODEL, ENCODER, CHECK = "bundle.yaml", "policy.onnx", "encoder.onnx", "check.npz"
 FOR_CPU = {MODEL: "policy.cpu.onnx", ENCODER: "encoder.cpu.onnx"}
@@ -111,12 +111,12 @@ class Bundle:
         if not (folder / MANIFEST).is_file():
             raise AmiError(f"{folder} is not a bundle: it has no {MANIFEST}. Give a folder that 'ami export' wrote.")
         manifest = read_yaml(folder / MANIFEST, Manifest)
-        require_whole(folder / MODEL, manifest.file_sha256, MANIFEST)
-        require_whole(folder / CHECK, manifest.check_sha256, MANIFEST)
+        require_intact(folder / MODEL, manifest.file_sha256, MANIFEST)
+        require_intact(folder / CHECK, manifest.check_sha256, MANIFEST)
         if manifest.contract.encoder_sha256:
-            require_whole(folder / ENCODER, manifest.contract.encoder_sha256, MANIFEST)
+            require_intact(folder / ENCODER, manifest.contract.encoder_sha256, MANIFEST)
         for name, expected in manifest.contract.cpu_sha256.items():
-            require_whole(folder / name, expected, MANIFEST)
+            require_intact(folder / name, expected, MANIFEST)
         return cls(folder, manifest)
 
     @property
@@ -142,7 +142,7 @@ def load_arrays(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
     return arrays
 
 
-def require_whole(path: Path, expected: str, manifest: str) -> None:
+def require_intact(path: Path, expected: str, manifest: str) -> None:
     if not path.is_file():
         raise AmiError(f"{path} is missing. Copy the whole bundle again.")
     if path.stat().st_size > MAX_FILE_BYTES:

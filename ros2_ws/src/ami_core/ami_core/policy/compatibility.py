@@ -8,8 +8,9 @@ from ami_core.common import poses
 from ami_core.common.errors import AmiError
 from ami_core.policy.bundle import Bundle, Provenance
 from ami_core.policy.depth_model import DepthBundle
-from ami_core.recording.metadata import Rig
 from ami_core.robot import Robot
+from ami_core.robot.rig import Rig
+from ami_core.sensors.calibration import frame_size, lens_for
 from ami_core.sensors.sources import is_recorded
 
 TCP_TRAVEL, TCP_TURN = 0.005, np.radians(2)
@@ -48,7 +49,7 @@ def require_compatible(bundle: Bundle, robot: Robot, allow: Sequence[str] = ()) 
     DepthBundle.inside(bundle.folder, spaces.depth)
     for name, view in spaces.cameras.items():
         camera = robot.camera(name)
-        view.require_lens(name, camera.lens_for(*camera.frame_size()))
+        view.require_lens(name, lens_for(camera, *frame_size(camera)))
         if name in spaces.sensed_depth and not camera.measures_depth:
             raise AmiError(
                 f"the policy needs measured depth from camera '{name}'. Give it 'realsense' or 'depth_topic'."

@@ -12,7 +12,7 @@ from pydantic import Field
 from ami_core.common.errors import AmiError
 from ami_core.common.outputs import finish_publishing, replacing
 from ami_core.common.settings_files import read_yaml
-from ami_core.policy.bundle import CHECK, Bundle, Hashes, load_arrays, require_whole
+from ami_core.policy.bundle import CHECK, Bundle, Hashes, load_arrays, require_intact
 from ami_core.policy.providers import Session, require_check
 from ami_core.sensors.depth.channel import Depth
 
@@ -46,8 +46,8 @@ class DepthBundle:
                 "'ami depth fit' wrote, or copy the policy's whole bundle again."
             )
         manifest = read_yaml(folder / MANIFEST, DepthManifest)
-        require_whole(folder / MODEL, manifest.file_sha256, MANIFEST)
-        require_whole(folder / CHECK, manifest.check_sha256, MANIFEST)
+        require_intact(folder / MODEL, manifest.file_sha256, MANIFEST)
+        require_intact(folder / CHECK, manifest.check_sha256, MANIFEST)
         return cls(folder, manifest)
 
     @classmethod

@@ -1,12 +1,14 @@
 """The `Policy` interface: named images and a named state in, a chunk of actions out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
 
+from ami_core.control.chunks import Chunk
 from ami_core.policy.spaces import Spaces
+from ami_core.robot import Gripper
 
 
 class PolicySpec(Spaces):
@@ -18,6 +20,11 @@ class PolicySpec(Spaces):
     """The gripper's width in metres at the start of a demonstration, when it holds nothing."""
     measured_widths: bool = False
     """Whether it was trained on measured widths, so that the robot must add `gripper.squeeze` to its commands."""
+
+    def squeezed(self, chunk: Chunk, gripper: Gripper) -> Chunk:
+        """The chunk with the widths to command."""
+        widths = gripper.squeezed(chunk.widths, self.start_width) if self.measured_widths else chunk.widths
+        return replace(chunk, widths=widths)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ _COPIES = ("MemcpyFromHost", "MemcpyToHost")
 
 
 @dataclass(frozen=True)
-class Placement:
+class NodePlacement:
     graph: str
     """The file's name."""
     provider: str
@@ -23,7 +23,7 @@ class Placement:
     """Why each provider that `auto` tried first is not in use."""
 
     @classmethod
-    def from_profile(cls, profile: Path, graph: str, provider: str, passed_over: dict[str, str]) -> "Placement":
+    def from_profile(cls, profile: Path, graph: str, provider: str, passed_over: dict[str, str]) -> "NodePlacement":
         """A replay launches no node, so a profile shows it as a run with nothing in it."""
         events = json.loads(profile.read_bytes())
         last_run = max(event["ts"] for event in events if event["name"] == "model_run")

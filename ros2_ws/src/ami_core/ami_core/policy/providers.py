@@ -20,7 +20,7 @@ import onnxruntime as ort
 
 from ami_core.common.caches import discard, reserve
 from ami_core.common.errors import AmiError, UnknownName
-from ami_core.policy.placement import Placement
+from ami_core.policy.placement import NodePlacement
 
 PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
 """In the order that `auto` tries them."""
@@ -80,7 +80,7 @@ class Session:
                 raise AmiError(f"{self.model} does not run on {self.provider}: {error}. Export it again.") from None
             finally:
                 profile = Path(self._session.end_profiling())
-            self.placement = Placement.from_profile(profile, self.model.name, self.provider, passed_over)
+            self.placement = NodePlacement.from_profile(profile, self.model.name, self.provider, passed_over)
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def run(self, feed: Arrays) -> Arrays:

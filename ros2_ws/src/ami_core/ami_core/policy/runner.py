@@ -1,7 +1,6 @@
 """From images and joint states to action chunks. It takes the time as an argument."""
 
 from collections import deque
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +9,14 @@ from ami_core.common import poses
 from ami_core.common.errors import AmiError
 from ami_core.control.chunks import Chunk
 from ami_core.policy.action_prefix import ActionPrefix
-from ami_core.policy.interface import ActionChunk, Observation, Policy
+from ami_core.policy.interface import ActionChunk, Observation, Policy, PolicySpec
 from ami_core.policy.monitor.scene_monitor import SceneMonitor
 from ami_core.policy.spaces import Motion, nearest
 from ami_core.robot import Robot
 from ami_core.robot.joint_states import JointStates, StaleData
 from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.depth.channel import BadDepth
-from ami_core.sensors.depth.pairing import Pairing
+from ami_core.sensors.depth.pairing import DepthPairing
 
 BLACK_LEVEL = 4
 FROZEN_TRAVEL, FROZEN_TURN = 0.005, 0.02
@@ -31,7 +30,7 @@ class Frame(NamedTuple):
 
 
 class Inference(NamedTuple):
-    """A chunk, and all that it takes to compute it again."""
+    """One run of the policy: the executor's chunk, the policy's input and output, and the TCP pose (4, 4) then."""
 
     chunk: Chunk
     observation: Observation
@@ -39,21 +38,21 @@ class Inference(NamedTuple):
     tcp: np.ndarray
 
 
-class PolicyRunner:
-    """`speed` below 1 stretches time for the arm and the gripper together, and the history with them."""
+class PolicyAdapter:
+    """Turns a robot's streams into observations for a policy of this spec, and its outputs into the executor's chunks.
 
-    def __init__(
-        self, policy: Policy, robot: Robot, speed: float = 1.0, seed: int = 0, measured: JointStates | None = None
-    ) -> None:
+    `speed` below 1 stretches time for the arm and the gripper together, and the history with them.
+    """
+
+    def __init__(self, spec: PolicySpec, robot: Robot, speed: float = 1.0, measured: JointStates | None = None) -> None:
         self.measured = measured or JointStates(robot)
-        self._policy, self._spec, self._robot, self._speed = policy, policy.spec, robot, speed
+        self._spec, self._robot, self._speed = spec, robot, speed
         self._kinematics = Kinematics(robot.arm)
         self._frames: dict[str, deque[Frame]] = {name: deque() for name in self._spec.cameras}
-        self._pairings = {name: Pairing() for name in self._spec.depth_cameras}
+        self._pairings = {name: DepthPairing() for name in self._spec.depth_cameras}
         self._bad_depth: dict[str, BadDepth] = {}
-        policy.reset(seed)
-        self._answered = -np.inf
-        self._prefix = ActionPrefix(policy.spec, robot, self.measured, self._kinematics, speed)
+        self._observed_at, self._tcp = -np.inf, np.eye(4)
+        self._prefix = ActionPrefix(spec, robot, self.measured, self._kinematics, speed)
         self.scene_monitor = SceneMonitor(list(self._frames))
         self._slowest_camera = max(robot.camera(name).latency for name in self._frames)
 
@@ -82,36 +81,37 @@ class PolicyRunner:
         frames = self._frames[camera]
         if frames and stamp < frames[-1].stamp:  # The clock jumped back.
             frames.clear()
-            self._answered = -np.inf
+            self._observed_at = -np.inf
         same = bool(frames) and np.array_equal(image[..., :3], frames[-1].image[..., :3])
         frames.append(Frame(stamp, image, frames[-1].unchanged_since if same else stamp))
         keep = self._slowest_camera + 0.25 - self._spec.image_offsets[0] / self._speed
         while stamp - frames[0].stamp > keep or len(frames) > 1000:
             frames.popleft()
 
-    def step(self, now: float, delay: float | None = 0.0) -> Inference | None:
-        """The answer to the newest frames, or None if one is not yet due. Raises on stale or broken input.
+    def observe(self, now: float, delay: float | None = 0.0) -> Observation | None:
+        """The observation at the newest frames, or None if none is due yet. Raises `StaleData` on bad input.
 
-        It carries on from the steps that will be past changing when it arrives, `delay` from now. With None, from none.
+        `delay` is the seconds until its chunk will reach the executor. The actions that the arm executes until then
+        are the observation's prefix. With None it has no prefix.
         """
         self.require_fresh(now)
         spec, stamp = self._spec, self._newest_common_time()
-        if stamp < self._answered + 0.9 / spec.rate or stamp == -np.inf:
+        if stamp < self._observed_at + 0.9 / spec.rate or stamp == -np.inf:
             return None
-        self._answered = stamp
         past = Motion.measured(self.measured, self._kinematics, stamp + spec.state_offsets / self._speed)
+        self._observed_at, self._tcp = stamp, past.tcp[-1]
         images = {camera: self._history(camera, stamp) for camera in spec.cameras}
         state = {name: values for name, values in past.named().items() if name in spec.state_shapes}
-        observation = Observation(images, state, None if delay is None else self._prefix.prefix(stamp, now + delay))
-        output = self._policy.infer(observation)
+        return Observation(images, state, None if delay is None else self._prefix.prefix(stamp, now + delay))
+
+    def to_chunk(self, output: ActionChunk) -> Chunk:
+        """The output for the last observation, as time-stamped poses in the base frame. Raises `BadChunk` on NaN."""
         if output.novelty is not None:
             self.scene_monitor.add(output.novelty)
-        chunk = spec.chunk(output.actions, stamp, past.tcp[-1], self._speed, self._kinematics)
+        chunk = self._spec.chunk(output.actions, self._observed_at, self._tcp, self._speed, self._kinematics)
         chunk.require_finite()
         self._prefix.last = chunk
-        if spec.measured_widths:
-            chunk = replace(chunk, widths=self._robot.gripper.squeezed(chunk.widths, spec.start_width))
-        return Inference(chunk, observation, output, past.tcp[-1])
+        return self._spec.squeezed(chunk, self._robot.gripper)
 
     def require_fresh(self, now: float) -> None:
         self.measured.newest(now)
@@ -154,3 +154,21 @@ class PolicyRunner:
         frames = self._frames[camera]
         wanted = stamp + self._spec.image_offsets / self._speed
         return np.stack([frames[i].image for i in nearest(np.array([f.stamp for f in frames]), wanted)])
+
+
+class PolicyRunner(PolicyAdapter):
+    """Runs a policy on a robot's streams, for one episode."""
+
+    def __init__(
+        self, policy: Policy, robot: Robot, speed: float = 1.0, seed: int = 0, measured: JointStates | None = None
+    ) -> None:
+        super().__init__(policy.spec, robot, speed, measured)
+        self._policy = policy
+        policy.reset(seed)
+
+    def step(self, now: float, delay: float | None = 0.0) -> Inference | None:
+        """Run the policy if `observe` gives an observation."""
+        if (observation := self.observe(now, delay)) is None:
+            return None
+        output = self._policy.infer(observation)
+        return Inference(self.to_chunk(output), observation, output, self._tcp)

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ami_core.common import poses, topics
+from ami_core.common.names import Name
 from ami_core.common.settings_files import Strict
 from ami_core.control.chunks import Chunk
-from ami_core.robot import Name
 from ami_core.robot.joint_states import SENSORS, JointStates, interpolate
 from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.depth.channel import Depth

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ami_core.control.chunks import Chunk
-from ami_core.recording.gaps import Gaps
+from ami_core.recording.gaps import DroppedFrameCounter
 from ami_core.recording.metadata import EpisodeMetadata, Outcome
 from ami_core.recording.writer import EpisodeWriter
 from ami_core.robot import Robot
@@ -30,7 +30,7 @@ class EpisodeBuffer:
         self.path = folder / f"episode_{next_index(folder):05d}.mcap"
         self.writer = EpisodeWriter(self.path, metadata)
         self._metadata, self._kinematics = metadata, kinematics
-        self._gaps = {name: Gaps(robot.camera(name).rate) for name in metadata.cameras}
+        self._gaps = {name: DroppedFrameCounter(robot.camera(name).rate) for name in metadata.cameras}
         self._began = self._now = now
         self._posed_at = -np.inf
         self.was_steered = self._steered = False

@@ -1,7 +1,7 @@
 """Counts the frames that are missing from a camera's stream."""
 
 
-class Gaps:
+class DroppedFrameCounter:
     """A frame that is only late is followed by an early one, and the two cancel."""
 
     def __init__(self, rate: float) -> None:

@@ -7,12 +7,13 @@ from typing import Any, Literal
 from pydantic import model_validator
 
 from ami_core.common.errors import AmiError
+from ami_core.common.names import Name
 from ami_core.common.settings_files import Versioned, read_yaml
 from ami_core.common.share import config_file
 from ami_core.robot.arm import Arm, Capsule
 from ami_core.robot.camera import Camera
 from ami_core.robot.compliance import Compliance
-from ami_core.robot.fields import Name, Placement
+from ami_core.robot.fields import Placement
 from ami_core.robot.gripper import Gripper
 from ami_core.robot.safety import Box, Limits, Signals, Workspace
 
@@ -24,7 +25,6 @@ __all__ = [
     "Compliance",
     "Gripper",
     "Limits",
-    "Name",
     "Placement",
     "Robot",
     "Signals",

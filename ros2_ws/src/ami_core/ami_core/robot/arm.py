@@ -43,5 +43,10 @@ class Arm(Strict):
         return self
 
     @property
+    def flange_rotation_in_tcp(self) -> np.ndarray:
+        """(3, 3): the TCP's rotation in the base frame, times this, is the flange's."""
+        return self.tcp.matrix()[:3, :3].T
+
+    @property
     def urdf_topic(self) -> str | None:
         return str(self.urdf) if self.urdf.name == "robot_description" and not self.urdf.is_file() else None

@@ -4,11 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from ami_core.common.errors import AmiError
-from ami_core.common.settings_files import LocalPath, Strict, read_yaml
-from ami_core.robot.fields import Latency, Placement, ToolLength, Topic
-from ami_core.sensors.images import Mask, Polygon
-from ami_core.sensors.intrinsics import Lens, Side, load_lens
+from ami_core.common.settings_files import LocalPath, Strict
+from ami_core.robot.fields import Latency, Placement, Side, ToolLength, Topic
 
 
 class Camera(Strict):
@@ -50,21 +47,3 @@ class Camera(Strict):
     @property
     def measures_depth(self) -> bool:
         return bool(self.realsense or self.depth_topic)
-
-    def frame_size(self) -> tuple[int, int]:
-        lens = load_lens(self.calibration)
-        return self.size or (lens.width, lens.height)
-
-    def load_mask(self) -> tuple[Polygon, ...]:
-        return tuple(polygon for path in self.masks for polygon in read_yaml(path, Mask).polygons)
-
-    def lens_for(self, width: int, height: int) -> Lens:
-        """The calibration at the size of the frames that really arrive."""
-        lens = load_lens(self.calibration)
-        if self.fit == "exact" and abs(width - lens.width * height / lens.height) > 1:
-            raise AmiError(
-                f"{self.calibration} is for {lens.width}×{lens.height}, but the frames are {width}×{height}, "
-                "another shape. Calibrate at that size or, if the frames are the same view cropped or padded "
-                "equally left and right, set 'fit: centred' for this camera."
-            )
-        return lens.rescaled(width, height)

@@ -13,7 +13,7 @@ POSES = "poses.yaml"
 MAX_POSES = 200
 
 
-class Stop(Strict):
+class CapturedPose(Strict):
     """The arm at rest: its flange in the base frame, and the image taken there."""
 
     position: CellPoint
@@ -21,8 +21,8 @@ class Stop(Strict):
     picture: LocalPath | None = None
 
 
-class Stops(Versioned):
-    stops: Annotated[tuple[Stop, ...], Field(max_length=MAX_POSES)]
+class CapturedPoses(Versioned):
+    stops: Annotated[tuple[CapturedPose, ...], Field(max_length=MAX_POSES)]
 
     def flanges(self) -> np.ndarray:
         return np.array([poses.from_quaternion(stop.position, stop.quaternion) for stop in self.stops])

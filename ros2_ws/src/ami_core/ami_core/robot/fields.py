@@ -8,8 +8,10 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, WrapValidator
 
 from ami_core.common import poses
-from ami_core.common.names import Name as Name
 from ami_core.common.settings_files import Strict, Vector3
+
+MAX_SIDE = 8192
+"""The largest width or height of an image, in pixels."""
 
 
 def _require_metres(values: Vector3, largest: float) -> Vector3:
@@ -53,6 +55,7 @@ MinutesAndSeconds = BeforeValidator(_to_seconds)
 """For a time that may be long enough to be typed as 1:30."""
 Latency = Annotated[float, Field(ge=0), seconds(1)]
 Topic = Annotated[str, Field(pattern=r"^/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*$")]
+Side = Annotated[int, Field(ge=8, le=MAX_SIDE)]
 ToolLength = Annotated[float, Field(gt=0), metres(0.5)]
 Quaternion = Annotated[tuple[float, float, float, float], AfterValidator(_require_unit)]
 ToolPoint = Annotated[Vector3, AfterValidator(partial(_require_metres, largest=1))]

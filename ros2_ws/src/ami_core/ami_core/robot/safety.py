@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from ami_core.common import poses
+from ami_core.common.names import Name
 from ami_core.common.settings_files import Strict
-from ami_core.robot.fields import CellPoint, Name, ToolPoint, Topic, metres, radians, seconds
+from ami_core.robot.fields import CellPoint, ToolPoint, Topic, metres, radians, seconds
 
 GRAVITY = 9.81
 

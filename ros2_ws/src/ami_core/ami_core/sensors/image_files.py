@@ -9,7 +9,7 @@ from PIL import Image
 
 from ami_core.common.errors import AmiError
 from ami_core.common.placeholders import refuse_pointer
-from ami_core.sensors.intrinsics import MAX_SIDE
+from ami_core.robot.fields import MAX_SIDE
 
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000")
 

@@ -6,23 +6,22 @@ the centre. OpenCV's functions for this model fail past 90°, which a GoPro's le
 
 import reprlib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import PositiveFloat, model_validator
 
 from ami_core.common.errors import AmiError
 from ami_core.common.settings_files import Strict, Versioned, read_mapping, validate, write_mapping
+from ami_core.robot.fields import Side
 
-MAX_SIDE = 8192
 COEFFICIENTS = {"equidistant": 4, "plumb_bob": 5, "rational_polynomial": 8}
 """By ROS's names for the models. The last two are pinholes."""
 MAX_SKEW = 0.005
 """As a share of the focal length. Less moves no pixel by more than a quarter of a percent of the height."""
 _MODEL_ALIASES = {"fisheye": "equidistant", "equi": "equidistant", "radtan": "plumb_bob", "none": "plumb_bob"}
 _FORMATS = "a ROS camera_info file, a Kalibr camchain or UMI's intrinsics JSON"
-Side = Annotated[int, Field(ge=8, le=MAX_SIDE)]
 
 
 class Lens(Strict):

@@ -9,7 +9,7 @@ from sensor_msgs.msg import CompressedImage, Image
 from ami_core.common import stamps
 from ami_core.robot import Camera
 from ami_core.sensors.sources import open_source
-from ami_core.sensors.sources.source import Drain, SourceLost
+from ami_core.sensors.sources.source import FrameGrabber, SourceLost
 from ami_nodes.common import messages
 from ami_nodes.common.node import AmiNode, sensor_qos
 
@@ -23,12 +23,12 @@ class CameraFeed:
     def __init__(self, node: AmiNode, camera: Camera, on_frame: OnFrame) -> None:
         self._node, self._camera, self._on_frame = node, camera, on_frame
         self._last_frame = -np.inf
-        self._drain: Drain | None = None
+        self._drain: FrameGrabber | None = None
         if camera.topic:
             kind = messages.image_type(camera.topic)
             node.create_subscription(kind, camera.topic, self._on_image, sensor_qos(5))
         else:
-            self._drain = Drain(open_source(camera), node.create_guard_condition(self._on_capture).trigger)
+            self._drain = FrameGrabber(open_source(camera), node.create_guard_condition(self._on_capture).trigger)
 
     @property
     def failure(self) -> str | None:
@@ -55,6 +55,6 @@ class CameraFeed:
         problem = self._drain.problem
         if problem and not isinstance(problem, SourceLost):
             raise problem
-        if capture := self._drain.take():
+        if capture := self._drain.pop():
             self._last_frame = time.monotonic()
             self._on_frame(self._node.now() - (self._last_frame - capture.received), capture.image, capture.depth)

@@ -13,7 +13,7 @@ from ami_core.common.checks import WARNING
 from ami_core.common.errors import AmiError
 from ami_core.robot import Camera
 from ami_core.sensors.sources import open_source
-from ami_core.sensors.sources.source import Capture, Drain, Source
+from ami_core.sensors.sources.source import Capture, FrameGrabber, Source
 from ami_nodes.common import messages
 from ami_nodes.common.node import AmiNode, sensor_qos
 
@@ -41,12 +41,12 @@ class CameraMeter:
         self._costs: list[float] = []
         self._messages: deque[Image | CompressedImage] = deque(maxlen=DECODED_MESSAGES)
         self._image: np.ndarray | None = None
-        self._drain: Drain | None = None
+        self._drain: FrameGrabber | None = None
         if camera.topic:
             kind = messages.image_type(camera.topic)
             node.inbox.subscribe(kind, camera.topic, self._on_messages, sensor_qos(BACKLOG))
         else:
-            self._drain = Drain(_Metered(open_source(camera), self), lambda: None)
+            self._drain = FrameGrabber(_Metered(open_source(camera), self), lambda: None)
 
     def restart(self) -> None:
         """Forget the first frames, which come unevenly."""

@@ -49,7 +49,7 @@ def check_payload(robot: Robot, measured: JointStates, wrench: Series, now: floa
     stamp, _ = wrench.newest(now, robot.limits.joint_state_timeout)
     force = wrench.since(stamp - AVERAGED_SECONDS)[1][:, :3].mean(axis=0)
     tcp = Kinematics(robot.arm).forward(measured.newest(now)[1])
-    rotation, payload = tcp[:3, :3] @ robot.arm.tcp.matrix()[:3, :3].T, robot.signals.wrench_payload
+    rotation, payload = tcp[:3, :3] @ robot.arm.flange_rotation_in_tcp, robot.signals.wrench_payload
     force = rotation @ (force - payload.wrench(rotation)[:3] if payload else force)
     size = float(np.linalg.norm(force))
     found = f"{size:.1f} N is left on the tool"

@@ -22,6 +22,7 @@ from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.runner import BLACK_LEVEL
 from ami_core.robot.joint_states import JointStates
 from ami_core.robot.kinematics import Kinematics
+from ami_core.sensors.calibration import lens_for
 from ami_nodes.common.description import DESCRIPTION_QOS
 from ami_nodes.common.node import JOINT_STATE_BACKLOG, AmiNode, run, sensor_qos
 from ami_nodes.dds.discovery import is_humble
@@ -228,7 +229,7 @@ class Doctor(AmiNode):
     def _check_camera(self, name: str) -> str:
         meter = self._cameras[name]
         image = self._frames[name] = meter.image()
-        self.robot.camera(name).lens_for(image.shape[1], image.shape[0])
+        lens_for(self.robot.camera(name), image.shape[1], image.shape[0])
         if image.max() <= BLACK_LEVEL:
             raise AmiError("its images are black. Check its power, its HDMI output and its lens cap.")
         if abs(age := float(np.median(meter.ages or 0))) > self.robot.limits.image_timeout:

@@ -9,8 +9,8 @@ from ami_core.common.settings_files import Strict, Versioned
 from ami_core.common.yaml_text import respell_numbers
 from ami_core.episodes.task import Task
 from ami_core.policy.bundle import Bundle
-from ami_core.recording.metadata import Rig
 from ami_core.robot import Robot
+from ami_core.robot.rig import Rig
 
 MAX_POLICIES, MAX_CONDITIONS, MAX_EPISODES = 32, 200, 10_000
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ami_core.common import poses
-from ami_core.recording.metadata import Rig
+from ami_core.robot.rig import Rig
 from ami_core.sensors.intrinsics import Lens
 
 NEAREST = 3.0

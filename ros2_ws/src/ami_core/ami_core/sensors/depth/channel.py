@@ -6,8 +6,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ami_core.common.names import Name
 from ami_core.common.settings_files import Strict
-from ami_core.robot import Name
 from ami_core.robot.joint_states import StaleData
 from ami_core.sensors.images import View, from_observed, visible
 

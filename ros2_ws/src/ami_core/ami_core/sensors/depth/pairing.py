@@ -5,7 +5,7 @@ import numpy as np
 WAITING = 32
 
 
-class Pairing:
+class DepthPairing:
     def __init__(self) -> None:
         self._halves: tuple[dict[float, np.ndarray], ...] = ({}, {})
         self.newest_image = -np.inf

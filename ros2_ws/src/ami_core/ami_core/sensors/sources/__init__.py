@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ami_core.robot import Camera
+from ami_core.sensors.calibration import frame_size
 from ami_core.sensors.sources.playback import Playback
 from ami_core.sensors.sources.realsense import RealSense
 from ami_core.sensors.sources.source import Source
@@ -17,6 +18,6 @@ def is_recorded(camera: Camera) -> bool:
 
 def open_source(camera: Camera) -> Source:
     if camera.realsense:
-        return RealSense(camera.realsense, camera.frame_size(), camera.rate)
+        return RealSense(camera.realsense, frame_size(camera), camera.rate)
     assert camera.source is not None
     return Playback(camera.source, camera.rate) if is_recorded(camera) else V4l2(camera)

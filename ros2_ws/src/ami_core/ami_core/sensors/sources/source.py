@@ -35,7 +35,7 @@ class Source(ABC):
     def close(self) -> None: ...
 
 
-class Drain:
+class FrameGrabber:
     """Reads as fast as frames come, so that none waits in a driver's queue, and reconnects after a loss."""
 
     def __init__(self, source: Source, on_frame: Callable[[], None]) -> None:
@@ -46,7 +46,7 @@ class Drain:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def take(self) -> Capture | None:
+    def pop(self) -> Capture | None:
         """The newest frame, once."""
         return self._newest.pop() if self._newest else None
 

@@ -7,6 +7,7 @@ import cv2
 
 from ami_core.common.errors import AmiError
 from ami_core.robot import Camera
+from ami_core.sensors.calibration import frame_size
 from ami_core.sensors.sources.source import Capture, Source, SourceLost
 
 # A silent device would block a read for 10 s. OpenCV takes this setting from the environment only.
@@ -15,7 +16,7 @@ os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", "1")
 
 class V4l2(Source):
     def __init__(self, camera: Camera) -> None:
-        self._camera, self._size = camera, camera.frame_size()
+        self._camera, self._size = camera, frame_size(camera)
         self._capture: cv2.VideoCapture | None = None
 
     def read(self) -> Capture:

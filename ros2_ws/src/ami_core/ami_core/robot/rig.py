@@ -1,0 +1,23 @@
+"""The part of a robot that recordings and bundles store, so that a policy is only run on hardware like it."""
+
+from ami_core.common.names import Name
+from ami_core.common.settings_files import Strict
+from ami_core.robot import Placement, Robot
+
+
+class Rig(Strict):
+    """The hardware that data came from. A policy only transfers to a rig like it."""
+
+    simulated: bool
+    gripper: str
+    tcp: Placement
+    camera_mounts: dict[Name, Placement]
+    handheld: bool = False
+    """Then there is no flange and no base: only the TCP's pose from the camera means anything."""
+    measured_widths: bool = False
+    """No commands were recorded, so the widths hold no squeeze."""
+
+    @classmethod
+    def of(cls, robot: Robot) -> "Rig":
+        mounts = {name: camera.mount for name, camera in robot.cameras.items() if camera.mount}
+        return cls(simulated=robot.simulated, gripper=robot.gripper.name, tcp=robot.arm.tcp, camera_mounts=mounts)
