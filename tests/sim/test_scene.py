@@ -9,8 +9,9 @@ from ami_core.policy.monitor.inspection import inspect
 from ami_core.policy.monitor.scene_monitor import SceneMonitor
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_sim.cell import Cell
+from ami_sim.environment import CellEnvironment
 from ami_sim.perturbations import Perturbation
-from ami_sim.trial import Handling, PolicyRun
+from ami_sim.trial import run_trial
 
 SEEDS = range(9000, 9006)
 
@@ -65,9 +66,9 @@ def test_realigning_puts_the_fingers_back_and_leaves_a_sound_mount_alone(network
 @pytest.mark.parametrize("seed", [5004, 5040, 5055])
 def test_a_grasp_a_little_off_centre_raises_no_warning(robot, network, seed):
     cell = Cell(robot, "unplug_charger")
-    played = PolicyRun(cell, seed, network, None, Handling()).play(20)
+    record = run_trial(network, CellEnvironment(cell, network.spec), seed, 20)
     cell.close()
-    assert (played.ending, played.flagged_at) == ("success", None)
+    assert (record.ending, record.flagged_at) == ("success", None)
 
 
 def test_a_warning_takes_three_scores_to_raise_and_ten_to_clear():

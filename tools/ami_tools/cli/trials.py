@@ -1,12 +1,10 @@
 """`ami trials`: which change in the scene breaks a policy, and whether one policy is really better."""
 
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from ami_core.common.errors import AmiError
 from ami_tools.cli.common import AsJson, Provider, Workers, require_extra, require_runtime
 from ami_tools.cli.common import report as say_result
 
@@ -41,25 +39,26 @@ def run(
     require_runtime()
     if ray_address:
         require_extra("ray", "ray")
-    from ami_core.common.settings_files import read_yaml, validate
-    from ami_tools.evaluation.trials.findings import tabulate
-    from ami_tools.evaluation.trials.runner import Setup, prepare, run_trials
-    from ami_tools.evaluation.trials.suite import Suite
-    from ami_tools.evaluation.trials.text import rates, to_columns
+    from ami_tools.evaluation.trials.evaluate import evaluate
 
-    written = read_yaml(suite, Suite) if suite else Suite()
-    if suite and written.task and (suite.parent / written.task).is_file():
-        task = task or str(suite.parent / written.task)
-    given = {"task": task, "factors": factors, "level": level, "episodes": episodes, "seed": seed, "textures": textures}
-    chosen = validate(Suite, dict(written) | {k: v for k, v in given.items() if v is not None}, "the options")
-    if not chosen.task:
-        raise AmiError("give --task, such as --task unplug_charger.")
-    study, job = prepare(bundles, chosen, Setup(chosen.task, robot, provider.strip().lower(), realign))
-    with tempfile.TemporaryDirectory(prefix="ami-trials-") as scratch:
-        log, speed = run_trials(study, job, out or Path(scratch), workers, ray_address)
-        (table,) = tabulate([log])
-    lines = [to_columns(rates(table)), *table.caveats, *([f"Next: ami trials report {out}"] if out else [])]
-    say_result({"cells": list(table.rows()), "real_time_factor": speed}, "\n".join(lines), as_json)
+    result = evaluate(
+        bundles,
+        task,
+        factors=factors,
+        level=level,
+        episodes=episodes,
+        seed=seed,
+        textures=textures,
+        suite=suite,
+        out=out,
+        robot=robot,
+        realign=realign,
+        provider=provider,
+        workers=workers,
+        ray_address=ray_address,
+    )
+    summary = result.pop("summary") + (f"\nNext: ami trials report {out}" if out else "")
+    say_result(result, summary, as_json)
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -11,16 +12,18 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from ami_core.common import stamps, topics
 from ami_core.policy.monitor.baseline import Realigner
+from ami_core.policy.preprocessing import FramePreprocessor
 from ami_core.sensors.calibration import lens_for, load_mask
 from ami_core.sensors.depth import depth_images
 from ami_core.sensors.images import View, to_jpeg
 from ami_core.sensors.intrinsics import load_lens
 from ami_nodes.common import messages
-from ami_nodes.common.node import ERROR, LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos
+from ami_nodes.common.node import LATCHED, AmiNode, run, sensor_qos
+from ami_nodes.common.states import CameraState, Level, NodeState
 from ami_nodes.drivers.camera_feed import CameraFeed
 
 PREVIEW_SIDE = 224
-"""Of a camera that no policy sees."""
+"""Pixels, for a camera that no policy sees."""
 BACKLOG = 30
 
 
@@ -37,9 +40,9 @@ class CameraNode(AmiNode):
                 update={"source": Path(source).absolute(), "topic": None, "depth_topic": None, "realsense": None}
             )
         preview = View(lens=load_lens(camera.calibration), mask=load_mask(camera)).at_size(PREVIEW_SIDE, PREVIEW_SIDE)
-        self._view = views.get(self._name, preview)
         realigns = self.arguments.realign and self._name in views
-        self._realigner = Realigner(bundle, self._name) if bundle and realigns else None
+        realigner = Realigner(bundle, self._name) if bundle and realigns else None
+        self._preprocessor = FramePreprocessor(views.get(self._name, preview), camera.latency, realigner)
         self._unmasked = self.create_publisher(CompressedImage, topics.recorded_image(self._name), BACKLOG)
         self._encoder, self._encoding = ThreadPoolExecutor(1), threading.Semaphore(BACKLOG)
         self._images = self.create_publisher(Image, topics.image(self._name), 1)
@@ -53,15 +56,17 @@ class CameraNode(AmiNode):
         self._frames = 0
         self._feed = CameraFeed(self, self._camera, self._publish)
 
-    def status(self) -> Status:
-        values, failure = {"frames": self._frames}, self._feed.failure
+    def state(self) -> NodeState:
+        state, failure = partial(CameraState, frames=self._frames), self._feed.failure
         if problem := failure or self._feed.silence:
-            return Status(ERROR if failure else WARN, f"camera '{self._name}': {problem}", values)
-        if self._realigner and (bump := self._realigner.bump):
-            if not bump.found:
-                return Status(WARN, "not realigned: the reference is not in view. Home the arm, and restart.", values)
-            values["realigned_percent"] = round(100 * bump.shift)
-        return Status(OK, "streaming", values)
+            return state(level=Level.ERROR if failure else Level.WARN, message=f"camera '{self._name}': {problem}")
+        if not ((realigner := self._preprocessor.realigner) and (bump := realigner.bump)):
+            return state(message="streaming")
+        if bump.found:
+            return state(message="streaming", realigned_percent=round(100 * bump.shift))
+        return state(
+            level=Level.WARN, message="not realigned: the reference is not in view. Home the arm, and restart."
+        )
 
     def wind_down(self) -> None:
         self._feed.close()
@@ -71,27 +76,22 @@ class CameraNode(AmiNode):
         if frame.shape != self._size:
             self._size = frame.shape
             lens = lens_for(self._camera, frame.shape[1], frame.shape[0])
-            shrunk = lens.cropped(self._view.lens.width, self._view.lens.height)
+            shrunk = lens.cropped(self._preprocessor.view.lens.width, self._preprocessor.view.lens.height)
             self._info.publish(messages.from_lens(self._name, shrunk))
-        stamp = max(received - self._camera.latency, 0)
-        self._images.publish(messages.from_image(stamp, self._name, self._realigned(self._view.prepare(frame))))
+        stamp = self._preprocessor.capture_time(received)
+        self._images.publish(messages.from_image(stamp, self._name, self._preprocessor.image(frame)))
         self._record(self._unmasked, stamp, frame)
         if depth is not None:
             self._publish_depth(stamp, depth)
         self._frames += 1
 
-    def _realigned(self, image: np.ndarray) -> np.ndarray:
-        return self._realigner(image) if self._realigner else image
-
     def _on_depth(self, message: Image) -> None:
-        stamp = max(stamps.seconds(message.header.stamp) - self._camera.latency, 0)
+        stamp = self._preprocessor.capture_time(stamps.seconds(message.header.stamp))
         self._publish_depth(stamp, depth_images.from_message(message))
 
     def _publish_depth(self, stamp: float, depth: np.ndarray) -> None:
         if self._depths.get_subscription_count():
-            self._depths.publish(
-                messages.from_depth(stamp, self._name, self._realigned(self._view.prepare_depth(depth)))
-            )
+            self._depths.publish(messages.from_depth(stamp, self._name, self._preprocessor.depth(depth)))
         self._record(self._whole_depths, stamp, depth)
 
     def _record(self, publisher: Publisher, stamp: float, frame: np.ndarray) -> None:

@@ -1,4 +1,4 @@
-"""The scribe node: records demonstrations and, beside a policy, the operator's corrections."""
+"""The demonstration recorder, whose node is named `scribe`. Beside a policy, it records the operator's corrections."""
 
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ from trajectory_msgs.msg import JointTrajectory
 from ami_core.common import stamps, topics
 from ami_core.common.errors import AmiError
 from ami_core.control.chunks import BadChunk, Chunk
-from ami_core.control.executor import TICK, is_started
+from ami_core.control.executor import TICK
 from ami_core.recording.episode_buffer import EpisodeBuffer, next_index
 from ami_core.recording.metadata import EpisodeMetadata, Outcome
 from ami_core.recording.reader import MAX_EPISODE_BYTES
@@ -20,7 +20,8 @@ from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.calibration import lens_for
 from ami_nodes.common import messages
 from ami_nodes.common.episode_list import EpisodeList
-from ami_nodes.common.node import OK, WARN, AmiNode, Status, run, sensor_qos
+from ami_nodes.common.node import AmiNode, run, sensor_qos
+from ami_nodes.common.states import DemonstrationRecorderState, Level, NodeState
 from ami_nodes.drivers.signals import follow_sensor
 
 BACKLOG = 300
@@ -31,10 +32,14 @@ class DemonstrationRecorderNode(AmiNode):
     def __init__(self) -> None:
         super().__init__("scribe", "out")
         self.load_urdf()
-        self._alone, self._task, self._folder = self.has_operator(), self.deployment.task, self.deployment.out_folder
+        self._teleop_only, self._task, self._folder = (
+            self.has_operator(),
+            self.deployment.task,
+            self.deployment.out_folder,
+        )
         self._folder.mkdir(parents=True, exist_ok=True)
         self._kinematics, self._list = Kinematics(self.robot.arm), EpisodeList(self)
-        self._take: EpisodeBuffer | None = None
+        self._buffer: EpisodeBuffer | None = None
         self._next, self._saved, self._running = next_index(self._folder), 0, False
         self._newest: dict[str, tuple[float, CompressedImage]] = {}
         self._joints_at = -np.inf
@@ -51,74 +56,73 @@ class DemonstrationRecorderNode(AmiNode):
         for name in SENSORS:
             follow_sensor(self, name, partial(self._on_reading, name), BACKLOG)
         self.inbox.subscribe(JointTrajectory, topics.OPERATOR_CHUNK, self._on_commands, BACKLOG)
-        self._statuses = self.follow_diagnostics(self._follow_executor)
+        self._graph = self.follow_states(self._follow_executor)
         outcomes: dict[str, Outcome] = {"save": "success", "fail": "failure", "discard": "discarded"}
-        if self._alone:
+        if self._teleop_only:
             self.serve("episode/start", self._begin)
-            for verb, outcome in outcomes.items():
-                self.serve(f"episode/{verb}", partial(self._end, outcome))
+            for service, outcome in outcomes.items():
+                self.serve(f"episode/{service}", partial(self._end, outcome))
         self.steady_timer(TICK, self._tick)
-        self.get_logger().info(f"{'demonstrations' if self._alone else 'corrections'} go to {self._folder}")
+        self.get_logger().info(f"{'demonstrations' if self._teleop_only else 'corrections'} go to {self._folder}")
 
-    def status(self) -> Status:
-        take = self._take
-        values = {
-            "recording": take is not None,
-            "next": self._next,
-            "saved": self._saved,
-            "dropped": take.dropped if take else 0,
-        }
-        if silent := self._silent_input():
-            return Status(WARN, silent, values)
-        if take and take.dropped:
-            return Status(WARN, f"{take.dropped} frames are missing from {take.path.name}", values)
-        return Status(OK, f"recording {take.path.name}" if take else "ready", values)
+    def state(self) -> NodeState:
+        buffer, warning = self._buffer, self._silent_input()
+        if buffer and buffer.dropped:
+            warning = warning or f"{buffer.dropped} frames are missing from {buffer.path.name}"
+        return DemonstrationRecorderState(
+            level=Level.WARN if warning else Level.OK,
+            message=warning or (f"recording {buffer.path.name}" if buffer else "ready"),
+            recording=buffer is not None,
+            next=self._next,
+            saved=self._saved,
+            dropped=buffer.dropped if buffer else 0,
+        )
 
     def metrics(self) -> dict[str, Any]:
         return {"recorded": self._saved}
 
     def wind_down(self) -> None:
-        if self._take:
-            self._end("unfinished" if self._alone else "corrected")
+        if self._buffer:
+            self._end("unfinished" if self._teleop_only else "corrected")
 
     def _tick(self) -> None:
         self.inbox.drain()
-        if self._take and self._take.writer.size > 0.95 * MAX_EPISODE_BYTES:
+        if self._buffer and self._buffer.writer.size > 0.95 * MAX_EPISODE_BYTES:
             self.get_logger().warning("the episode has reached the limit of 4 GiB. Lower the camera's record_height.")
             self._end("unfinished")
 
     def _begin(self) -> str:
         self.inbox.drain()
-        if self._take:
-            raise AmiError(f"{self._take.path.name} is being recorded. Save or discard it first.")
+        if self._buffer:
+            raise AmiError(f"{self._buffer.path.name} is being recorded. Save or discard it first.")
         if silent := self._silent_input():
             raise AmiError(silent)
         require_space(self._folder)
         sizes = {name: messages.to_image(frame).shape[1::-1] for name, (_, frame) in self._newest.items()}
         lenses = {name: lens_for(self.robot.camera(name), *sizes[name]) for name in self._task.cameras}
-        seed = self._statuses.get("simulator", {}).get("seed")
-        metadata = EpisodeMetadata.of(self.robot, self._task.name, lenses, int(seed) if seed else None)
-        self._take = EpisodeBuffer(self._folder, metadata, self.robot, self._kinematics, self.now())
-        return self._announce(f"recording {self._take.path.name}")
+        seed = self._graph.simulator.seed if self._graph.simulator else None
+        metadata = EpisodeMetadata.of(self.robot, self._task.name, lenses, seed)
+        self._buffer = EpisodeBuffer(self._folder, metadata, self.robot, self._kinematics, self.now())
+        return self._announce(f"recording {self._buffer.path.name}")
 
     def _end(self, outcome: Outcome) -> str:
-        if self._take is None:
+        if self._buffer is None:
             raise AmiError("no episode is being recorded. Start one first.")
         self.inbox.drain()
-        take, self._take = self._take, None
-        take.close(outcome)
-        if not (self._alone or take.was_steered):  # The policy ran alone, so there is nothing to learn.
-            take.path.unlink()
+        buffer, self._buffer = self._buffer, None
+        buffer.close(outcome)
+        if not (self._teleop_only or buffer.was_steered):  # The policy ran alone, so there is nothing to learn.
+            buffer.path.unlink()
             return ""
         self._next, self._saved = next_index(self._folder), self._saved + (outcome in ("success", "corrected"))
-        self._list.add(row := take.row(outcome))
+        self._list.add(row := buffer.row(outcome))
         return self._announce("{name}: {outcome}, {seconds} s, {dropped} frames dropped".format(**row))
 
-    def _announce(self, news: str) -> str:
-        if self._alone or not self._take:
-            self.get_logger().info(news)
-        self.publish_status()
-        return news
+    def _announce(self, text: str) -> str:
+        if self._teleop_only or not self._buffer:
+            self.get_logger().info(text)
+        self.publish_state()
+        return text
 
     def _silent_input(self) -> str | None:
         for camera in self._task.cameras:
@@ -129,14 +133,14 @@ class DemonstrationRecorderNode(AmiNode):
         )
 
     def _follow_executor(self) -> None:
-        running = is_started(self._statuses.get("executor", {}).get("state"))
-        if self._alone or running == self._running:
+        running = self._graph.started
+        if self._teleop_only or running == self._running:
             return
         self._running = running
         try:
             if running:
                 self._begin()
-            elif self._take:
+            elif self._buffer:
                 self._end("corrected")
         except AmiError as error:
             self.get_logger().warning(f"corrections of this run will not be recorded: {error}")
@@ -144,36 +148,36 @@ class DemonstrationRecorderNode(AmiNode):
     def _on_frames(self, camera: str, batch: list[CompressedImage]) -> None:
         now = self.now()
         self._newest[camera] = now, batch[-1]
-        if self._take:
+        if self._buffer:
             for message in batch:
-                self._take.frame(
+                self._buffer.frame(
                     now, stamps.seconds(message.header.stamp), camera, np.frombuffer(message.data, np.uint8)
                 )
 
     def _on_depths(self, camera: str, batch: list[CompressedImage]) -> None:
-        if self._take:
+        if self._buffer:
             for message in batch:
                 stamp = stamps.seconds(message.header.stamp)
-                self._take.writer.depth(self.now(), stamp, camera, np.frombuffer(message.data, np.uint8))
+                self._buffer.writer.depth(self.now(), stamp, camera, np.frombuffer(message.data, np.uint8))
 
     def _on_joints(self, batch: list[JointState]) -> None:
         self._joints_at = now = self.now()
-        if self._take:
+        if self._buffer:
             for message in batch:
-                self._take.joint_state(now, stamps.seconds(message.header.stamp), message.name, message.position)
+                self._buffer.joint_state(now, stamps.seconds(message.header.stamp), message.name, message.position)
 
     def _on_reading(self, name: str, stamp: float, reading: np.ndarray) -> None:
-        if self._take:
-            self._take.writer.sensor(self.now(), stamp, name, reading)
+        if self._buffer:
+            self._buffer.writer.sensor(self.now(), stamp, name, reading)
 
     def _on_commands(self, batch: list[JointTrajectory]) -> None:
-        if self._take:
+        if self._buffer:
             for message in batch:
                 try:
                     chunk = Chunk.from_message(message, self.robot.arm.base_frame, self._kinematics)
                 except BadChunk:  # Such as the empty one that lets go. The executor brakes on any.
                     chunk = None
-                self._take.command(self.now(), chunk)
+                self._buffer.command(self.now(), chunk)
 
 
 def main() -> None:

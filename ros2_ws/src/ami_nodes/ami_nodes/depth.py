@@ -11,7 +11,8 @@ from ami_core.common.errors import AmiError
 from ami_core.common.histogram import Histogram
 from ami_core.policy.depth_model import DepthBundle, DepthModel
 from ami_nodes.common import messages
-from ami_nodes.common.node import OK, WARN, AmiNode, Status, run, sensor_qos, timing
+from ami_nodes.common.node import AmiNode, run, sensor_qos
+from ami_nodes.common.states import DepthState, Level, NodeState, model_timing
 from ami_nodes.drivers.camera_feed import SILENCE_SECONDS
 
 
@@ -31,11 +32,11 @@ class DepthNode(AmiNode):
             self.get_logger().info(f"running {model.bundle.manifest.name} on {model.provider}")
             model.placement.log(self.get_logger())
 
-    def status(self) -> Status:
-        values = timing(self._provider, self._latency)
+    def state(self) -> NodeState:
+        values = model_timing(self._provider, self._latency)
         if time.monotonic() - self._heard_at > SILENCE_SECONDS:
-            return Status(WARN, f"no images arrive from camera '{self._camera}'", values)
-        return Status(OK, "estimating depth", values)
+            return DepthState(level=Level.WARN, message=f"no images arrive from camera '{self._camera}'", **values)
+        return DepthState(message="estimating depth", **values)
 
     def metrics(self) -> dict[str, Any]:
         return {"depth_latency_ms": self._latency.summary()}

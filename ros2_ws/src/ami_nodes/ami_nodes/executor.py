@@ -17,10 +17,13 @@ from ami_core.common.errors import AmiError
 from ami_core.control.chunks import WIDTH, BadChunk, Chunk
 from ami_core.control.executor import STARTED, TICK, Command, Executor, State
 from ami_core.control.fingers import MOVED, FingerWatch
+from ami_core.episodes.judge import interruption_of
+from ami_core.episodes.runner import EpisodeRunner
 from ami_core.policy.compatibility import require_familiar_start
 from ami_core.robot.joint_states import StaleData
 from ami_nodes.common import messages
-from ami_nodes.common.node import ERROR, OK, WARN, AmiNode, Status, run, sensor_qos
+from ami_nodes.common.node import AmiNode, run, sensor_qos
+from ami_nodes.common.states import ExecutorState, Level, NodeState
 from ami_nodes.drivers.ownership import rivals
 from ami_nodes.drivers.signals import follow_controller, follow_signals
 from ami_nodes.grippers import open_gripper
@@ -43,8 +46,9 @@ class ExecutorNode(AmiNode):
         if self._bundles:
             self.deployment.require_compatible_bundles()
         self._core = core = Executor(self.robot, has_policy=bool(self._bundles))
-        self._time_limit = self.deployment.time_limit
-        self._deadline = math.inf
+        keeps_time = self._bundles and not self.robot.simulated  # The simulator times its own episodes.
+        time_limit = self.deployment.time_limit if keeps_time else math.inf
+        self._episode = EpisodeRunner(time_limit, stop=partial(core.stop, "the task's time limit is up"))
         self._arm = self.create_publisher(JointTrajectory, self.robot.arm.trajectory_topic, 1)
         self._gripper, self._fingers = open_gripper(self, self.robot.gripper), FingerWatch(self.robot.gripper)
         self._plan = self.create_publisher(JointTrajectory, topics.PLAN, 10)
@@ -66,22 +70,27 @@ class ExecutorNode(AmiNode):
             "release": self._release,
             "zero": lambda: core.zero(self._refresh()),
         }
-        for verb, action in services.items():
-            self.serve(verb, partial(self._act, action))
-        self._shown: object = None
+        for service, action in services.items():
+            self.serve(service, partial(self._act, action))
+        self._published: object = None
         self._epoch, self._last_time, self._advanced_at = _wall_clock_epoch(), 0.0, time.monotonic()
         self._timer = self.steady_timer(TICK, self._tick)
         if self._bundles and not (self.robot.simulated or self.arguments.plan):
             start = self.resolve_service_name(topics.service("start"))
             self.get_logger().info(f"the arm stays still until you run: ros2 service call {start} std_srvs/srv/Trigger")
 
-    def status(self) -> Status:
+    def state(self) -> NodeState:
         core = self._core
         troubled = core.state is State.HOLDING and core.detail not in (Executor.JUST_STARTED, Executor.LET_GO)
-        level = ERROR if core.state is State.FAULTED else WARN if troubled else OK
-        values = {"state": core.state.value, "moving": core.is_moving(self.now()), **core.counts}
-        values["operator"] = core.operator_has_control
-        return Status(level, core.detail, values)
+        return ExecutorState(
+            level=Level.ERROR if core.state is State.FAULTED else Level.WARN if troubled else Level.OK,
+            message=core.detail,
+            state=core.state,
+            moving=bool(core.is_moving(self.now())),
+            operator=core.operator_has_control,
+            force_stopped=Executor.AFTER_FORCE_STOP in core.detail,
+            **core.counts,
+        )
 
     def metrics(self) -> dict[str, Any]:
         return {"chunks": self._core.counts}
@@ -104,7 +113,7 @@ class ExecutorNode(AmiNode):
         if self.robot.gripper.action and self._fingers.is_open(self._core.measured.newest(self._refresh())[2]):
             self._open_gripper()  # It moves nothing, and shows an inactive controller before the arm moves.
         self._core.start(self._refresh())
-        self._deadline = self.now() + self._time_limit
+        self._episode.start(self.now())
 
     def _stop(self) -> None:
         self._core.stop()
@@ -134,7 +143,7 @@ class ExecutorNode(AmiNode):
         )
 
     def _refresh(self) -> float:
-        """Take in what has arrived, and give the time. Whatever waits or works for long is followed by this."""
+        """Read the pending messages, and return the time. Call it after anything that waits or takes long."""
         core = self._core
         core.note_rival(rivals(self))
         core.tracking.expects_controller = bool(
@@ -150,12 +159,12 @@ class ExecutorNode(AmiNode):
 
     def _act(self, action: Callable[[], None]) -> str:
         action()
-        self._show_changes()
+        self._publish_changes()
         return f"{self._core.state.value}: {self._core.detail}"
 
     def _on_operator(self, message: JointTrajectory) -> None:
-        """One with no steps means that the dead-man is up."""
-        self._deadline = self.now() + self._time_limit
+        """A chunk with no steps means that the operator has released the dead-man switch."""
+        self._episode.renew_time_limit(self.now())
         if message.points:
             self._on_chunk(True, message)
         elif self._core.operator_has_control:
@@ -163,7 +172,7 @@ class ExecutorNode(AmiNode):
             self._tick()
 
     def _on_chunk(self, by_operator: bool, message: JointTrajectory) -> None:
-        """A policy's chunk does not wait for the next tick. An operator's come faster than the ticks."""
+        """A policy's chunk causes a tick at once. An operator's chunks come too often for that, and wait."""
         core = self._core
         try:
             chunk = Chunk.from_message(message, self.robot.arm.base_frame, core.kinematics)
@@ -174,7 +183,7 @@ class ExecutorNode(AmiNode):
                     self._followed.publish(message.header)
         except BadChunk as error:
             core.reject(error, by_operator)
-        self._show_changes()
+        self._publish_changes()
 
     def _on_jog(self, message: Twist) -> None:
         try:
@@ -193,13 +202,11 @@ class ExecutorNode(AmiNode):
         self._watch_clock(now)
         if self._core.state not in STARTED:
             self._fingers.command(None)
-        on_its_own = self._bundles and not self.robot.simulated  # In simulation the referee keeps the time.
-        if on_its_own and self._core.state in STARTED and now > self._deadline:
-            self._core.stop("the task's time limit is up")
+        self._episode.update(now, interruption_of(self._core.state, self._core.detail))
         self._send(self._core.tick(now))
         if problem := self._gripper_problem(now):
             self._core.fault(problem)
-        self._show_changes()
+        self._publish_changes()
 
     def _watch_clock(self, now: float) -> None:
         epoch = _wall_clock_epoch()
@@ -226,9 +233,9 @@ class ExecutorNode(AmiNode):
                     JointState(header=messages.header(self.now()), name=[WIDTH], position=[command.width])
                 )
 
-    def _show_changes(self) -> None:
+    def _publish_changes(self) -> None:
         counts = self._core.counts
-        news = (
+        summary = (
             self._core.state,
             self._core.detail,
             counts["rejected"],
@@ -236,13 +243,13 @@ class ExecutorNode(AmiNode):
             self._core.operator_has_control,
             self._core.state is State.FAULTED and self._core.is_moving(self.now()),
         )
-        if news != self._shown:
-            self._shown = news
-            self.publish_status()
+        if summary != self._published:
+            self._published = summary
+            self.publish_state()
 
 
 def _wall_clock_epoch() -> float:
-    """Constant until someone sets the clock. An interruption between the two readings only lowers it."""
+    """Wall time less steady time, which only a clock step changes. A preemption lowers it, hence the maximum."""
     return max(time.time() - time.monotonic() for _ in range(3))
 
 

@@ -23,12 +23,13 @@ from ami_core.robot.joint_states import JointStates, StaleData
 from ami_core.sensors.depth import depth_images
 from ami_core.sensors.depth.pairing import WAITING
 from ami_nodes.common import messages
-from ami_nodes.common.node import JOINT_STATE_BACKLOG, LATCHED, OK, WARN, AmiNode, Status, run, sensor_qos, timing
+from ami_nodes.common.node import JOINT_STATE_BACKLOG, LATCHED, AmiNode, run, sensor_qos
+from ami_nodes.common.states import Level, NodeState, PolicyState, model_timing
 from ami_nodes.drivers.signals import follow_sensor
 
 MARKER_COLOUR = (0.1, 0.6, 1.0)
 QUIET_SECONDS = 1.0
-"""In trials, what a policy is still waiting for would say which one it is."""
+"""How long a new policy does not say what it waits for. In blind trials, that would show which one it is."""
 
 
 class PolicyNode(AmiNode):
@@ -39,7 +40,7 @@ class PolicyNode(AmiNode):
         self.load_urdf()
         self.deployment.require_compatible_bundles()
         bundles = self.deployment.bundles
-        self._networks = [OnnxPolicy(bundle, self.arguments.provider) for bundle in bundles]
+        self._policies = [OnnxPolicy(bundle, self.arguments.provider) for bundle in bundles]
         self._measured = JointStates(self.robot)
         self._problem: str | None = None
         self._quiet_until = 0.0
@@ -63,37 +64,38 @@ class PolicyNode(AmiNode):
             self.create_subscription(Image, topic, partial(self._on_depth, camera, topic), sensor_qos())
         self.follow_turns(lambda turn: self._choose(turn.policy))
         names = ", ".join(f"{bundle.folder} at {bundle.spaces.rate:g} Hz" for bundle in bundles)
-        self.get_logger().info(f"running {names} on {self._network.provider}")
-        for network in self._networks:
-            for placement in network.placements:
+        self.get_logger().info(f"running {names} on {self._policy.provider}")
+        for policy in self._policies:
+            for placement in policy.placements:
                 placement.log(self.get_logger())
         self._ready_at = time.time()
 
-    def status(self) -> Status:
+    def state(self) -> NodeState:
+        values = model_timing(self._policy.provider, self._latency)
         if self._problem and time.monotonic() < self._quiet_until:
-            return Status(OK, "getting ready", timing(self._network.provider, self._latency) | {"ready": False})
+            return PolicyState(message="getting ready", ready=False, **values)
         try:
-            self._policy.require_fresh(self.now())
+            self._runner.require_fresh(self.now())
         except StaleData as error:
             self._problem = str(error)
-        values = timing(self._network.provider, self._latency) | {"ready": self._problem is None}
-        watch, warning = self._policy.scene_monitor, self._problem
-        if watch.score is not None and not self.arguments.plan:  # In trials the scene is changed on purpose.
-            values["scene"], warning = round(watch.score, 2), warning or watch.warning
-        return Status(WARN if warning else OK, warning or "sending chunks", values)
+        monitor, warning = self._runner.scene_monitor, self._problem
+        if monitor.score is not None and not self.arguments.plan:  # In trials the scene is changed on purpose.
+            values["scene"], warning = round(monitor.score, 2), warning or monitor.warning
+        level = Level.WARN if warning else Level.OK
+        return PolicyState(level=level, message=warning or "sending chunks", ready=self._problem is None, **values)
 
     def metrics(self) -> dict[str, Any]:
         times = {"latency_ms": self._latency.summary(), "model_ms": self._model_latency.summary()}
-        return {"provider": self._network.provider, "ready_at": self._ready_at, **times}
+        return {"provider": self._policy.provider, "ready_at": self._ready_at, **times}
 
     def send(self, chunk: Chunk) -> None:
         self._chunks.publish(messages.from_chunk(chunk, self.robot.arm))
 
     def _choose(self, index: int) -> None:
-        self._network = self._networks[index]
-        self._spaces = self._network.bundle.spaces
-        self._policy = PolicyRunner(
-            self._network, self.robot, self.deployment.speed, self.arguments.seed, self._measured
+        self._policy = self._policies[index]
+        self._spaces = self._policy.bundle.spaces
+        self._runner = PolicyRunner(
+            self._policy, self.robot, self.deployment.speed, self.arguments.seed, self._measured
         )
         self._problem = "waiting for the first image"
         self._quiet_until = time.monotonic() + QUIET_SECONDS
@@ -111,13 +113,13 @@ class PolicyNode(AmiNode):
     def _on_image(self, camera: str, message: Image, received: int) -> None:
         stamp = stamps.seconds(message.header.stamp)
         self._receipts.append((stamp, received))
-        self._policy.add_image(camera, stamp, messages.to_image(message))
+        self._runner.add_image(camera, stamp, messages.to_image(message))
         self._answer(stamp)
 
     def _on_depth(self, camera: str, topic: str, message: Image) -> None:
         if camera in self._spaces.depth_cameras and topic == self._spaces.depth_topic(camera):
             stamp = stamps.seconds(message.header.stamp)
-            self._policy.add_depth(camera, stamp, depth_images.from_message(message))
+            self._runner.add_depth(camera, stamp, depth_images.from_message(message))
             self._answer(stamp)
 
     def _answer(self, stamp: float) -> None:
@@ -128,16 +130,16 @@ class PolicyNode(AmiNode):
         self.inbox.drain()
         began = time.monotonic()
         try:
-            inference = self._policy.step(self.now(), self._took)
+            inference = self._runner.step(self.now(), self._took)
         except (StaleData, BadChunk) as error:
             cause = f"the policy's output was withheld: {error}" if isinstance(error, BadChunk) else str(error)
             self._report(cause)
             return
         if inference is None:
             return
-        watch = self._policy.scene_monitor
-        if self.arguments.monitor == "hold" and (watch.warning or (watch.score or 0) > 1):
-            self._report(f"the arm is held: {watch.warning or 'the scene is unlike the demonstrations'}")
+        monitor = self._runner.scene_monitor
+        if self.arguments.monitor == "hold" and (monitor.warning or (monitor.score or 0) > 1):
+            self._report(f"the arm is held: {monitor.warning or 'the scene is unlike the demonstrations'}")
             return
         self.send(inference.chunk)
         self._took = time.monotonic() - began
@@ -148,7 +150,7 @@ class PolicyNode(AmiNode):
         self._report(None)
 
     def _show(self, inference: Inference) -> None:
-        """For whoever watches or records. A camera's history is one image, the oldest frame on top."""
+        """Publish the inputs and a marker. A camera's history goes as one image, with the oldest frame on top."""
         chunk, frame = inference.chunk, self.robot.arm.base_frame
         if self._markers.get_subscription_count():
             self._markers.publish(messages.path_marker(chunk.stamp, frame, chunk.poses[:, :3, 3], MARKER_COLOUR))
@@ -162,7 +164,7 @@ class PolicyNode(AmiNode):
         changed = (problem is None) != (self._problem is None)
         self._problem = problem
         if changed:
-            self.publish_status()
+            self.publish_state()
 
 
 def main() -> None:

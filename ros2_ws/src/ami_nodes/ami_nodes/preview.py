@@ -9,7 +9,8 @@ from ami_core.control.chunks import Chunk
 from ami_core.control.executor import Executor
 from ami_core.control.plan import Trajectory
 from ami_nodes.common import messages
-from ami_nodes.common.node import OK, WARN, AmiNode, Status, run
+from ami_nodes.common.node import AmiNode, run
+from ami_nodes.common.states import BasicState, Level, NodeState
 
 ALLOWED, CUT_SHORT = (0.1, 0.8, 0.2), (1.0, 0.2, 0.1)
 
@@ -25,8 +26,9 @@ class PreviewNode(AmiNode):
         self.follow_joint_states(self._core.measured)
         self.create_subscription(JointTrajectory, topics.CHUNK, self._on_chunk, 1)
 
-    def status(self) -> Status:
-        return Status(WARN if self._problem else OK, f"dry run: {self._problem or 'the arm would follow'}", {})
+    def state(self) -> NodeState:
+        level = Level.WARN if self._problem else Level.OK
+        return BasicState(level=level, message=f"dry run: {self._problem or 'the arm would follow'}")
 
     def _on_chunk(self, message: JointTrajectory) -> None:
         self.inbox.drain()

@@ -1,25 +1,24 @@
-"""The recorder node: one file for each roll-out, with all that it takes to compute its chunks again."""
+"""The roll-out recorder, whose node is named `recorder`: one file a roll-out, with every input of the policy."""
 
-import json
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import WrenchStamped
 from sensor_msgs.msg import Image, JointState
-from std_msgs.msg import Float64MultiArray, String
+from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
 from ami_core.common import topics
 from ami_core.common.errors import AmiError
 from ami_core.common.settings_files import read_text
-from ami_core.control.executor import TICK, is_started
+from ami_core.control.executor import TICK
 from ami_core.policy.bundle import Bundle
-from ami_core.recording.metadata import EpisodeMetadata, Outcome, Rollout
+from ami_core.recording.metadata import EpisodeMetadata, Rollout
 from ami_core.recording.rollouts import Rollouts
 from ami_nodes.common.episode_list import EpisodeList
-from ami_nodes.common.node import OK, AmiNode, Status, run, sensor_qos
+from ami_nodes.common.node import AmiNode, run, sensor_qos
+from ami_nodes.common.states import NodeState, RolloutRecorderState
 
 BACKLOG = 200
 
@@ -50,13 +49,12 @@ class RolloutRecorderNode(AmiNode):
             self._record(JointState, topic, topics.JOINT_STATES, sensor_qos(BACKLOG))
         if robot.signals.wrench:
             self._record(WrenchStamped, robot.signals.wrench, topics.WRENCH, sensor_qos(BACKLOG))
-        if robot.simulated:
-            self.inbox.subscribe(String, topics.EPISODES, self._on_episodes, BACKLOG)
         self.steady_timer(TICK, self.inbox.drain)
-        self._statuses = self.follow_diagnostics(self._on_news)
+        self._ending: str | None = None
+        self._graph = self.follow_states(self._follow_episode)
 
-    def status(self) -> Status:
-        return Status(OK, "ready", {"files": self._rollouts.files, "path": self._rollouts.path or ""})
+    def state(self) -> NodeState:
+        return RolloutRecorderState(message="ready", files=self._rollouts.files, path=str(self._rollouts.path or ""))
 
     def wind_down(self) -> None:
         self.inbox.drain()
@@ -82,25 +80,19 @@ class RolloutRecorderNode(AmiNode):
         for data in batch:
             self._rollouts.add(topic, kind, now, data)
 
-    def _on_episodes(self, batch: list[String]) -> None:
-        """The simulator lists each episode as it judges it. One that an operator stopped has no verdict."""
-        for message in batch:
-            with suppress(ValueError, LookupError, TypeError, AttributeError):  # Such as another node's list.
-                row = json.loads(message.data)["simulator"][-1]
-                if row["outcome"] != "stopped":
-                    outcome: Outcome = "success" if row["outcome"] == "success" else "failure"
-                    self._rollouts.judge(int(row["name"].removeprefix("seed ")), outcome)
-
-    def _on_news(self) -> None:
-        before = self._rollouts.path
-        seed = self._statuses.get("simulator", {}).get("seed", "") if self.robot.simulated else ""
-        running = is_started(self._statuses.get("executor", {}).get("state"))
-        self._rollouts.set_running(running, self.now(), int(seed) if seed.isdecimal() else None)
+    def _follow_episode(self) -> None:
+        """Record while the executor is started, and store the simulator's verdict. A stopped episode has none."""
+        before, simulator = self._rollouts.path, self._graph.simulator if self.robot.simulated else None
+        if simulator and simulator.ending != self._ending:
+            self._ending = simulator.ending
+            if simulator.ending not in (None, "stopped"):
+                self._rollouts.judge(simulator.seed, "success" if simulator.ending == "success" else "failure")
+        self._rollouts.set_running(self._graph.started, self.now(), simulator.seed if simulator else None)
         if self._rollouts.path != before:
             assert self._rollouts.path is not None
             self.get_logger().info(f"recording to {self._rollouts.path}")
             self._list.add({"name": self._rollouts.path.name, "outcome": "roll-out"})
-            self.publish_status()
+            self.publish_state()
 
 
 def main() -> None:

@@ -9,25 +9,26 @@ from trajectory_msgs.msg import JointTrajectory
 
 from ami_core.common import topics
 from ami_core.common.errors import AmiError
-from ami_core.control.executor import is_started
+from ami_core.control.executor import State
 from ami_core.control.teleop.controls import SILENCE, Button, Pad
 from ami_core.control.teleop.steering import Steering
 from ami_core.robot.joint_states import JointStates, StaleData
 from ami_core.robot.kinematics import Kinematics
 from ami_nodes.common import messages
-from ami_nodes.common.node import OK, AmiNode, Status, run, sensor_qos
+from ami_nodes.common.node import AmiNode, run, sensor_qos
 from ami_nodes.common.service_clients import ServiceClients
+from ami_nodes.common.states import BasicState, NodeState
 from ami_nodes.drivers.signals import follow_sensor
 
 PERIOD = 0.025
-HOMING_PATIENCE = 1.5
+HOMING_RETRY_SECONDS = 1.5
 
 
 class TeleopNode(AmiNode):
     def __init__(self) -> None:
         super().__init__("teleop", "input", "console")
         self.load_urdf()
-        self._alone = self.has_operator()
+        self._teleop_only = self.has_operator()
         self._pads = [Pad(controls) for controls in self.deployment.controls]
         if not self._pads:
             raise AmiError("teleoperation needs a device. Give input:=gamepad, spacemouse, keyboard or a file.")
@@ -38,7 +39,7 @@ class TeleopNode(AmiNode):
         self._home_until, self._ticks_done = -np.inf, 0
         self._chunks = self.create_publisher(JointTrajectory, topics.OPERATOR_CHUNK, 10)
         self._jogs = self.create_publisher(Twist, topics.JOG, 1)
-        self._verbs, self._statuses = ServiceClients(self), self.follow_diagnostics()
+        self._service_clients, self._graph = ServiceClients(self), self.follow_states()
         self.follow_joint_states(self._measured)
         if self.robot.compliance:
             follow_sensor(self, "wrench", self._measured.sensors["wrench"].add, backlog=1)
@@ -49,9 +50,9 @@ class TeleopNode(AmiNode):
                 self.inbox.subscribe(PoseStamped, pad.controls.pose_topic, self._on_pose, sensor_qos())
         self.steady_timer(PERIOD, self._tick)
 
-    def status(self) -> Status:
+    def state(self) -> NodeState:
         topics_heard = " or ".join(pad.controls.topic for pad in self._pads)
-        return Status(OK, "steering" if self._steering else f"hold the dead-man on {topics_heard} to steer", {})
+        return BasicState(message="steering" if self._steering else f"hold the dead-man on {topics_heard} to steer")
 
     def _on_width(self, batch: list[JointState]) -> None:
         self._width = batch[-1].position[0]
@@ -66,27 +67,27 @@ class TeleopNode(AmiNode):
 
     def _press(self, button: Button) -> None:
         if button == "deadman":
-            if self._alone and self._state() == "idle":
+            if self._teleop_only and self._executor_is(State.IDLE):
                 self._ask("start")
-            elif self._state() == "homing":
+            elif self._executor_is(State.HOMING):
                 self._ask("stop")
         elif button == "gripper":
             if self._steering:
                 self._steering[1].toggle_gripper()
         elif button == "home":
             self._ask("stop")
-            self._home_until = self.now() + HOMING_PATIENCE
-        elif self._alone:
+            self._home_until = self.now() + HOMING_RETRY_SECONDS
+        elif self._teleop_only:
             self._ask(f"episode/{button}")
         else:  # Beside a policy, an episode is one run of it.
             self._ask("start" if button == "start" else "stop")
 
     def _tick(self) -> None:
         self.inbox.drain()
-        now, started = self.now(), is_started(self._state())
+        now, started = self.now(), self._graph.started
         self._ticks_done += 1
         if self._steering and not (started and self._steering[0].is_held(now)):
-            self._let_go(lost=self._steering[0].is_lost(now))
+            self._let_go(lost=self._steering[0].is_lost(now) or self._graph.executor is None)
         if self._ticks_done % 2:  # Letting go is looked for twice as often as a chunk is sent.
             return
         held = self._steering[0] if self._steering else next((pad for pad in self._pads if pad.is_held(now)), None)
@@ -95,9 +96,9 @@ class TeleopNode(AmiNode):
                 self._steer(held, now)
             except StaleData:  # The executor sees the same, and says so.
                 self._steering = None
-        elif held and held.twist.any() and not self._alone:
+        elif held and held.twist.any() and not self._teleop_only:
             self._jogs.publish(messages.from_twist(held.twist))
-        elif now < self._home_until and self._state() == "idle":
+        elif now < self._home_until and self._executor_is(State.IDLE):
             self._try_home(last=now + 4 * PERIOD > self._home_until)
 
     def _steer(self, pad: Pad, now: float) -> None:
@@ -111,31 +112,32 @@ class TeleopNode(AmiNode):
     def _let_go(self, lost: bool) -> None:
         """Only a real release hands back to a policy. An operator who is cut off may have been avoiding something."""
         self._steering = None
-        if lost and not self._alone:
-            self._verbs.call("stop")
+        if lost and not self._teleop_only:
+            self._service_clients.call("stop")
         else:
             self._chunks.publish(JointTrajectory())
         if lost:
-            self.get_logger().warning("the input fell silent with the dead-man held, so the arm stops")
+            self.get_logger().warning("the input or the executor fell silent with the dead-man held, so the arm stops")
 
     def _try_home(self, last: bool) -> None:
-        """It is refused until the arm has come to rest."""
+        """Homing is refused until the arm has come to rest, so only a success or the last refusal is logged."""
 
         def on_answer(success: bool, message: str) -> None:
             if success or last:
                 self._home_until = -np.inf
                 self.get_logger().info(f"home: {message}")
 
-        self._verbs.call("home", on_answer)
+        self._service_clients.call("home", on_answer)
 
-    def _ask(self, verb: str) -> None:
-        self._verbs.call(verb, lambda success, message: None if success else self._complain(f"{verb}: {message}"))
+    def _ask(self, service: str) -> None:
+        def on_answer(success: bool, message: str) -> None:
+            if not success:
+                self.get_logger().warning(f"{service}: {message}")
 
-    def _complain(self, text: str) -> None:
-        self.get_logger().warning(text)
+        self._service_clients.call(service, on_answer)
 
-    def _state(self) -> str:
-        return self._statuses.get("executor", {}).get("state", "")
+    def _executor_is(self, state: State) -> bool:
+        return self._graph.executor is not None and self._graph.executor.state is state
 
 
 def main() -> None:

@@ -45,6 +45,12 @@ class Lockstep:
                 self.executor.submit(chunk, cell.time)
             yield Moment(messages, chunk, expert.demonstrating)
 
+    def submit(self, chunk: Chunk) -> bool:
+        """Offer a policy's chunk. As in the executor node, one that is accepted does not wait for the next tick."""
+        if accepted := self.executor.submit(chunk, self.cell.time):
+            self._steps_to_tick = 0
+        return accepted
+
     def step(self) -> list[JointMessage]:
         """Deliver the executor's commands, advance the physics, and return the new joint states."""
         cell = self.cell

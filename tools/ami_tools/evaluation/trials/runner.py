@@ -1,4 +1,4 @@
-"""`ami trials run`: every policy meets the same seeds and scenes, in lockstep."""
+"""Runs the trials of a study in lockstep, on local cores or on Ray. Every policy meets the same seeds and scenes."""
 
 import os
 import tempfile
@@ -22,10 +22,11 @@ from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.providers import require_available
 from ami_core.robot import load_robot
 from ami_sim.cell import Cell
+from ami_sim.environment import CellEnvironment
 from ami_sim.perturbations import Perturbation
 from ami_sim.rendering import offscreen
 from ami_sim.tasks import scene_for
-from ami_sim.trial import Handling, Played, PolicyRun
+from ami_sim.trial import TrialRecord, run_trial
 from ami_tools.common.progress import say, track
 from ami_tools.common.workers import on_cores, on_ray
 from ami_tools.evaluation.trials.suite import Suite
@@ -104,33 +105,35 @@ def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str
         ]
         answers = _answers(job, trials, workers, ray_address) if trials else iter(())
         simulated = worked = 0.0
-        for trial, (played, took) in zip(trials, track(answers, "Trials", study.size, len(log.results)), strict=True):
+        for trial, (record, took) in zip(trials, track(answers, "Trials", study.size, len(log.results)), strict=True):
             result = Result(
                 trial=trial,
-                ending=played.ending,
-                seconds=played.seconds,
-                note=played.note,
-                flagged_at=played.flagged_at,
-                novelty=played.novelty,
+                ending=record.ending,
+                seconds=record.seconds,
+                note=record.note,
+                flagged_at=record.flagged_at,
+                novelty=record.novelty,
             )
-            log.keep_image("condition", trial.condition, played.first_image)
-            log.keep_clip(result, played.clip)
+            log.keep_image("condition", trial.condition, record.first_image)
+            log.keep_clip(result, record.clip)
             log.append(result)
-            simulated, worked = simulated + played.seconds, worked + took
+            simulated, worked = simulated + record.seconds, worked + took
     return log, round(simulated / worked, 2) if trials else None
 
 
-def play(job: Job, trial: Trial, delay: float = 0.0, seamless: bool = True) -> tuple[Played, float]:
-    """With the seconds that it took. The cell and the models are kept for this process's next trial."""
+def play(job: Job, trial: Trial, delay: float = 0.0, seamless: bool = True) -> tuple[TrialRecord, float]:
+    """Run one trial, and time it in seconds. The cell and the models are kept for this process's next trial."""
     cell, time_limit = _cell(job.setup)
-    models = _models(job.bundles[trial.policy], job.setup.provider)
-    began = time.perf_counter()
-    cell.perturbation = job.perturbations[trial.condition]
-    handling = Handling(job.setup.realign, delay, seamless)
-    return PolicyRun(cell, trial.seed, *models, handling).play(time_limit), time.perf_counter() - began
+    policy, depth_model = _models(job.bundles[trial.policy], job.setup.provider)
+    began, realign_to = time.perf_counter(), policy.bundle if job.setup.realign else None
+    environment = CellEnvironment(cell, policy.spec, depth_model, realign_to, delay, seamless)
+    record = run_trial(policy, environment, trial.seed, time_limit, job.perturbations[trial.condition])
+    return record, time.perf_counter() - began
 
 
-def _answers(job: Job, trials: list[Trial], workers: int, ray_address: str | None) -> Iterator[tuple[Played, float]]:
+def _answers(
+    job: Job, trials: list[Trial], workers: int, ray_address: str | None
+) -> Iterator[tuple[TrialRecord, float]]:
     if ray_address is None:
         return on_cores(partial(play, job), trials, workers)
     files = {
@@ -144,7 +147,7 @@ def _answers(job: Job, trials: list[Trial], workers: int, ray_address: str | Non
 _unpacked: dict[str, tuple[Job, tempfile.TemporaryDirectory[str]]] = {}
 
 
-def _play_elsewhere(parcel: tuple[str, Job, dict[Path, dict[Path, bytes]]], trial: Trial) -> tuple[Played, float]:
+def _play_elsewhere(parcel: tuple[str, Job, dict[Path, dict[Path, bytes]]], trial: Trial) -> tuple[TrialRecord, float]:
     """A cluster's machines share no disk, so the bundles and the photos come along."""
     key, job, files = parcel
     if key not in _unpacked:

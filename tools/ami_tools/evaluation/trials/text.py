@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from ami_core.episodes.trials.study import Ending, Result
+from ami_core.episodes.judge import Ending
+from ami_core.episodes.trials.study import Result
 from ami_tools.evaluation.trials.findings import Comparison, ConditionResult, ResultTable
 from ami_tools.evaluation.trials.statistics import ranks_above
 

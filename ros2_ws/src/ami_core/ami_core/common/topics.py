@@ -1,4 +1,4 @@
-"""The names that nodes and recordings share. They are relative, so a namespace works."""
+"""The topic and service names that nodes and recordings share. All but /diagnostics follow the namespace."""
 
 CHUNK = "ami/chunk"
 CHUNK_MARKER = "ami/chunk_marker"
@@ -10,6 +10,7 @@ INPUTS = "ami/observation/inputs"
 OPERATOR_CHUNK = "ami/operator_chunk"
 KEYS = "ami/keys"
 EPISODES = "ami/episodes"
+STATE = "ami/state"
 TURN = "ami/turn"
 ESTOP = "ami/estop"
 JOG = "ami/jog"
@@ -23,8 +24,8 @@ JOINT_STATES = "joint_states"
 DIAGNOSTICS = "/diagnostics"
 
 
-def service(verb: str) -> str:
-    return f"ami/{verb}"
+def service(name: str) -> str:
+    return f"ami/{name}"
 
 
 def image(camera: str) -> str:

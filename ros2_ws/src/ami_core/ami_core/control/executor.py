@@ -49,11 +49,6 @@ class State(Enum):
 STARTED = (State.RUNNING, State.HOLDING)
 
 
-def is_started(state: str | None) -> bool:
-    """From the executor's diagnostics."""
-    return any(state == started.value for started in STARTED)
-
-
 @dataclass(frozen=True)
 class Command:
     trajectory: Trajectory | None = None

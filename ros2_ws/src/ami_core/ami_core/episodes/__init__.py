@@ -1,1 +1,1 @@
-"""Tasks, the life of one episode, and the plans and logs of trials."""
+"""Tasks and episodes: `Environment`, `OutcomeJudge` and `EpisodeRunner`, and the plans and logs of trials."""

@@ -19,7 +19,7 @@ DESCRIPTION_QOS = QoSProfile(depth=5, durability=DurabilityPolicy.TRANSIENT_LOCA
 
 
 def fetch_urdf(node: Node, spin: Callable[[float], None], arm: Arm, seconds: float = WAIT_SECONDS) -> Path:
-    """Wait for it, and keep it in a file. A gripper's driver may publish one too, so it must name our joints."""
+    """Wait for the URDF, and cache it in a file. A gripper's driver may publish one too, so it must name our joints."""
     heard: list[str] = []
     subscription = node.create_subscription(String, str(arm.urdf), lambda m: heard.append(m.data), DESCRIPTION_QOS)
     deadline = time.monotonic() + seconds

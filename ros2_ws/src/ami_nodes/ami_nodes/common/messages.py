@@ -4,7 +4,7 @@ import array
 
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
-from diagnostic_msgs.msg import DiagnosticArray
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Point, Pose, Twist, Vector3, Wrench, WrenchStamped
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import ColorRGBA, Float64MultiArray, Header, MultiArrayDimension, MultiArrayLayout
@@ -18,6 +18,7 @@ from ami_core.control.plan import Trajectory
 from ami_core.robot import Arm
 from ami_core.sensors import images
 from ami_core.sensors.intrinsics import Lens
+from ami_nodes.common.states import NodeState
 
 
 def header(stamp: float, frame: str = "") -> Header:
@@ -92,11 +93,11 @@ def to_vector(*triples: Vector3) -> np.ndarray:
 
 
 def to_pose(pose: Pose) -> np.ndarray | None:
-    """None for what a tracker sends when it has lost its target."""
-    position, turn = pose.position, pose.orientation
-    numbers = np.array([position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w])
-    sound = np.isfinite(numbers).all() and abs(np.linalg.norm(numbers[3:]) - 1) < 0.1
-    return poses.from_quaternion(numbers[:3], numbers[3:]) if sound else None
+    """A (4, 4) pose, or None for the NaN or zero quaternion that a tracker sends when it has lost its target."""
+    position, rotation = pose.position, pose.orientation
+    numbers = np.array([position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w])
+    valid = np.isfinite(numbers).all() and abs(np.linalg.norm(numbers[3:]) - 1) < 0.1
+    return poses.from_quaternion(numbers[:3], numbers[3:]) if valid else None
 
 
 def from_twist(twist: np.ndarray) -> Twist:
@@ -150,8 +151,14 @@ def path_marker(stamp: float, frame: str, positions: np.ndarray, colour: tuple[f
     return marker
 
 
+def from_state(stamp: float, full_name: str, state: NodeState) -> DiagnosticArray:
+    values = [KeyValue(key=key, value=value) for key, value in state.diagnostic_values().items()]
+    status = DiagnosticStatus(level=bytes([state.level]), name=full_name, message=state.message, values=values)
+    return DiagnosticArray(header=header(stamp), status=[status])
+
+
 def statuses(message: DiagnosticArray, namespace: str = "/") -> dict[str, dict[str, str]]:
-    """By the name of each node in the namespace: its values, with its `message` and `level`."""
+    """For display only: the values, `message` and `level` of each node in the namespace, by its name."""
     return {
         status.name.rpartition("/")[2]: {"message": status.message, "level": str(ord(status.level))}
         | {pair.key: pair.value for pair in status.values}

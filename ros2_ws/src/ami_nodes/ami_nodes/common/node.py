@@ -1,4 +1,4 @@
-"""What every node shares: launch arguments as parameters, diagnostics, and a clean end."""
+"""What every node shares: launch arguments as parameters, its state and diagnostics, and a clean shutdown."""
 
 import gc
 import json
@@ -8,10 +8,10 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import rclpy
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray
 from pydantic import ValidationError
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
@@ -27,25 +27,26 @@ from std_srvs.srv import Trigger
 
 from ami_core.common import stamps, topics
 from ami_core.common.errors import AmiError, describe
-from ami_core.common.histogram import Histogram
 from ami_core.common.outputs import replacing
 from ami_core.episodes.trials.live import Turn
 from ami_core.robot.joint_states import JointStates
 from ami_nodes.arguments import LaunchArguments
 from ami_nodes.common import messages
 from ami_nodes.common.description import fetch_urdf
+from ami_nodes.common.graph_state import GraphState
 from ami_nodes.common.inbox import Inbox
+from ami_nodes.common.states import BasicState, Level, NodeState
 from ami_nodes.dds.discovery import discovery_environment
 from ami_nodes.dds.transport import choose_transport
 from ami_nodes.deployment import Deployment
 
-OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 JOINT_STATE_BACKLOG = 300
 READ_AHEAD = 0.01
-DIAGNOSTICS_PERIOD = 0.5
+STATE_PERIOD = 0.5
+"""Seconds between a node's reports of its state. It also reports at once when something important changes."""
 STARTUP_GRACE = 10
-"""Diagnostics periods in which a missing input is not worth a line in the log: its node may still be starting."""
+"""Periods in which a missing input is not worth a line in the log: its node may still be starting."""
 
 
 _signals: list[int] = []
@@ -54,17 +55,6 @@ _signals: list[int] = []
 def sensor_qos(depth: int = 1) -> QoSProfile:
     """Best effort and volatile, which matches every publisher."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
-
-
-def timing(provider: str, latency: Histogram) -> dict[str, Any]:
-    """The diagnostics of a node that runs a model."""
-    return {"provider": provider} | {f"latency_{name}_ms": value for name, value in latency.summary().items()}
-
-
-class Status(NamedTuple):
-    level: bytes
-    message: str
-    values: dict[str, Any]
 
 
 class AmiNode(Node):
@@ -89,13 +79,14 @@ class AmiNode(Node):
         self._ticks, self._simulated_time = Inbox(self), 0.0
         if self.robot.simulated:
             self._ticks.subscribe(SimulatedClock, "/clock", self._on_clock, sensor_qos())
+        self._state_publisher = self.create_publisher(String, topics.STATE, 10)
         self._diagnostics = self.create_publisher(DiagnosticArray, topics.DIAGNOSTICS, 10)
         self._logged, self._periods = "", 0
         self.turn: int | None = None
 
     def begin(self) -> None:
-        """The node is whole, and may be asked for its status."""
-        self.steady_timer(DIAGNOSTICS_PERIOD, self._on_period)
+        """Start the periodic reports, once the subclass is fully constructed."""
+        self.steady_timer(STATE_PERIOD, self._on_period)
 
     @property
     def finished(self) -> bool:
@@ -110,7 +101,7 @@ class AmiNode(Node):
         return self.declare_parameter(name, "", descriptor).value
 
     def load_urdf(self) -> None:
-        """Call it before anything subscribes: it spins while it waits for the driver's."""
+        """Take the URDF from the driver, if the robot file says so. It spins, so call it before subscribing."""
         if self.robot.arm.urdf_topic:
             self.robot = self.robot.with_urdf(fetch_urdf(self, self.spin_some, self.robot.arm))
 
@@ -121,18 +112,21 @@ class AmiNode(Node):
         )
 
     def now(self) -> float:
-        """The robot file chooses the clock: on the wall's, a simulation's commands could pass for a real arm's."""
+        """Seconds on the wall clock for a real robot, and on /clock for a simulated one.
+
+        The robot file decides, not `use_sim_time`: a real arm could obey a simulation that used the wall clock.
+        """
         if not self.robot.simulated:
             return time.time()
         self._ticks.drain()
         return self._simulated_time
 
     def steady_timer(self, period: float, callback: Callable[[], None]) -> Timer:
-        """One that runs on whatever the wall clock or the simulator's does."""
+        """A timer on the steady clock, which a clock step or a paused simulator does not affect."""
         return self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def follow_joint_states(self, into: JointStates) -> None:
-        """They are up to date after each `inbox.drain`."""
+        """Keep `into` up to date at each `inbox.drain`."""
 
         def add(batch: list[JointState]) -> None:
             now = self.now()
@@ -143,16 +137,25 @@ class AmiNode(Node):
         for topic in self.robot.joint_states_topics:
             self.inbox.subscribe(JointState, topic, add, sensor_qos(JOINT_STATE_BACKLOG))
 
-    def follow_diagnostics(self, on_news: Callable[[], None] = lambda: None) -> dict[str, dict[str, str]]:
-        """The newest status of each node in this namespace, kept up to date."""
-        statuses: dict[str, dict[str, str]] = {}
+    def follow_states(self, on_change: Callable[[], None] = lambda: None) -> GraphState:
+        """The states of the nodes in this namespace. `on_change` runs after each message, and once a period."""
+        graph = GraphState()
 
-        def update(message: DiagnosticArray) -> None:
-            statuses.update(messages.statuses(message, self.get_namespace()))
-            on_news()
+        def on_message(message: String) -> None:
+            try:
+                graph.add(message.data)
+            except ValidationError:
+                warning = f"a message on {topics.STATE} is not a node's state, and was ignored. See who sends it."
+                self.get_logger().warning(warning, throttle_duration_sec=10)
+            on_change()
 
-        self.create_subscription(DiagnosticArray, topics.DIAGNOSTICS, update, 20)
-        return statuses
+        def on_period() -> None:
+            graph.count_period()
+            on_change()
+
+        self.create_subscription(String, topics.STATE, on_message, 20)
+        self.steady_timer(STATE_PERIOD, on_period)
+        return graph
 
     def follow_turns(self, on_turn: Callable[[Turn], None]) -> None:
         """In trials, the operator page says which of the plan's policies is next, and in what scene."""
@@ -164,12 +167,12 @@ class AmiNode(Node):
                 if plan and 0 <= turn.policy < len(plan.policies):
                     on_turn(turn)
                     self.turn = turn.number
-                    self.publish_status()
+                    self.publish_state()
 
         if plan:
             self.create_subscription(String, topics.TURN, on_message, LATCHED)
 
-    def serve(self, verb: str, action: Callable[[], str]) -> None:
+    def serve(self, service: str, action: Callable[[], str]) -> None:
         """A Trigger service that answers with what the action returns, or with why it refused."""
 
         def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
@@ -180,34 +183,32 @@ class AmiNode(Node):
                 response.message = str(error)
             return response
 
-        self.create_service(Trigger, topics.service(verb), answer)
+        self.create_service(Trigger, topics.service(service), answer)
 
-    def status(self) -> Status:
-        return Status(OK, "running", {})
+    def state(self) -> NodeState:
+        return BasicState(message="running")
 
     def metrics(self) -> dict[str, Any]:
-        """What the node leaves in the `report` folder."""
+        """What the node writes to the `report` folder as it ends."""
         return {}
 
     def write_metrics(self) -> None:
-        if self.arguments.report and (figures := self.metrics()):
+        if self.arguments.report and (metrics := self.metrics()):
             self.arguments.report.mkdir(parents=True, exist_ok=True)
             with replacing(self.arguments.report / f"{self.get_name()}.json") as temporary:
-                temporary.write_text(json.dumps(figures))
+                temporary.write_text(json.dumps(metrics))
 
-    def publish_status(self) -> None:
-        level, message, values = self.status()
-        values |= {} if self.turn is None else {"turn": self.turn}
-        pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
-        name = self.get_fully_qualified_name()
-        array = DiagnosticArray(status=[DiagnosticStatus(level=level, name=name, message=message, values=pairs)])
-        array.header = messages.header(self.now())
-        self._diagnostics.publish(array)
-        gist = "" if level == OK else "".join(character for character in message if not character.isdigit())
-        if gist != self._logged and (self._periods > STARTUP_GRACE or level == ERROR):
+    def publish_state(self) -> None:
+        """Publish the typed state, and its entry on /diagnostics. A new warning or error is logged once."""
+        turn = {} if self.turn is None else {"turn": self.turn}
+        state = self.state().model_copy(update={"node": self.get_name(), **turn})
+        self._state_publisher.publish(String(data=state.model_dump_json()))
+        self._diagnostics.publish(messages.from_state(self.now(), self.get_fully_qualified_name(), state))
+        gist = "" if state.level is Level.OK else "".join(letter for letter in state.message if not letter.isdigit())
+        if gist != self._logged and (self._periods > STARTUP_GRACE or state.level is Level.ERROR):
             self._logged = gist
             if gist:
-                self.get_logger().warning(message)
+                self.get_logger().warning(state.message)
 
     def spin_some(self, timeout: float) -> None:
         self._spinner.spin_once(timeout_sec=timeout)
@@ -219,7 +220,7 @@ class AmiNode(Node):
             self.inbox.drain()
 
     def work(self) -> None:
-        """One turn of the main loop."""
+        """One iteration of the main loop."""
         self.spin_some(READ_AHEAD if self.reads_ahead else 0.1)
         if self.reads_ahead:
             self.inbox.drain()
@@ -233,7 +234,7 @@ class AmiNode(Node):
     def _on_period(self) -> None:
         self._periods += 1
         self.inbox.drain()
-        self.publish_status()
+        self.publish_state()
 
 
 def run(build: Callable[[], AmiNode], takes_images: bool = True) -> None:

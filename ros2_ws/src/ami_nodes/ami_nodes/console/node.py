@@ -21,26 +21,28 @@ from trajectory_msgs.msg import JointTrajectory
 from ami_core.common import poses, stamps, topics
 from ami_core.common.errors import AmiError, UnknownName
 from ami_core.control.chunks import BadChunk, Chunk
-from ami_core.control.executor import is_started
 from ami_core.robot.joint_states import JointStates, StaleData
 from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.depth.channel import in_colour, newest_depth
 from ami_core.sensors.images import to_base64
 from ami_core.sensors.intrinsics import Lens
 from ami_nodes.common import messages, service_clients
-from ami_nodes.common.node import LATCHED, OK, AmiNode, Status, run, sensor_qos
+from ami_nodes.common.node import LATCHED, AmiNode, run, sensor_qos
+from ami_nodes.common.states import ConsoleState, NodeState
 from ami_nodes.console.access import Access
 from ami_nodes.console.server import Backend, Server
-from ami_nodes.console.trial_session import Health, TrialSession
+from ami_nodes.console.trial_session import TrialSession
 
 PERIOD = 0.1
 STALE_SECONDS = 2.0
 ANSWER_SECONDS = 2.0
-BLIND = ("level", "message", "state", "done")
+SILENT = {"level": "2", "message": "silent", "state": "silent"}
+SHOWN_IN_TRIALS = ("level", "message", "state", "done")
+"""Any other diagnostic value, such as a latency, could give the policy away."""
 
 
 class ConsoleNode(AmiNode):
-    """The server's threads only read `_state`, publish keys, call services and queue requests for the desk."""
+    """The server's threads only read `_page`, publish keys, call services and queue requests for the trial session."""
 
     def __init__(self) -> None:
         super().__init__("console", "console_host", "console_port", "out", "speed")
@@ -53,10 +55,14 @@ class ConsoleNode(AmiNode):
         self._chunk: Chunk | None = None
         self._health: dict[str, tuple[float, dict[str, str]]] = {}
         self._episodes: dict[str, Any] = {}
-        self._state: dict[str, Any] = {}
+        self._page: dict[str, Any] = {}
         self._watched_at = -np.inf
-        self._keys, self._verbs = self.create_publisher(Joy, topics.KEYS, 10), service_clients.ServiceClients(self)
-        self._desk = TrialSession(self, self._verbs) if self.arguments.plan else None
+        self._keys, self._service_clients = (
+            self.create_publisher(Joy, topics.KEYS, 10),
+            service_clients.ServiceClients(self),
+        )
+        self._graph = self.follow_states()
+        self._session = TrialSession(self, self._service_clients, self._graph) if self.arguments.plan else None
         self._requests: queue.SimpleQueue[tuple[str, str, service_clients.OnAnswer]] = queue.SimpleQueue()
         self._subscribe()
         address, token = self.arguments.console_host, os.environ.get("AMI_CONSOLE_TOKEN")
@@ -74,15 +80,15 @@ class ConsoleNode(AmiNode):
             flush=True,
         )
 
-    def status(self) -> Status:
-        return Status(OK, "serving", {"address": self._address})
+    def state(self) -> NodeState:
+        return ConsoleState(message="serving", address=self._address)
 
     def metrics(self) -> dict[str, Any]:
-        return {"trials": len(self._desk.log.results)} if self._desk else {}
+        return {"trials": len(self._session.log.results)} if self._session else {}
 
     def wind_down(self) -> None:
-        if self._desk:
-            self._desk.close()
+        if self._session:
+            self._session.close()
         self._server.shutdown()
         self._server.server_close()
 
@@ -91,7 +97,7 @@ class ConsoleNode(AmiNode):
         self.follow_joint_states(self._measured)
         for name in self.robot.cameras:
             inbox.subscribe(Image, topics.image(name), partial(self._on_images, name), sensor_qos())
-            if not self._desk:  # Depth would show which policy is running.
+            if not self._session:  # Depth would show which policy is running.
                 inbox.subscribe(Image, topics.observed(name), partial(self._on_observed, name), sensor_qos())
             inbox.subscribe(CameraInfo, topics.camera_info(name), partial(self._on_lenses, name), LATCHED)
         for topic in (topics.CHUNK, topics.OPERATOR_CHUNK):
@@ -130,19 +136,13 @@ class ConsoleNode(AmiNode):
 
     def _refresh(self) -> None:
         self.inbox.drain()
-        silent = {"level": "2", "message": "silent", "state": "silent"}
-        health = {
-            name: values if time.monotonic() - heard < STALE_SECONDS else silent
-            for name, (heard, values) in self._health.items()
-        }
-        if self._desk:
-            self._serve_desk(self._desk, health)
+        if self._session:
+            self._serve_trials(self._session)
         if time.monotonic() - self._watched_at > STALE_SECONDS:
-            self._state = {}
+            self._page = {}
             return
-        if self._desk:  # A policy's timing and its plan at rest would give it away.
-            health = {name: {k: v for k, v in values.items() if k in BLIND} for name, values in health.items()}
-            self._chunk = self._chunk if is_started(health.get("executor", {}).get("state")) else None
+        if self._session and not self._graph.started:  # A policy's plan at rest would give it away.
+            self._chunk = None
         now, arm = self.now(), None
         chunk = self._chunk if self._chunk and now - self._chunk.stamp < 1 else None
         with suppress(StaleData):
@@ -150,26 +150,35 @@ class ConsoleNode(AmiNode):
             here = self._kinematics.forward(joints)[:3, 3]
             path = (chunk.poses[:, :3, 3] - here).round(4).tolist() if chunk else []
             arm = {"tcp": here.tolist(), "width": width, "path": path}
-        self._state = {
+        self._page = {
             "task": self._task,
             "simulated": self.robot.simulated,
             "teleop": self._teleop_only,
-            "health": health,
+            "health": self._health_table(),
             "arm": arm,
             "cameras": {name: self._view(name, image, chunk if arm else None) for name, image in self._images.items()}
             | {name: self._shown(stamp, in_colour(channel), []) for name, (stamp, channel) in self._depths.items()},
-            "trial": self._desk and self._desk.state(),
+            "trial": self._session and self._session.page_state(),
             "episodes": [row for rows in self._episodes.values() for row in rows],
         }
 
-    def _serve_desk(self, desk: TrialSession, health: Health) -> None:
-        image = self._images.get(desk.camera)
+    def _health_table(self) -> dict[str, dict[str, str]]:
+        """/diagnostics as the operator reads it, the drivers' entries included. Nothing is decided from it."""
+        return {
+            name: {key: value for key, value in values.items() if key in SHOWN_IN_TRIALS or not self._session}
+            if time.monotonic() - heard < STALE_SECONDS
+            else SILENT
+            for name, (heard, values) in self._health.items()
+        }
+
+    def _serve_trials(self, session: TrialSession) -> None:
+        image = self._images.get(session.camera)
         fresh = image and self.now() - stamps.seconds(image.header.stamp) < STALE_SECONDS
-        desk.update(messages.to_image(image) if fresh else None, health)
+        session.update(messages.to_image(image) if fresh else None)
         while not self._requests.empty():
-            verb, note, on_answer = self._requests.get()
+            command, note, on_answer = self._requests.get()
             try:
-                on_answer(True, desk.act(verb, note))
+                on_answer(True, session.act(command, note))
             except AmiError as error:
                 on_answer(False, str(error))
 
@@ -188,18 +197,18 @@ class ConsoleNode(AmiNode):
 
     def _watch(self) -> dict[str, Any]:
         self._watched_at = time.monotonic()
-        return self._state
+        return self._page
 
-    def _call(self, verb: str, note: str) -> dict[str, Any]:
+    def _call(self, service: str, note: str) -> dict[str, Any]:
         answers: queue.SimpleQueue[tuple[bool, str]] = queue.SimpleQueue()
-        if self._desk and verb.startswith("trial/"):
-            self._requests.put((verb.removeprefix("trial/"), note, lambda *answer: answers.put(answer)))
-        elif self._desk and verb == "start":
+        if self._session and service.startswith("trial/"):
+            self._requests.put((service.removeprefix("trial/"), note, lambda *answer: answers.put(answer)))
+        elif self._session and service == "start":
             answers.put((False, "in trials, only a trial starts the arm"))
-        elif verb in (known := (*service_clients.EXECUTOR, *service_clients.EPISODE)):
-            self._verbs.call(verb, lambda *answer: answers.put(answer))
+        elif service in (known := (*service_clients.EXECUTOR_SERVICES, *service_clients.EPISODE_SERVICES)):
+            self._service_clients.call(service, lambda *answer: answers.put(answer))
         else:
-            raise UnknownName("verb", verb, known)
+            raise UnknownName("service", service, known)
         try:
             success, message = answers.get(timeout=ANSWER_SECONDS)
         except queue.Empty:

@@ -51,7 +51,7 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def log_message(self, *_: Any, **__: Any) -> None:
-        """Thirty requests a second are no news."""
+        """Log no requests: the page sends thirty a second."""
 
     def do_GET(self) -> None:
         if self._is_refused():

@@ -12,6 +12,7 @@ from trajectory_msgs.msg import JointTrajectory
 from ami_core.common import stamps, topics
 from ami_core.common.errors import AmiError
 from ami_core.control.chunks import Chunk
+from ami_core.control.executor import State
 from ami_core.control.latency_excitation import ARM_SECONDS, GRIPPER_SECONDS, latency_excitation
 from ami_core.control.plan import committed_points
 from ami_core.robot.joint_states import JointStates
@@ -35,7 +36,7 @@ class LatencyProbe(AmiNode):
         self._plans: list[JointTrajectory] = []
         self._chunks = self.create_publisher(JointTrajectory, topics.CHUNK, 1)
         self._verbs = ServiceClients(self)
-        self._statuses = self.follow_diagnostics()
+        self._graph = self.follow_states()
         self.follow_joint_states(self._measured)
         self.create_subscription(JointTrajectory, topics.PLAN, self._plans.append, 10)
         self.create_subscription(JointState, topics.GRIPPER_COMMAND, self._on_width, 10)
@@ -48,7 +49,7 @@ class LatencyProbe(AmiNode):
         for name, feed in self._feeds.items():
             if problem := feed.failure or feed.silence:
                 raise AmiError(f"camera '{name}': {problem}")
-        self.spin_for(PATIENCE, until=lambda: "executor" in self._statuses)
+        self.spin_for(PATIENCE, until=lambda: self._graph.executor is not None)
         self.spin_for(1)
         if self.finished:
             return
@@ -64,9 +65,10 @@ class LatencyProbe(AmiNode):
             )
             self.spin_for(PERIOD)
             self._keep_measurements(now)
-            executor = self._statuses["executor"]
-            if executor["state"] == "faulted" or executor["guarded"] != "0":
-                raise AmiError(f"the executor stopped the motion: {executor['message']}")
+            if (executor := self._graph.executor) is None:
+                raise AmiError("the executor has fallen silent. See its log.")
+            if executor.state is State.FAULTED or executor.guarded:
+                raise AmiError(f"the executor stopped the motion: {executor.message}")
         self._verbs.require("stop")
         self._series["arm/commanded"] = [[time, joints[-1]] for time, joints in committed_points(self._plans)]
         self.finished = True

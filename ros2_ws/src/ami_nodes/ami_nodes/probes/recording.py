@@ -6,6 +6,7 @@ from typing import Any
 
 from ami_nodes.common.node import AmiNode, run
 from ami_nodes.common.service_clients import ServiceClients
+from ami_nodes.common.states import Level
 
 PATIENCE = 60.0
 
@@ -15,11 +16,11 @@ class RecordingProbe(AmiNode):
         super().__init__("recording")
         self._seconds = float(self.parameter("seconds", "The length of the saved episode."))
         self._kill_after = float(self.parameter("kill_after", "Seconds into the second episode, or 0 for none."))
-        self._verbs, self._statuses = ServiceClients(self), self.follow_diagnostics()
+        self._verbs, self._graph = ServiceClients(self), self.follow_states()
         self._figures: dict[str, Any] = {}
 
     def work(self) -> None:
-        self.spin_for(PATIENCE, until=lambda: self._statuses.get("scribe", {}).get("message") == "ready")
+        self.spin_for(PATIENCE, until=self._recorder_is_ready)
         self._verbs.require("episode/start")
         began = self.now()
         self.spin_for(self._seconds)
@@ -36,6 +37,10 @@ class RecordingProbe(AmiNode):
 
     def metrics(self) -> dict[str, Any]:
         return self._figures
+
+    def _recorder_is_ready(self) -> bool:
+        recorder = self._graph.demonstration_recorder
+        return recorder is not None and recorder.level is Level.OK and not recorder.recording
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The simulator node: it stands where the drivers of the arm, the gripper and the cameras stand."""
+"""The simulator node: it replaces the drivers of the arm, the gripper and the cameras, on their own topics."""
 
 import time
 from typing import Any
@@ -12,10 +12,12 @@ from trajectory_msgs.msg import JointTrajectory
 from ami_core.common import topics
 from ami_core.common.errors import AmiError
 from ami_nodes.common import messages
-from ami_nodes.common.node import OK, AmiNode, Status, run, sensor_qos
-from ami_nodes.simulator.episodes import Referee
+from ami_nodes.common.node import AmiNode, run, sensor_qos
+from ami_nodes.common.states import NodeState, SimulatorState
+from ami_nodes.simulator.episodes import AutomaticEpisodes
 from ami_nodes.simulator.parameters import serve_parameters
-from ami_nodes.simulator.scene_reset import Dresser, Stagehand
+from ami_nodes.simulator.scene_reset import SceneReset, TrialSceneReset
+from ami_nodes.simulator.script import Script
 from ami_sim.cell import STEP, CameraFrame, Cell, JointMessage
 from ami_sim.controllers.delay import Delays
 from ami_sim.perturbations import SCENERY, Perturbation
@@ -23,7 +25,7 @@ from ami_sim.snapshot import FRAME_RATE, take_snapshot
 
 SCALING_RATE = 20
 MAX_CATCH_UP = 0.03
-"""A longer delay is not made up: a clock that raced would starve the other nodes as no real one does."""
+"""Seconds of lag that the simulator makes up at most. A racing clock would leave the other nodes no time."""
 
 
 class SimulatorNode(AmiNode):
@@ -62,24 +64,26 @@ class SimulatorNode(AmiNode):
         self.inbox.subscribe(JointTrajectory, robot.arm.trajectory_topic, self._on_trajectory, sensor_qos())
         self.inbox.subscribe(Float64MultiArray, robot.gripper.command_topic, self._on_gripper, sensor_qos())
         serve_parameters(self, robot.chained_controllers(self.resolve_topic_name))
-        self._referee = self.referee(self.deployment.time_limit)
+        self._script = self.choose_script()
         self._due = time.monotonic()
 
-    def referee(self, time_limit: float) -> Referee:
+    def choose_script(self) -> Script:
         if self.arguments.plan:
-            return Dresser(self, self.cell, time_limit)
-        return (Stagehand if self.has_operator() or self.arguments.dry_run else Referee)(self, self.cell, time_limit)
+            return TrialSceneReset(self, self.cell)
+        return (SceneReset if self.has_operator() or self.arguments.dry_run else AutomaticEpisodes)(self, self.cell)
 
     def now(self) -> float:
         return self.cell.time
 
-    def status(self) -> Status:
-        return Status(
-            OK, "simulating", self._referee.metrics(brief=True) | {"seed": self.cell.seed, "done": self.cell.succeeded}
+    def state(self) -> NodeState:
+        cell, result = self.cell, self._script.result
+        ending = result.ending if result else None
+        return SimulatorState(
+            message="simulating", seed=cell.seed, done=bool(cell.succeeded), ending=ending, **self._script.progress()
         )
 
     def metrics(self) -> dict[str, Any]:
-        return self._referee.metrics()
+        return self._script.metrics()
 
     def work(self) -> None:
         """Wait until the next step is due on the wall clock, take the newest commands, and make it."""
@@ -89,15 +93,15 @@ class SimulatorNode(AmiNode):
         self.inbox.drain()
         self.cell.step()
         self._publish_sensors()
-        self._referee.step()
+        self._script.step()
 
     def joint_messages(self) -> list[JointMessage]:
         return self.cell.joint_messages()
 
     def frames(self) -> list[tuple[float, CameraFrame]]:
-        """Of the cameras that someone watches. They are stamped on arrival, as a capture card's are."""
+        """The new frames of the cameras that have subscribers. They are stamped on arrival, as a capture card's are."""
         watched = [name for name, publisher in self._cameras.items() if publisher.get_subscription_count()]
-        return [(self.cell.time, shot) for shot in self.cell.frames(watched, self._depths)]
+        return [(self.cell.time, frame) for frame in self.cell.frames(watched, self._depths)]
 
     def _publish_sensors(self) -> None:
         cell = self.cell

@@ -6,7 +6,8 @@ from typing import Any
 from rclpy.publisher import Publisher
 from trajectory_msgs.msg import JointTrajectory
 
-from ami_nodes.common.node import DIAGNOSTICS_PERIOD, OK, Status, run
+from ami_nodes.common.node import STATE_PERIOD, run
+from ami_nodes.common.states import BasicState, NodeState
 from ami_nodes.executor import ExecutorNode
 
 
@@ -17,12 +18,12 @@ class SecondExecutorNode(ExecutorNode):
         if msg_type is JointTrajectory:
             signal.signal(signal.SIGUSR1, lambda *_: setattr(self, "_cued", True))
             while not (self._cued or self.finished):
-                self.publish_status()
-                self.spin_for(DIAGNOSTICS_PERIOD, until=lambda: self._cued)
+                self.publish_state()
+                self.spin_for(STATE_PERIOD, until=lambda: self._cued)
         return super().create_publisher(msg_type, *arguments, **options)
 
-    def status(self) -> Status:
-        return Status(OK, "the second executor of a benchmark", {})
+    def state(self) -> NodeState:
+        return BasicState(message="the second executor of a benchmark")
 
 
 if __name__ == "__main__":

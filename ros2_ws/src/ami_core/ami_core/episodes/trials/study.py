@@ -7,6 +7,7 @@ from pydantic import Field
 
 from ami_core.common.settings_files import Strict, Versioned
 from ami_core.common.yaml_text import respell_numbers
+from ami_core.episodes.judge import Ending
 from ami_core.episodes.task import Task
 from ami_core.policy.bundle import Bundle
 from ami_core.robot import Robot
@@ -14,7 +15,6 @@ from ami_core.robot.rig import Rig
 
 MAX_POLICIES, MAX_CONDITIONS, MAX_EPISODES = 32, 200, 10_000
 
-Ending = Literal["success", "missed", "dropped", "timed out", "safety stop"]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 Light = tuple[float, float, float]
 """Brightness from 0 to 1, and red and blue as shares of green."""

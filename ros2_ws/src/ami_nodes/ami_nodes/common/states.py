@@ -1,0 +1,143 @@
+"""The typed state that each node publishes on `ami/state`, as JSON in a std_msgs/String.
+
+Nodes act only on these. Each node's entry on /diagnostics, which is for people, is derived from its state.
+"""
+
+from enum import IntEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from ami_core.common.histogram import Histogram
+from ami_core.control.executor import State
+from ami_core.episodes.judge import Ending
+
+NOT_DIAGNOSTIC = {"kind", "node", "level", "message", "force_stopped", "ending"}
+
+
+class Level(IntEnum):
+    """As in diagnostic_msgs/DiagnosticStatus."""
+
+    OK = 0
+    WARN = 1
+    ERROR = 2
+
+
+class NodeState(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    node: str = ""
+    """The node's name without its namespace. `AmiNode` fills it in, and `turn` too."""
+    level: Level = Level.OK
+    message: str
+    turn: int | None = None
+    """In trials, the number of the last `Turn` that the node has taken up."""
+
+    def diagnostic_values(self) -> dict[str, str]:
+        """The fields that the node has set, as text."""
+        values = self.model_dump(mode="json", exclude_unset=True, exclude=NOT_DIAGNOSTIC)
+        return {key: str(value) for key, value in values.items()}
+
+
+class BasicState(NodeState):
+    kind: Literal["basic"] = "basic"
+
+
+class ExecutorState(NodeState):
+    kind: Literal["executor"] = "executor"
+    state: State
+    moving: bool
+    accepted: int
+    """This and the next four are `Executor.counts`, since the node started."""
+    rejected: int
+    late: int
+    guarded: int
+    confined: int
+    operator: bool
+    """Whether the operator's chunks shut the policy's out."""
+    force_stopped: bool = False
+
+    @property
+    def at_rest(self) -> bool:
+        """Idle, and done braking."""
+        return self.state is State.IDLE and not self.moving
+
+
+class ModelState(NodeState):
+    provider: str
+    latency_p50_ms: float | None
+    latency_p99_ms: float | None
+
+
+def model_timing(provider: str, latency: Histogram) -> dict[str, Any]:
+    """The fields of a `ModelState`."""
+    return {"provider": provider} | {f"latency_{name}_ms": value for name, value in latency.summary().items()}
+
+
+class DepthState(ModelState):
+    kind: Literal["depth"] = "depth"
+
+
+class PolicyState(ModelState):
+    kind: Literal["policy"] = "policy"
+    ready: bool
+    scene: float | None = None
+    """The scene monitor's score. Over 1 is out of distribution."""
+
+
+class CameraState(NodeState):
+    kind: Literal["camera"] = "camera"
+    frames: int
+    realigned_percent: int | None = None
+
+
+class DemonstrationRecorderState(NodeState):
+    kind: Literal["demonstration_recorder"] = "demonstration_recorder"
+    recording: bool
+    next: int
+    """The index of the next episode's file."""
+    saved: int
+    dropped: int
+    """Frames that are missing from the episode that is being recorded."""
+
+
+class RolloutRecorderState(NodeState):
+    kind: Literal["rollout_recorder"] = "rollout_recorder"
+    files: int
+    path: str
+    """The newest roll-out, or empty before the first."""
+
+
+class ConsoleState(NodeState):
+    kind: Literal["console"] = "console"
+    address: str
+
+
+class SimulatorState(NodeState):
+    kind: Literal["simulator"] = "simulator"
+    episodes: int = 0
+    successes: int = 0
+    real_time_factor: float | None = None
+    laid_out: int | None = None
+    """In trials, the number of the `Turn` whose scene is ready."""
+    seed: int
+    done: bool
+    """Whether the physics says that the task is done."""
+    ending: Literal[Ending, "stopped"] | None = None
+    """Of this seed's episode, once the simulator has judged it."""
+
+
+ANY_STATE: TypeAdapter[NodeState] = TypeAdapter(
+    Annotated[
+        BasicState
+        | ExecutorState
+        | DepthState
+        | PolicyState
+        | CameraState
+        | DemonstrationRecorderState
+        | RolloutRecorderState
+        | ConsoleState
+        | SimulatorState,
+        Field(discriminator="kind"),
+    ]
+)

@@ -1,0 +1,78 @@
+"""`evaluate`, the whole of `ami trials run`."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ami_core.common.errors import AmiError
+from ami_core.common.settings_files import read_yaml, validate
+from ami_tools.evaluation.trials.findings import tabulate
+from ami_tools.evaluation.trials.runner import Setup, prepare, run_trials
+from ami_tools.evaluation.trials.suite import Suite
+from ami_tools.evaluation.trials.text import rates, to_columns
+
+MAX_WORKERS = 1024
+
+
+def evaluate(
+    bundles: str | Path | Sequence[str | Path],
+    task: str | Path | None = None,
+    *,
+    factors: str | Sequence[str] | None = None,
+    level: str | Sequence[str] | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    textures: str | Path | None = None,
+    suite: str | Path | None = None,
+    out: str | Path | None = None,
+    robot: str | Path = "sim",
+    realign: bool = False,
+    provider: str = "cpu",
+    workers: int = 0,
+    ray_address: str | None = None,
+) -> dict[str, Any]:
+    """Run policies in the simulator under each perturbation, all on the same seeds, faster than real time.
+
+    The trials run in spawned processes, so a script must call this under `if __name__ == "__main__":`.
+
+    Args:
+        bundles: One bundle's folder, or up to 32 to compare.
+        task: A shipped task's name, or a task file. By default, the suite's.
+        factors: The conditions, by name. By default "none", each of the five factors, and "all".
+        level: "mild", both, or by default "hard".
+        episodes: For each policy and condition. By default 20.
+        seed: The first seed. By default 10000, which is for reports: tune on lower ones.
+        textures: A folder of photos for the table and the floor.
+        suite: A YAML file with any of the six above, and your own conditions. An argument overrides its key.
+        out: A folder in which to keep the results, and from which to resume. By default nothing is kept.
+        robot: A simulated robot's name or file.
+        realign: Estimate a bumped camera mount, and undo it.
+        provider: "cpu", "cuda", "tensorrt" or "auto".
+        workers: Processes to use; 0 is one a core.
+        ray_address: Run on this Ray cluster instead: "HOST:PORT", or "auto".
+
+    Returns:
+        `cells`, a dict for each policy and condition with its `episodes`, `successes`, the 95% interval of the success
+        rate (`low`, `high`) and `endings`; `real_time_factor`, of one worker, or None if every trial had run before;
+        and `summary`, the table as text.
+    """
+    folders = [Path(bundles)] if isinstance(bundles, str | Path) else [Path(folder) for folder in bundles]
+    if not folders:
+        raise AmiError("there is no policy to evaluate. Give at least one bundle.")
+    if not 0 <= workers <= MAX_WORKERS:
+        raise AmiError(f"workers is {workers}. Give 1 to {MAX_WORKERS}, or 0 for one a core.")
+    written = read_yaml(Path(suite), Suite) if suite else Suite()
+    if suite and written.task and (beside := Path(suite).parent / written.task).is_file():
+        task = task or beside
+    given = {"factors": factors, "level": level, "episodes": episodes, "seed": seed, "textures": textures}
+    given = {key: value for key, value in (given | {"task": task and str(task)}).items() if value is not None}
+    chosen = validate(Suite, dict(written) | given, "the options")
+    if not chosen.task:
+        raise AmiError("give --task, such as --task unplug_charger.")
+    study, job = prepare(folders, chosen, Setup(chosen.task, str(robot), provider.strip().lower(), realign))
+    with tempfile.TemporaryDirectory(prefix="ami-trials-") as scratch:
+        log, speed = run_trials(study, job, Path(out or scratch), workers, ray_address)
+        (table,) = tabulate([log])
+    summary = "\n".join([to_columns(rates(table)), *table.caveats])
+    return {"cells": list(table.rows()), "real_time_factor": speed, "summary": summary}
