@@ -4,13 +4,13 @@ import pytest
 
 from ami_core.common.errors import AmiError
 from ami_core.episodes.trials.log import RESULTS, Log
-from ami_core.episodes.trials.study import Condition, Entrant, Result, Study, Trial, cell_fingerprint
+from ami_core.episodes.trials.study import Condition, Result, StudiedPolicy, Study, Trial, cell_fingerprint
 from ami_nodes.arguments import LaunchArguments
 from ami_nodes.deployment import Deployment
 
 
 def study_of(policy="a", condition="none"):
-    policies, conditions = [Entrant(name=policy, sha256="0")], [Condition(name=condition)]
+    policies, conditions = [StudiedPolicy(name=policy, sha256="0")], [Condition(name=condition)]
     return Study(
         task="a", live=True, simulated=False, cell="0", policies=policies, conditions=conditions, episodes=9, seed=0
     )

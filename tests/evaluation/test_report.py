@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from ami_core.episodes.trials.log import Log
-from ami_core.episodes.trials.study import Condition, Entrant, Result, Study, Trial
+from ami_core.episodes.trials.study import Condition, Result, StudiedPolicy, Study, Trial
 
 MARKUP, FORMULA = "<img src=x onerror=alert(1)>|$_^$", '=HYPERLINK("x"),\n1'
 
@@ -13,18 +13,18 @@ MARKUP, FORMULA = "<img src=x onerror=alert(1)>|$_^$", '=HYPERLINK("x"),\n1'
 def write_log(folder, seed=0, **changes):
     """The first policy wins all 12 scenes of one condition, and 3 to 1 of the other's."""
     fields = {"task": "t", "live": True, "simulated": False, "cell": "", "episodes": 12, "seed": seed}
-    policies = tuple(Entrant(name=name, sha256=name) for name in (MARKUP, FORMULA))
+    policies = tuple(StudiedPolicy(name=name, sha256=name) for name in (MARKUP, FORMULA))
     study = Study(
         **fields | {"policies": policies, "conditions": (Condition(name=MARKUP), Condition(name="b"))} | changes
     )
     log, frames = Log(folder, study), np.random.default_rng(0).integers(0, 256, (3, 32, 32, 3), np.uint8)
     log.create()
     for (policy, condition), won in {(0, 0): range(12), (1, 0): (), (0, 1): range(3), (1, 1): (5,)}.items():
-        log.keep_image("condition", condition, frames[0])
+        log.save_image("condition", condition, frames[0])
         for index in range(12):
             trial = Trial(policy=policy, condition=condition, seed=seed + index)
             result = Result(trial=trial, ending="success" if index in won else "dropped", note=FORMULA + MARKUP)
-            log.keep_clip(result, list(frames))
+            log.save_clip(result, list(frames))
             log.append(result)
     return folder
 
@@ -53,7 +53,7 @@ def test_folders_join_unless_a_seed_or_a_name_would_count_twice(ami, tmp_path):
     first, later = write_log(tmp_path / "a"), write_log(tmp_path / "b", seed=12)
     assert {cell["episodes"] for cell in ami("trials", "report", first, later, "--json").json()["cells"]} == {24}
     assert "repeats seed" in ami("trials", "report", first, write_log(tmp_path / "c", seed=11)).refusal()
-    retrained = write_log(tmp_path / "d", 50, policies=(Entrant(name=MARKUP, sha256="new"),) * 2)
+    retrained = write_log(tmp_path / "d", 50, policies=(StudiedPolicy(name=MARKUP, sha256="new"),) * 2)
     assert "another policy" in ami("trials", "report", first, retrained).refusal()
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from ami_core.episodes.task import FACTORS
-from ami_core.episodes.trials.study import Condition, Entrant, Result, Trial
+from ami_core.episodes.trials.study import Condition, Result, StudiedPolicy, Trial
 from ami_tools.evaluation.trials.findings import ConditionResult, ResultTable, compare
 from ami_tools.evaluation.trials.statistics import Duel, holm, paired_difference, ranks_above, wilson
 
@@ -36,7 +36,7 @@ def studies(rng, edge, count, seeds=60):
     endings = [Result(trial=Trial(policy=0, condition=0, seed=0), ending=ending) for ending in ("missed", "success")]
     conditions = {Condition(name=name, level="hard", factors=(name,)): None for name in FACTORS}
     for _ in range(count):
-        table = ResultTable("", "", {name: Entrant(name=name, sha256="") for name in "ab"}, conditions)
+        table = ResultTable("", "", {name: StudiedPolicy(name=name, sha256="") for name in "ab"}, conditions)
         for policy, bonus in (("a", edge), ("b", 0)):
             chances = rng.beta(0.5, 0.5, seeds) + bonus
             for condition in conditions:

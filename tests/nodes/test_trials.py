@@ -8,7 +8,7 @@ from std_msgs.msg import String
 
 from ami_core.episodes.trials.live import next_trial
 from ami_core.episodes.trials.log import Log
-from ami_core.episodes.trials.study import Condition, Entrant, Study
+from ami_core.episodes.trials.study import Condition, StudiedPolicy, Study
 from ami_nodes.common.node import LATCHED
 
 PLAN = """
@@ -95,7 +95,7 @@ def test_a_blind_plan_is_completed_on_the_page_across_a_kill(ami, probe, page, a
 
 
 def test_either_policy_may_come_first(tmp_path):
-    policies = tuple(Entrant(name=name, sha256="") for name in "ab")
+    policies = tuple(StudiedPolicy(name=name, sha256="") for name in "ab")
     fields = {"task": "", "live": True, "simulated": True, "cell": "", "episodes": 5, "seed": 7}
     log = Log(tmp_path, Study(**fields, policies=policies, conditions=(Condition(name="c"),)))
     assert {(trial.policy, trial.seed) for trial in (next_trial(log) for _ in range(60))} == {(0, 7), (1, 7)}

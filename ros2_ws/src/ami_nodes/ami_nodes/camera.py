@@ -99,7 +99,7 @@ class CameraNode(AmiNode):
             self._encoder.submit(self._publish_unmasked, publisher, stamp, frame)
 
     def _publish_unmasked(self, publisher: Publisher, stamp: float, frame: np.ndarray) -> None:
-        """On a thread of its own. If that falls behind, a recording loses frames and the policy does not."""
+        """Runs on the encoder's thread. If that falls behind, a recording loses frames and the policy does not."""
         try:
             height, is_depth = min(frame.shape[0], self._camera.record_height), frame.ndim == 2
             size = (round(frame.shape[1] * height / frame.shape[0]), height)

@@ -42,7 +42,7 @@ class DepthNode(AmiNode):
         return {"depth_latency_ms": self._latency.summary()}
 
     def _depth_bundles(self) -> list[DepthBundle | None]:
-        """One for each policy. In trials, some may take no depth."""
+        """The depth model of each policy, or None for a policy in a trial that takes no depth."""
         named = self.parameter("model", "A depth bundle. By default, the one inside the policy's.")
         if self.has_operator() and named:
             return [DepthBundle.open(Path(named))]

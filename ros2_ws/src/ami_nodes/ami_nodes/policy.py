@@ -114,16 +114,16 @@ class PolicyNode(AmiNode):
         stamp = stamps.seconds(message.header.stamp)
         self._receipts.append((stamp, received))
         self._runner.add_image(camera, stamp, messages.to_image(message))
-        self._answer(stamp)
+        self._infer(stamp)
 
     def _on_depth(self, camera: str, topic: str, message: Image) -> None:
         if camera in self._spaces.depth_cameras and topic == self._spaces.depth_topic(camera):
             stamp = stamps.seconds(message.header.stamp)
             self._runner.add_depth(camera, stamp, depth_images.from_message(message))
-            self._answer(stamp)
+            self._infer(stamp)
 
-    def _answer(self, stamp: float) -> None:
-        """`stamp` is of what has just arrived. The latency counts from its image's arrival, so it includes depth."""
+    def _infer(self, stamp: float) -> None:
+        """Infer and send a chunk if one is due. The latency runs from the arrival of the image with this stamp."""
         if self._unchecked:
             self._problem = f"no camera_info has arrived from camera '{min(self._unchecked)}'"
             return

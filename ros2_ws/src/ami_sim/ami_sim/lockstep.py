@@ -35,7 +35,7 @@ class Lockstep:
         return self.cell.time - self._started
 
     def demonstrate(self, time_limit: float) -> Iterator[Moment]:
-        """The scene's expert drives, one step of the physics at a time."""
+        """Let the scene's scripted expert drive, and yield after each step of the physics."""
         cell = self.cell
         expert = cell.scene.expert(cell.start_pose, cell.robot.gripper.stroke, np.random.default_rng([cell.seed, 2]))
         while not expert.finished and self.elapsed < time_limit:

@@ -10,7 +10,7 @@ from typing import Any
 from ami_core.common.errors import AmiError
 from ami_core.episodes.task import FIRST_REPORTING_SEED
 from ami_core.episodes.trials.log import Log
-from ami_core.episodes.trials.study import Condition, Entrant, Result
+from ami_core.episodes.trials.study import Condition, Result, StudiedPolicy
 from ami_tools.evaluation.trials.statistics import ALPHA, Duel, holm, paired_difference, wilson
 
 TOGETHER = "the single factors together"
@@ -51,7 +51,7 @@ class ResultTable:
 
     title: str
     task: str
-    policies: dict[str, Entrant] = field(default_factory=dict)
+    policies: dict[str, StudiedPolicy] = field(default_factory=dict)
     images: dict[Condition, Path] = field(default_factory=dict)
     """Its keys are the conditions, in order."""
     cells: dict[tuple[Condition, str], ConditionResult] = field(default_factory=dict)

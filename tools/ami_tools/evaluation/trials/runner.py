@@ -13,7 +13,7 @@ from ami_core.common.errors import AmiError
 from ami_core.common.outputs import claiming
 from ami_core.episodes.task import load_task
 from ami_core.episodes.trials.log import Log
-from ami_core.episodes.trials.study import MAX_POLICIES, Entrant, Result, Study, Trial, cell_fingerprint
+from ami_core.episodes.trials.study import MAX_POLICIES, Result, StudiedPolicy, Study, Trial, cell_fingerprint
 from ami_core.policy.bundle import Bundle
 from ami_core.policy.compatibility import require_compatible
 from ami_core.policy.depth_model import DepthModel
@@ -83,7 +83,7 @@ def prepare(folders: Sequence[Path], suite: Suite, setup: Setup) -> tuple[Study,
         live=False,
         simulated=True,
         cell=cell_fingerprint(robot, task, 1.0, setup.realign),
-        policies=tuple(map(Entrant.of, _names(folders), bundles)),
+        policies=tuple(map(StudiedPolicy.of, _names(folders), bundles)),
         conditions=tuple(perturbations),
         episodes=suite.episodes,
         seed=suite.seed,
@@ -114,8 +114,8 @@ def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str
                 flagged_at=record.flagged_at,
                 novelty=record.novelty,
             )
-            log.keep_image("condition", trial.condition, record.first_image)
-            log.keep_clip(result, record.clip)
+            log.save_image("condition", trial.condition, record.first_image)
+            log.save_clip(result, record.clip)
             log.append(result)
             simulated, worked = simulated + record.seconds, worked + took
     return log, round(simulated / worked, 2) if trials else None

@@ -1,4 +1,4 @@
-"""The list of this run's episodes, for the operator page."""
+"""The list of this run's episodes, which the operator page shows."""
 
 import json
 from collections import deque

@@ -24,7 +24,7 @@ class Access:
         self.token = token or (None if self._local else secrets.token_urlsafe(24))
 
     def refusal(self, method: str, path: str, headers: Mapping[str, str]) -> str | None:
-        """`headers` has lower-case names."""
+        """Why a request is refused, or None. `headers` has lower-case names."""
         host = headers.get("host", "")
         if not self._is_ours(host):
             return "this is not a name of the robot's computer"
@@ -41,7 +41,7 @@ class Access:
         return None
 
     def _is_ours(self, host: str) -> bool:
-        """A name that somebody else's DNS points at us is not."""
+        """Whether the Host header names this machine. Refusing other names prevents DNS rebinding."""
         try:
             name = urlsplit(f"//{host}").hostname or ""
             if name == "localhost" or (not self._local and name.removesuffix(".local") == socket.gethostname().lower()):

@@ -149,8 +149,8 @@ class TrialSession:
             return
         self._runner.start(self._node.now())
         self._light = measure_light(image)
-        self.log.keep_image("placement", self._trial.seed, image)
-        self.log.keep_image("condition", self._trial.condition, image)
+        self.log.save_image("placement", self._trial.seed, image)
+        self.log.save_image("condition", self._trial.condition, image)
         self.log.append(Result(trial=self._trial, ending="begun"))
 
     def _record(self, episode: EpisodeResult) -> None:
@@ -164,7 +164,7 @@ class TrialSession:
             light=self._light,
             rollout=Path(rollout).name if rollout not in ("", self._rollout_before) else None,
         )
-        self.log.keep_clip(result, self._clip)
+        self.log.save_clip(result, self._clip)
         self.log.append(result)
 
     def _newest_rollout(self) -> str:

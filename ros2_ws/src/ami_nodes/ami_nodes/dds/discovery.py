@@ -1,4 +1,4 @@
-"""The environment that decides how far DDS looks for other nodes."""
+"""The environment variables that decide how far DDS looks for other nodes."""
 
 import os
 

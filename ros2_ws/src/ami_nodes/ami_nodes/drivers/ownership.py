@@ -1,11 +1,11 @@
-"""The arm has one owner, and the executor one source of chunks."""
+"""Detects a second publisher of arm commands or of chunks."""
 
 from ami_core.common import topics
 from ami_nodes.common.node import AmiNode
 
 
 def rivals(node: AmiNode) -> str | None:
-    """Names the nodes that share a topic which only one may publish."""
+    """A message that names the nodes which share a topic that only one may publish, or None."""
     for topic, what in (
         (node.robot.arm.trajectory_topic, "only one executor may command the arm"),
         (topics.CHUNK, "the executor follows only one source of chunks"),

@@ -1,4 +1,4 @@
-"""The driver's topics that say whether the arm may move, and what it feels."""
+"""Subscriptions to the arm driver's safety signals, its controller's state, and the wrench and IMU sensors."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +18,7 @@ from ami_nodes.common.node import LATCHED, AmiNode, sensor_qos
 
 
 def follow_sensor(node: AmiNode, name: str, add: Callable[[float, np.ndarray], None], backlog: int) -> None:
-    """If the robot has it. The newest reading is dated when it is read: a sensor's own clock need not be ours."""
+    """Subscribe to a sensor, if the robot has it. Readings are restamped on our clock, since its own may differ."""
 
     def on_batch(batch: list[Any]) -> None:
         offset = node.now() - stamps.seconds(batch[-1].header.stamp)

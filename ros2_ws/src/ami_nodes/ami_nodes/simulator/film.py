@@ -1,4 +1,4 @@
-"""Films the simulation, with the first camera's view in a corner, and the policy's depth under that."""
+"""The video node: films the simulation, with the first camera's view in a corner, and the policy's depth under that."""
 
 import time
 from collections import deque
@@ -24,7 +24,7 @@ VIDEO_SIZE, INSET = (640, 400), 160
 BACKLOG, DRAIN_SECONDS = 200, 3.0
 
 
-class Film(Viewer):
+class VideoNode(Viewer):
     def __init__(self) -> None:
         super().__init__("video", BACKLOG)
         path = self.arguments.video
@@ -35,15 +35,15 @@ class Film(Viewer):
         self._writer = cv2.VideoWriter(str(self._unfinished), cv2.CAP_FFMPEG, codec, FRAME_RATE, VIDEO_SIZE)
         if not self._writer.isOpened():
             raise AmiError(f"{path} cannot be written. Choose another file for 'video'.")
-        self._canvas = OffscreenRenderer(self.cell.model, *VIDEO_SIZE)
+        self._renderer = OffscreenRenderer(self.cell.model, *VIDEO_SIZE)
         self._depths: deque[tuple[float, np.ndarray]] = deque(maxlen=BACKLOG)
         self.inbox.subscribe(Image, topics.observed(self.task.cameras[0]), self._on_observed, BACKLOG)
 
     def draw(self, new_scene: bool) -> None:
         cell = self.cell
         if new_scene:
-            self._canvas.upload_textures()
-        frame = self._canvas.draw(cell.data, room.OVERVIEW)
+            self._renderer.upload_textures()
+        frame = self._renderer.draw(cell.data, room.OVERVIEW)
         self.inbox.drain()
         depth = [channel for stamp, channel in self._depths if stamp <= cell.time][-1:]
         for row, image in enumerate([cell.render(self.task.cameras[0]), *map(in_colour, depth)]):
@@ -62,11 +62,11 @@ class Film(Viewer):
                 self._depths.append((stamps.seconds(message.header.stamp), channel))
 
     def wind_down(self) -> None:
-        deadline, idle_turns = time.monotonic() + DRAIN_SECONDS, 0
-        while idle_turns < 5 and time.monotonic() < deadline:
+        deadline, idle_spins = time.monotonic() + DRAIN_SECONDS, 0
+        while idle_spins < 5 and time.monotonic() < deadline:
             before = self.shown
             self.spin_some(0.01)
-            idle_turns = idle_turns + 1 if self.shown == before else 0
+            idle_spins = idle_spins + 1 if self.shown == before else 0
         self._writer.release()
         with self._output:  # OpenCV reports no failed write, so the file is read back before it replaces any other.
             written = cv2.VideoCapture(str(self._unfinished), cv2.CAP_FFMPEG)
@@ -76,7 +76,7 @@ class Film(Viewer):
 
 
 def main() -> None:
-    run(Film)
+    run(VideoNode)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Answers for the parameters of a compliant arm's controllers, as their own nodes do."""
+"""Serves `get_parameters` for a compliant arm's simulated controllers, as their own nodes would."""
 
 from functools import partial
 from typing import Any

@@ -12,14 +12,14 @@ from ami_nodes.executor import ExecutorNode
 
 
 class SecondExecutorNode(ExecutorNode):
-    _cued = False
+    _signalled = False
 
     def create_publisher(self, msg_type: Any, *arguments: Any, **options: Any) -> Publisher:
         if msg_type is JointTrajectory:
-            signal.signal(signal.SIGUSR1, lambda *_: setattr(self, "_cued", True))
-            while not (self._cued or self.finished):
+            signal.signal(signal.SIGUSR1, lambda *_: setattr(self, "_signalled", True))
+            while not (self._signalled or self.finished):
                 self.publish_state()
-                self.spin_for(STATE_PERIOD, until=lambda: self._cued)
+                self.spin_for(STATE_PERIOD, until=lambda: self._signalled)
         return super().create_publisher(msg_type, *arguments, **options)
 
     def state(self) -> NodeState:

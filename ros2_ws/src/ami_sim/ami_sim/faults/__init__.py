@@ -1,1 +1,1 @@
-"""Random sequences of commands and faults, played against the executor and judged by an independent checker."""
+"""For `ami bench faults`: the list of faults, random sequences of them, and independent checks of the limits."""

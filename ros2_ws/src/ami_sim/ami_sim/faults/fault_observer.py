@@ -41,9 +41,10 @@ class FaultObserver:
         self._touched |= bool((cell.model.geom_contype[on_table] == arm.ROBOT["contype"]).any())
 
     def note_arrival_after_clock_step(self, trajectory: Trajectory) -> None:
-        """The controller bridges from the measured state to a message that has crossed a backward clock step.
+        """Exempt the jump that a message causes if it was in flight during a backward clock step.
 
-        It does the same for the halt that answers it, so both ends of that are abrupt too.
+        The controller interpolates to it from the measured state. It does the same for the executor's halt that
+        follows, so both ends of the halt are abrupt too.
         """
         cycle, lead = len(self._commanded), trajectory.stamp - self._cell.time
         self._seams = [(first, min(last, cycle)) for first, last in self._seams]
@@ -59,7 +60,7 @@ class FaultObserver:
         return float(steps[self._at_seam(2)].max(initial=0))
 
     def violations(self) -> list[str]:
-        """The command is judged at 500 Hz, and the arm itself at every step."""
+        """The limits that were broken. The command is checked at 500 Hz, and the measured arm at every step."""
         robot, kinematics, measured = self._cell.robot, self._kinematics, np.array(self._measured)
         found: dict[str, bool | np.bool_] = {
             "the table": self._touched,

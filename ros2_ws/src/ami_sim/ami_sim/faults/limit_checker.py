@@ -1,4 +1,4 @@
-"""Judges what the controller commanded. It shares no code with the guards: even its kinematics are its own."""
+"""Checks what the controller commanded. It shares no code with the guards: even its kinematics are its own."""
 
 from collections import defaultdict
 
@@ -95,7 +95,7 @@ class LimitChecker:
         self._rests.append((age, why))
 
     def excuse_until(self, age: float) -> None:
-        """Until then the executor could not act, or reach the controller. The time to rest counts from there."""
+        """Count the time to rest from `age`, until which the executor could not act or reach the controller."""
         self._excused.append(age)
 
     def violations(self) -> list[str]:

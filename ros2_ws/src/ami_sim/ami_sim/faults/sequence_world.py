@@ -1,4 +1,4 @@
-"""The executor between a policy, a faulty network, the controller's stand-in, a lagging arm and a spring."""
+"""A light model of the executor's surroundings: a policy, a faulty network, the controller, the arm and an obstacle."""
 
 from collections import deque
 from collections.abc import Callable
@@ -45,7 +45,7 @@ class World:
         """What the policy, or the operator, asks for."""
         self.by_operator = False
         self.surface, self.stiffness = -np.inf, 0.0
-        self.lose_until = self.stall_until = self.deaf_until = 0.0
+        self.lose_until = self.stall_until = self.states_lost_until = 0.0
         self.next_delay = self.stall_before_publishing = 0.0
         self._cycles, self._unnoticed_step = 0, 0.0
         self._network: deque[Message] = deque()
@@ -70,7 +70,7 @@ class World:
         return float(self._tcp[2, 3])
 
     def command(self, action: Callable[[], object]) -> None:
-        """As a service call does, it waits for a stalled process, and may be refused."""
+        """Call the executor as a service would: wait while its process is stalled, and ignore a refusal."""
         while self.age < self.stall_until or self._unpublished:
             self.run(PERIOD)
         with suppress(AmiError):
@@ -172,7 +172,7 @@ class World:
         self.checker.note_arrival(
             lost_for=self.age - self._first_lost if self._first_lost else 0.0,
             late_by=self.age - message.sent,
-            unheard=self.deaf_until > message.sent - 0.01,
+            unheard=self.states_lost_until > message.sent - 0.01,
             clock_error=not (message.trajectory.stamp and message.clock == self.driver_clock == self.our_clock),
         )
         self._last_delivered, self._first_lost = message, None
@@ -181,7 +181,7 @@ class World:
         self._tcp = tcp_poses(self.joints[None], self.robot)[0]
         pressed = self.stiffness * max(self.surface - self.height, 0)
         self.checker.add_force(self.age, pressed)
-        if self.age < self.deaf_until:
+        if self.age < self.states_lost_until:
             return
         executor, up, payload = self.executor, self._tcp[2, :3], self.robot.signals.wrench_payload
         weight = -9.81 * (payload.mass if payload else 0) * up

@@ -62,7 +62,7 @@ class Sequence(RuleBasedStateMachine):
 
     @rule(distance=st.sampled_from([0.09, -0.09, 0.14, 0.3, np.nan]), axis=st.integers(0, 2), pause=PAUSES)
     def odd_chunk(self, distance: float, axis: int, pause: float) -> None:
-        """It stands still, away from the arm."""
+        """Send a chunk whose steps all lie at one pose, `distance` metres from the TCP."""
         world = self.world
         targets = np.tile(world.executor.kinematics.forward(world.joints), (8, 1, 1))
         targets[:, axis, 3] += distance
@@ -105,14 +105,14 @@ class Sequence(RuleBasedStateMachine):
         world = self._in_motion()
         world.lose_until = world.age + seconds
         if states_too:
-            self._deafen(seconds)
+            self._drop_states(seconds)
         if twist is not None:
             world.twist = self._scale * twist
         self._then("lost messages", pause)
 
     @rule(seconds=OUTAGES, pause=PAUSES)
     def lose_states(self, seconds: float, pause: float) -> None:
-        self._deafen(seconds)
+        self._drop_states(seconds)
         self._then("lost states", pause)
 
     @rule(seconds=st.sampled_from([0.01, 0.025]) | OUTAGES, pause=PAUSES)
@@ -162,7 +162,7 @@ class Sequence(RuleBasedStateMachine):
 
     @rule(earlier=st.sampled_from([0.003, 0, 0.5, -0.003]), error=st.sampled_from([0.8, 0.05, -0.004]), pause=PAUSES)
     def stray_state(self, earlier: float, error: float, pause: float) -> None:
-        """A second publisher's joint state, and at once a `start`."""
+        """Deliver a wrong joint state, as a second publisher would, and call `start` at once."""
         world = self.world
         world.report(world.joints + error, earlier)
         self._begin(lambda: world.executor.start(world.now), insist=False)
@@ -170,7 +170,7 @@ class Sequence(RuleBasedStateMachine):
 
     @rule(joint=st.integers(0, 5), speed=st.sampled_from([0.3, -0.3, 0.01]), stalled=st.booleans(), pause=PAUSES)
     def freedrive(self, joint: int, speed: float, stalled: bool, pause: float) -> None:
-        """The program is stopped for it, once the arm is at rest. A stalled executor hears nothing of that."""
+        """Stop the robot's program, and guide the resting arm by hand. A stalled executor misses the stop."""
         world, interlocks = self.world, self.world.executor.interlocks
         if stalled:
             world.stall_until = world.age + 1.2
@@ -192,13 +192,13 @@ class Sequence(RuleBasedStateMachine):
         self._then("contact", 0.5 + pause)
 
     def teardown(self) -> None:
-        """The executor is stopped, and the whole record judged."""
+        """Stop the executor, and check the whole record."""
         if self._world is None:
             return
         world, findings = self._world, self._findings
         world.command(world.executor.stop)
         self._expect_rest("the last stop")
-        world.run(max(world.lose_until, world.deaf_until, world.age) - world.age + 1)
+        world.run(max(world.lose_until, world.states_lost_until, world.age) - world.age + 1)
         violations = world.checker.violations()
         findings.sequences, findings.seconds = findings.sequences + 1, findings.seconds + world.age
         for kind, size in world.checker.sizes.items():
@@ -231,9 +231,9 @@ class Sequence(RuleBasedStateMachine):
                 return
             world.run(0.01)
 
-    def _deafen(self, seconds: float) -> None:
-        self.world.deaf_until = self.world.age + seconds
-        self.world.checker.excuse_until(self.world.deaf_until)
+    def _drop_states(self, seconds: float) -> None:
+        self.world.states_lost_until = self.world.age + seconds
+        self.world.checker.excuse_until(self.world.states_lost_until)
 
     def _expect_rest(self, why: str) -> None:
         self.world.checker.expect_rest(self.world.age, why)

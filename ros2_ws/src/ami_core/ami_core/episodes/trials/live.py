@@ -10,7 +10,7 @@ from ami_core.common.settings_files import Strict
 from ami_core.episodes.task import Task
 from ami_core.episodes.trials.log import Log
 from ami_core.episodes.trials.plan import TrialPlan
-from ami_core.episodes.trials.study import Entrant, Light, Study, Trial, cell_fingerprint
+from ami_core.episodes.trials.study import Light, StudiedPolicy, Study, Trial, cell_fingerprint
 from ami_core.policy.bundle import Bundle
 from ami_core.robot import Robot
 
@@ -18,7 +18,7 @@ LIGHT_TOLERANCE = 0.1
 
 
 class Turn(Strict):
-    """What the other nodes are told of the trial in hand."""
+    """The present trial, as the operator page announces it to the other nodes on `ami/turn`."""
 
     number: int
     """It rises whenever the scene is to be laid out again."""
@@ -42,7 +42,7 @@ def open_log(folder: Path, plan: TrialPlan, robot: Robot, task: Task, speed: flo
         live=True,
         simulated=robot.simulated,
         cell=cell_fingerprint(robot, task, speed),
-        policies=tuple(Entrant.of(name, bundle) for name, bundle in bundles.items()),
+        policies=tuple(StudiedPolicy.of(name, bundle) for name, bundle in bundles.items()),
         conditions=plan.conditions(),
         episodes=plan.placements,
         seed=plan.seed,
@@ -51,7 +51,7 @@ def open_log(folder: Path, plan: TrialPlan, robot: Robot, task: Task, speed: flo
 
 
 def next_trial(log: Log) -> Trial | None:
-    """Every policy meets a placement before it changes. Their order is drawn now, so no file can give it away."""
+    """All policies run on one placement before the next. Each is drawn only now, so no file can reveal the order."""
     for condition in range(len(log.study.conditions)):
         for seed in log.study.seeds:
             trials = (Trial(policy=policy, condition=condition, seed=seed) for policy in range(len(log.study.policies)))
@@ -61,7 +61,7 @@ def next_trial(log: Log) -> Trial | None:
 
 
 def measure_light(image: np.ndarray) -> Light:
-    """Over what is not masked. A camera on automatic exposure or white balance hides much of a change."""
+    """The mean light of the unmasked pixels. Automatic exposure or white balance hides much of a change."""
     lit = image[image.any(axis=-1)]
     red, green, blue = np.maximum(lit.mean(axis=0) if len(lit) else np.zeros(3), 1) / 255
     return round(0.299 * red + 0.587 * green + 0.114 * blue, 3), round(red / green, 3), round(blue / green, 3)

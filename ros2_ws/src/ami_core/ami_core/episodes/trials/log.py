@@ -21,10 +21,10 @@ CLIP_RATE, CLIP_HEIGHT, MAX_CLIP_FRAMES = 4, 128, 240
 
 class Log:
     def __init__(self, folder: Path, study: Study) -> None:
-        """With the results so far. Nothing is written before `append`."""
+        """Read the results that the folder already holds. This writes nothing."""
         self.folder, self.study = folder, study
         self.results: dict[Trial, Result] = {}
-        self.begun, self._whole_bytes, self._unended = 0, 0, False
+        self.begun, self._valid_bytes, self._lacks_newline = 0, 0, False
         self._kinds: set[tuple[int, int, str]] = set()
         if (folder / RESULTS).exists():
             self._read(folder / RESULTS)
@@ -37,7 +37,7 @@ class Log:
 
     @classmethod
     def for_study(cls, folder: Path, study: Study) -> "Log":
-        """A new one, or the one in the folder if that began with the very same plan."""
+        """A new log, or the folder's own if it began with the same study."""
         if not (folder / STUDY).exists():
             if is_occupied(folder):
                 raise AmiError(f"{folder} exists and holds no trials. Choose a new or empty folder.")
@@ -57,16 +57,16 @@ class Log:
 
     def append(self, result: Result) -> None:
         path = self.folder / RESULTS
-        if path.exists() and path.stat().st_size != self._whole_bytes:  # It was edited meanwhile, or its end is torn.
+        if path.exists() and path.stat().st_size != self._valid_bytes:  # It was edited meanwhile, or its end is torn.
             self._read(path)
         with path.open("ab") as file:
-            file.truncate(self._whole_bytes if file.tell() else 0)
-            line = b"\n" * self._unended + result.model_dump_json(exclude_defaults=True).encode() + b"\n"
+            file.truncate(self._valid_bytes if file.tell() else 0)
+            line = b"\n" * self._lacks_newline + result.model_dump_json(exclude_defaults=True).encode() + b"\n"
             file.write(line)
             file.flush()
             os.fsync(file.fileno())
-        self._whole_bytes, self._unended = path.stat().st_size, False
-        self._take(result)
+        self._valid_bytes, self._lacks_newline = path.stat().st_size, False
+        self._add(result)
 
     def image_path(self, kind: str, number: int) -> Path:
         """Files are numbered, so that no user's name becomes a path."""
@@ -76,8 +76,8 @@ class Log:
         path = self.image_path(kind, number)
         return decompress(path.read_bytes(), str(path)) if path.is_file() else None
 
-    def keep_image(self, kind: str, number: int, image: np.ndarray) -> None:
-        """Only the first of each is kept."""
+    def save_image(self, kind: str, number: int, image: np.ndarray) -> None:
+        """Save an image, unless one of this kind and number is there already."""
         if not (path := self.image_path(kind, number)).exists():
             with replacing(path) as temporary:
                 temporary.write_bytes(to_jpeg(image).tobytes())
@@ -86,8 +86,8 @@ class Log:
         trial = result.trial
         return self.folder / "clips" / f"{trial.policy}_{trial.condition}_{trial.seed}.webp"
 
-    def keep_clip(self, result: Result, frames: Sequence[np.ndarray]) -> None:
-        """Of the first failure of each kind, for each policy and condition."""
+    def save_clip(self, result: Result, frames: Sequence[np.ndarray]) -> None:
+        """Save a clip only of the first failure of each kind, for each policy and condition."""
         if result.succeeded or not frames or _kind(result) in self._kinds:
             return
         images = [Image.fromarray(frame) for frame in frames[:MAX_CLIP_FRAMES]]
@@ -100,19 +100,19 @@ class Log:
     def _read(self, path: Path) -> None:
         if path.stat().st_size > MAX_BYTES:
             raise AmiError(f"{path} is over the limit of 256 MiB. Is it the right file?")
-        self.results, self.begun, self._whole_bytes, self._unended = {}, 0, 0, False
+        self.results, self.begun, self._valid_bytes, self._lacks_newline = {}, 0, 0, False
         for number, line in enumerate(path.read_bytes().splitlines(keepends=True), 1):
             ended = line.endswith((b"\n", b"\r"))
             try:
                 if text := line.decode("utf-8-sig").strip():
-                    self._take(Result.model_validate_json(text))
+                    self._add(Result.model_validate_json(text))
             except (ValueError, IndexError):
                 if not ended:  # A crash tore the last line, and that trial is run again.
                     return
-                raise AmiError(f"{path}, line {number}: not a result of these trials. Mend or delete it.") from None
-            self._whole_bytes, self._unended = self._whole_bytes + len(line), not ended
+                raise AmiError(f"{path}, line {number}: not a result of these trials. Correct or delete it.") from None
+            self._valid_bytes, self._lacks_newline = self._valid_bytes + len(line), not ended
 
-    def _take(self, result: Result) -> None:
+    def _add(self, result: Result) -> None:
         trial, study = result.trial, self.study
         if not (0 <= trial.policy < len(study.policies) and 0 <= trial.condition < len(study.conditions)):
             raise IndexError

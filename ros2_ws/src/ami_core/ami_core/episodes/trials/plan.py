@@ -13,7 +13,7 @@ from ami_core.episodes.trials.study import MAX_CONDITIONS, MAX_POLICIES, Conditi
 
 
 def _names_as_text(mapping: Any) -> Any:
-    """YAML reads the names on, off and 500 as a truth and a number."""
+    """YAML reads the names on, off and 500 as booleans and a number."""
     if not isinstance(mapping, dict):
         return mapping
     named = {as_label(key): value for key, value in mapping.items()}
@@ -52,7 +52,7 @@ class TrialPlan(Versioned):
         return self
 
     def conditions(self) -> tuple[Condition, ...]:
-        """Every combination. The first factor changes least often."""
+        """Every combination of the factors' settings. The first factor changes least often."""
         choices = [[(factor, *item) for item in settings.items()] for factor, settings in self.factors.items()]
         return tuple(
             Condition(

@@ -20,20 +20,20 @@ Light = tuple[float, float, float]
 """Brightness from 0 to 1, and red and blue as shares of green."""
 
 
-class Entrant(Strict):
+class StudiedPolicy(Strict):
     name: Label
     sha256: str
     tuned_steps: int | None = None
 
     @classmethod
-    def of(cls, name: str, bundle: Bundle) -> "Entrant":
+    def of(cls, name: str, bundle: Bundle) -> "StudiedPolicy":
         return cls(name=name, sha256=bundle.manifest.model_sha256, tuned_steps=bundle.contract.provenance.tuned_steps)
 
 
 class Condition(Strict):
     name: str
     level: str = ""
-    """Of the simulator's factors. On a real robot there is none."""
+    """The level of the simulator's factors, or empty on a real robot."""
     factors: tuple[str, ...] = ()
     textures: str | None = None
     """The fingerprint of the user's photos."""
@@ -53,9 +53,9 @@ class Study(Versioned):
     simulated: bool
     cell: str
     """The fingerprint of everything else that the outcome depends on."""
-    policies: Annotated[tuple[Entrant, ...], Field(max_length=MAX_POLICIES)]
+    policies: Annotated[tuple[StudiedPolicy, ...], Field(max_length=MAX_POLICIES)]
     conditions: Annotated[tuple[Condition, ...], Field(max_length=2 * MAX_CONDITIONS)]
-    """A suite has the built-in ones beside its own."""
+    """A suite has the built-in conditions besides the user's own, hence twice the limit."""
     episodes: int
     seed: int
 
@@ -78,7 +78,7 @@ class Study(Versioned):
 
 
 class Trial(Strict):
-    """The first two count from 0, in the study's lists."""
+    """`policy` and `condition` are indices into the study's lists."""
 
     policy: int
     condition: int
@@ -94,9 +94,9 @@ class Result(Strict):
     light: Light | None = None
     rollout: str | None = None
     flagged_at: float | None = None
-    """When the scene monitor first warned."""
+    """Seconds into the trial at which the scene monitor first warned."""
     novelty: float | None = None
-    """Its highest score in the first second."""
+    """The scene monitor's highest score in the first second."""
 
     @property
     def succeeded(self) -> bool:
