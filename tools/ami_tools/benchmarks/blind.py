@@ -3,7 +3,8 @@
 import numpy as np
 
 from ami_core.common.errors import AmiError
-from ami_core.control.executor import State
+from ami_core.episodes.judge import PhysicsJudge, interruption_of
+from ami_core.episodes.runner import EpisodeRunner
 from ami_core.episodes.task import FIRST_REPORTING_SEED, load_task
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.spaces import Motion
@@ -13,26 +14,28 @@ from ami_sim.lockstep import Lockstep
 from ami_tools.common.progress import track
 
 
-def bench_blind(network: OnnxPolicy, episodes: int) -> int:
+def bench_blind(policy: OnnxPolicy, episodes: int) -> int:
     """Count the policy's successes on the task that it was trained on."""
-    bundle = network.bundle
+    bundle = policy.bundle
     if bundle.spaces.cameras or bundle.spaces.raw:
         raise AmiError(f"{bundle.folder} is not a blind policy. Train one on 'ami demos', with --set 'cameras=[]'.")
     task = load_task(bundle.contract.provenance.task)
     cell = Cell(task.applied_to(load_robot()), task.scene)
     seeds = range(FIRST_REPORTING_SEED, FIRST_REPORTING_SEED + episodes)
     return sum(
-        _run_episode(Lockstep(cell, seed), network, task.time_limit) for seed in track(seeds, "Episodes", episodes)
+        _run_episode(Lockstep(cell, seed), policy, task.time_limit) for seed in track(seeds, "Episodes", episodes)
     )
 
 
-def _run_episode(run: Lockstep, network: OnnxPolicy, time_limit: float) -> bool:
-    cell, executor, spaces = run.cell, run.executor, network.bundle.spaces
+def _run_episode(run: Lockstep, policy: OnnxPolicy, time_limit: float) -> bool:
+    cell, executor, spaces = run.cell, run.executor, policy.bundle.spaces
     rng = np.random.default_rng(cell.seed)
-    while not cell.succeeded and run.elapsed < time_limit and executor.state is not State.FAULTED:
+    runner = EpisodeRunner(time_limit, PhysicsJudge(cell))
+    runner.start(cell.time)
+    while not runner.update(cell.time, interruption_of(executor.state, executor.detail)):
         run.step()
         if cell.due(spaces.rate):
             past = Motion.measured(executor.measured, executor.kinematics, cell.time + spaces.state_offsets)
-            actions = network.predict({}, spaces.state(past.named()), rng.standard_normal(network.noise_shape)).actions
+            actions = policy.predict({}, spaces.state(past.named()), rng.standard_normal(policy.noise_shape)).actions
             executor.submit(spaces.chunk(actions, cell.time, past.tcp[-1], 1, executor.kinematics), cell.time)
     return cell.succeeded

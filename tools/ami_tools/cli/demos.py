@@ -25,15 +25,10 @@ def demos(
     Example: ami demos unplug_charger --episodes 400 --out runs/demos
     """
     require_runtime()
-    from ami_core.common.share import config_file
-    from ami_core.episodes.task import load_task
-    from ami_sim.perturbations import Perturbation
-    from ami_tools.common.progress import track
-    from ami_tools.evaluation.demonstrations import record_demos
+    from ami_tools.evaluation.demonstrations import record_demonstrations
 
-    seeds, perturbation = range(seed, seed + episodes), Perturbation.parse(perturb, level)
-    recording = record_demos(config_file("robot", robot), load_task(task), seeds, out, workers, perturbation, depth)
-    done = list(track(recording, "Recording", episodes))
-    frames, successes = sum(demo.frames for demo in done), sum(demo.succeeded for demo in done)
-    result = {"episodes": len(done), "frames": frames, "successes": successes}
-    report(result, f"Wrote {len(done)} episodes ({successes} successful) and {frames} frames to {out}.", as_json)
+    counts = record_demonstrations(
+        task, out, episodes=episodes, seed=seed, robot=robot, depth=depth, perturb=perturb, level=level, workers=workers
+    )
+    summary = "Wrote {episodes} episodes ({successes} successful) and {frames} frames".format(**counts)
+    report(counts, f"{summary} to {out}.", as_json)

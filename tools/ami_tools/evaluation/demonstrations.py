@@ -8,7 +8,8 @@ from pathlib import Path
 from ami_core.common.errors import AmiError
 from ami_core.common.outputs import publishing_file, require_space
 from ami_core.common.settings_files import read_yaml
-from ami_core.episodes.task import FIRST_REPORTING_SEED, Task
+from ami_core.common.share import config_file
+from ami_core.episodes.task import FIRST_REPORTING_SEED, Task, load_task
 from ami_core.recording.metadata import EpisodeMetadata
 from ami_core.recording.writer import EpisodeWriter
 from ami_core.robot import Robot
@@ -19,6 +20,7 @@ from ami_sim.lockstep import Lockstep
 from ami_sim.perturbations import Perturbation
 from ami_sim.rendering import offscreen
 from ami_sim.tasks import scene_for
+from ami_tools.common.progress import track
 from ami_tools.common.workers import on_cores
 
 MIN_EPISODE_BYTES = 100_000
@@ -28,6 +30,46 @@ MIN_EPISODE_BYTES = 100_000
 class Demonstration:
     frames: int
     succeeded: bool
+
+
+def record_demonstrations(
+    task: str | Path,
+    out: str | Path,
+    *,
+    episodes: int = 400,
+    seed: int = 0,
+    robot: str | Path = "sim",
+    depth: bool = False,
+    perturb: str = "",
+    level: str = "hard",
+    workers: int = 0,
+) -> dict[str, int]:
+    """Record scripted demonstrations in the simulator, as one MCAP file an episode.
+
+    They are recorded in spawned processes, so a script must call this under `if __name__ == "__main__":`.
+
+    Args:
+        task: A shipped task's name, or a task file.
+        out: The folder for the recordings. An episode that is already there is never overwritten.
+        episodes: How many to record.
+        seed: The first episode's seed. Seeds from 10000 are kept for reports, and are refused.
+        robot: A simulated robot's name or file.
+        depth: Record true depth too, as a depth camera would.
+        perturb: Factors to change, with commas between them, for few-shot training.
+        level: How strongly to change them: "mild" or "hard".
+        workers: Processes to use; 0 is one a core.
+
+    Returns:
+        The numbers of `episodes`, of `frames` from the first camera, and of `successes`.
+    """
+    if episodes < 1 or workers < 0:
+        raise AmiError(f"episodes is {episodes} and workers is {workers}. Give at least 1 and at least 0.")
+    seeds, perturbation = range(seed, seed + episodes), Perturbation.parse(perturb, level)
+    robot_file = config_file("robot", str(robot))
+    recording = record_demos(robot_file, load_task(task), seeds, Path(out), workers, perturbation, depth)
+    done = list(track(recording, "Recording", episodes))
+    frames, successes = sum(demo.frames for demo in done), sum(demo.succeeded for demo in done)
+    return {"episodes": len(done), "frames": frames, "successes": successes}
 
 
 def record_demos(
