@@ -26,7 +26,7 @@ from ami_tools.live.doctor import _policy_checks
 
 
 @pytest.fixture(scope="module")
-def network(shipped):
+def policy(shipped):
     return OnnxPolicy(Bundle.open(shipped), "cpu")
 
 
@@ -40,19 +40,19 @@ def edit(path, old, new):
     path.write_bytes(path.read_bytes().replace(old, new, 1))
 
 
-def feed(policy, robot, image_at, seconds=0.5, joint_speed=0.2, rate=10):
+def feed(runner, robot, image_at, seconds=0.5, joint_speed=0.2, rate=10):
     """The chunks for a camera at `rate` on a moving arm."""
     chunks = []
     for now in 5 + np.arange(0, seconds, 1 / rate):
         joints = np.array(robot.arm.home) + joint_speed * (now - 5)
-        policy.measured.add(now, (*robot.arm.joints, robot.gripper.joint), (*joints, 0))
-        policy.add_image("wrist", now, image_at(now))
-        chunks.append(policy.step(now))
+        runner.measured.add(now, (*robot.arm.joints, robot.gripper.joint), (*joints, 0))
+        runner.add_image("wrist", now, image_at(now))
+        chunks.append(runner.step(now))
     return [inference.chunk for inference in chunks if inference]
 
 
-def noise(network):
-    lens, rng = network.bundle.spaces.cameras["wrist"].lens, np.random.default_rng(0)
+def noise(policy):
+    lens, rng = policy.bundle.spaces.cameras["wrist"].lens, np.random.default_rng(0)
     return lambda _: rng.integers(0, 256, (lens.height, lens.width, 3), np.uint8)
 
 
@@ -114,12 +114,12 @@ def test_a_missing_provider_is_an_error_and_auto_says_what_it_chose(shipped, mon
         assert "runs on cpu, because provider 'cuda' cannot run" in fallbacks[1] and fallbacks[1] in line.detail
 
 
-def test_the_nodes_are_counted_as_onnx_runtime_runs_them(shipped, network, tmp_path):
+def test_the_nodes_are_counted_as_onnx_runtime_runs_them(shipped, policy, tmp_path):
     options = onnxruntime.SessionOptions()
     options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "fused.onnx"), 3
     onnxruntime.InferenceSession(shipped / "policy.onnx", options, ["CPUExecutionProvider"])
     count = len(pytest.importorskip("onnx").load(tmp_path / "fused.onnx").graph.node)
-    assert str(network.placements[0]) == f"policy.onnx: {count} nodes on cpu, no CUDA graph"
+    assert str(policy.placements[0]) == f"policy.onnx: {count} nodes on cpu, no CUDA graph"
 
 
 @pytest.mark.parametrize(
@@ -144,39 +144,39 @@ def test_a_split_or_uncaptured_graph_is_a_warning(tmp_path, provider, runs, said
     assert str(placement) == f"policy.onnx: {said}" and bool(placement.fallbacks()) == warned
 
 
-def test_chunks_come_at_the_bundles_rate_whatever_the_cameras(network, robot):
-    chunks = feed(PolicyRunner(network, robot), robot, noise(network), seconds=1, rate=30)
+def test_chunks_come_at_the_bundles_rate_whatever_the_cameras(policy, robot):
+    chunks = feed(PolicyRunner(policy, robot), robot, noise(policy), seconds=1, rate=30)
     np.testing.assert_allclose(np.diff([chunk.stamp for chunk in chunks]), [0.1] * 9)
     np.testing.assert_allclose(np.diff(chunks[0].offsets), 0.1)
 
 
-def test_speed_stretches_a_chunks_time(network, robot):
+def test_speed_stretches_a_chunks_time(policy, robot):
     np.testing.assert_allclose(
-        np.diff(feed(PolicyRunner(network, robot, speed=0.25), robot, noise(network))[0].offsets), 0.4
+        np.diff(feed(PolicyRunner(policy, robot, speed=0.25), robot, noise(policy))[0].offsets), 0.4
     )
 
 
-def test_the_same_seed_gives_the_same_chunks(network, robot):
-    first, second = (feed(PolicyRunner(network, robot, seed=3), robot, noise(network))[-1] for _ in range(2))
+def test_the_same_seed_gives_the_same_chunks(policy, robot):
+    first, second = (feed(PolicyRunner(policy, robot, seed=3), robot, noise(policy))[-1] for _ in range(2))
     np.testing.assert_array_equal(first.poses, second.poses)
 
 
-def test_black_frozen_and_late_images_name_the_camera(network, robot):
-    image = noise(network)(0)
+def test_black_frozen_and_late_images_name_the_camera(policy, robot):
+    image = noise(policy)(0)
     with pytest.raises(StaleData, match="camera 'wrist' gives black"):
-        feed(PolicyRunner(network, robot), robot, lambda _: 0 * image)
+        feed(PolicyRunner(policy, robot), robot, lambda _: 0 * image)
     with pytest.raises(StaleData, match="camera 'wrist' is frozen"):
-        feed(PolicyRunner(network, robot), robot, lambda _: image)
-    policy = PolicyRunner(network, robot)
-    assert len(feed(policy, robot, lambda _: image, joint_speed=0)) == 5
-    policy.measured.add(6, (*robot.arm.joints, robot.gripper.joint), (*robot.arm.home, 0))
+        feed(PolicyRunner(policy, robot), robot, lambda _: image)
+    runner = PolicyRunner(policy, robot)
+    assert len(feed(runner, robot, lambda _: image, joint_speed=0)) == 5
+    runner.measured.add(6, (*robot.arm.joints, robot.gripper.joint), (*robot.arm.home, 0))
     with pytest.raises(StaleData, match=r"camera 'wrist' is 0\.60 s late"):
-        policy.step(6)
+        runner.step(6)
 
 
-def test_a_image_of_another_size_is_refused(network, robot):
+def test_an_image_of_another_size_is_refused(policy, robot):
     with pytest.raises(AmiError, match="sends 64×48"):
-        PolicyRunner(network, robot).add_image("wrist", 0, np.ones((48, 64, 3), np.uint8))
+        PolicyRunner(policy, robot).add_image("wrist", 0, np.ones((48, 64, 3), np.uint8))
 
 
 def test_percentiles_never_flatter():
@@ -187,37 +187,37 @@ def test_percentiles_never_flatter():
         assert exact - 0.005 <= histogram.summary()[name] <= 1.02 * exact
 
 
-def test_two_cameras_are_matched_by_capture_time(network, robot):
+def test_two_cameras_are_matched_by_capture_time(policy, robot):
     """The second is 200 ms slower, and each image's grey level is its capture time."""
-    view, wrist = network.bundle.spaces.cameras["wrist"], robot.cameras["wrist"]
-    spec = network.spec.model_copy(update={"cameras": {"wrist": view, "side": view}})
-    both = SimpleNamespace(spec=spec, reset=network.reset, infer=network.infer)
+    view, wrist = policy.bundle.spaces.cameras["wrist"], robot.cameras["wrist"]
+    spec = policy.spec.model_copy(update={"cameras": {"wrist": view, "side": view}})
+    both = SimpleNamespace(spec=spec, reset=policy.reset, infer=policy.infer)
     cameras = {"wrist": wrist, "side": wrist.model_copy(update={"latency": 0.2})}
-    policy, seen = PolicyRunner(both, robot.model_copy(update={"cameras": cameras})), []
+    runner, seen = PolicyRunner(both, robot.model_copy(update={"cameras": cameras})), []
     for tick in range(50, 60):
-        policy.measured.add(tick / 10, (*robot.arm.joints, robot.gripper.joint), (*robot.arm.home, 0))
+        runner.measured.add(tick / 10, (*robot.arm.joints, robot.gripper.joint), (*robot.arm.home, 0))
         for camera, captured in (("wrist", tick), ("side", tick - 2)):
-            policy.add_image(camera, captured / 10, np.full((view.lens.height, view.lens.width, 3), captured, np.uint8))
-        if inference := policy.step(tick / 10):
+            runner.add_image(camera, captured / 10, np.full((view.lens.height, view.lens.width, 3), captured, np.uint8))
+        if inference := runner.step(tick / 10):
             seen.append((round(10 * inference.chunk.stamp), *(p.max() for p in inference.observation.images.values())))
     assert seen == [(tick, tick, tick) for tick in range(50, 58)]
 
 
-def follow(network, robot, delay, follows=True):
+def follow(policy, robot, delay, follows=True):
     """Two inferences, between which the arm does what the first asked, or goes elsewhere."""
-    policy, kinematics, images = PolicyRunner(network, robot), Kinematics(robot.arm), noise(network)
+    runner, kinematics, images = PolicyRunner(policy, robot), Kinematics(robot.arm), noise(policy)
     joints, inferences = np.array(robot.arm.home), []
     for now in (5.0, 5.1):
-        policy.measured.add(now, (*robot.arm.joints, robot.gripper.joint), (*joints, 0))
-        policy.add_image("wrist", now, images(now))
-        inferences.append(policy.step(now, delay))
+        runner.measured.add(now, (*robot.arm.joints, robot.gripper.joint), (*joints, 0))
+        runner.add_image("wrist", now, images(now))
+        inferences.append(runner.step(now, delay))
         joints = kinematics.inverse(inferences[-1].chunk.poses[1], joints) + (0 if follows else 0.2)
     return inferences
 
 
 @pytest.mark.parametrize(("delay", "committed"), [(0.0, 1), (0.2, 3), (0.9, 4)])
-def test_the_prefix_is_the_last_chunk_as_far_as_the_arm_is_committed(network, robot, delay, committed):
-    first, second = follow(network, robot, delay)
+def test_the_prefix_is_the_last_chunk_as_far_as_the_arm_is_committed(policy, robot, delay, committed):
+    first, second = follow(policy, robot, delay)
     prefix = second.observation.prefix
     assert prefix[:, -1].sum() == committed and not prefix[committed:].any()
     tcp, widths = from_actions(second.tcp, prefix[:committed, :-1])
@@ -226,23 +226,23 @@ def test_the_prefix_is_the_last_chunk_as_far_as_the_arm_is_committed(network, ro
     np.testing.assert_allclose(widths, first.chunk.widths[2 : 2 + committed], atol=1e-6)
 
 
-def test_an_arm_at_rest_is_committed_to_staying_unless_it_may_be_gripping(network, robot):
-    prefix = follow(network, robot, 0.2)[0].observation.prefix
+def test_an_arm_at_rest_is_committed_to_staying_unless_it_may_be_gripping(policy, robot):
+    prefix = follow(policy, robot, 0.2)[0].observation.prefix
     np.testing.assert_allclose(prefix[:3], [[*poses.encode(np.eye(4)), robot.gripper.stroke, 1]] * 3, atol=1e-6)
-    policy = PolicyRunner(network, robot)
-    policy.measured.add(5, (*robot.arm.joints, robot.gripper.joint), (*robot.arm.home, robot.gripper.to_joint(0.04)))
-    policy.add_image("wrist", 5, noise(network)(5))
-    assert policy.step(5).observation.prefix is None
+    runner = PolicyRunner(policy, robot)
+    runner.measured.add(5, (*robot.arm.joints, robot.gripper.joint), (*robot.arm.home, robot.gripper.to_joint(0.04)))
+    runner.add_image("wrist", 5, noise(policy)(5))
+    assert runner.step(5).observation.prefix is None
 
 
-def test_an_arm_that_did_not_follow_is_committed_to_nothing(network, robot):
-    assert follow(network, robot, 0.2, follows=False)[1].observation.prefix is None
+def test_an_arm_that_did_not_follow_is_committed_to_nothing(policy, robot):
+    assert follow(policy, robot, 0.2, follows=False)[1].observation.prefix is None
 
 
-def test_an_answer_is_not_overwritten_by_the_next(network):
-    feed = network.check_input()
-    first = network.run(feed)
-    kept, second = first.copy(), network.run(feed | {"state": feed["state"] + np.float32(0.02)})
+def test_an_output_is_not_overwritten_by_the_next(policy):
+    feed = policy.check_input()
+    first = policy.run(feed)
+    kept, second = first.copy(), policy.run(feed | {"state": feed["state"] + np.float32(0.02)})
     assert (first == kept).all() and (first != second).any()
 
 

@@ -23,7 +23,7 @@ def test_the_rosbags_library_reads_a_recording(demos):
     assert formats == ["jpeg", "16UC1; png"] * len(read_episode(path).frames["wrist"].times)
 
 
-def test_a_torn_recording_opens_as_far_as_it_goes(demos, tmp_path):
+def test_a_truncated_recording_opens_as_far_as_it_goes(demos, tmp_path):
     whole = read_episode(demos / "episode_00000.mcap")
     data = Path(whole.name).read_bytes()
     (tmp_path / "torn.mcap").write_bytes(data[: len(data) // 2])

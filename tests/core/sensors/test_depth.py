@@ -20,7 +20,7 @@ INSIDE = np.pad(np.ones((16, 16), bool), 2)
 
 
 @pytest.fixture(scope="module")
-def network(with_depth):
+def policy(with_depth):
     return OnnxPolicy(Bundle.open(with_depth), "cpu")
 
 
@@ -67,19 +67,19 @@ def test_only_so_many_images_wait_for_their_depth():
     assert pairing.add(0, np.ones((1, 1))) is None and pairing.add(1, np.ones((1, 1))) is not None
 
 
-def drive(policy, network, robot, depth_of, lag=0, start=50):
+def drive(runner, policy, robot, depth_of, lag=0, start=50):
     """The last answer in a second of images, whose grey level is their number. Depth comes `lag` frames later."""
-    side = network.bundle.spaces.cameras["wrist"].lens.width
+    side = policy.bundle.spaces.cameras["wrist"].lens.width
     ramp = np.linspace(0, 1, side * side).reshape(side, side)
     for tick in range(start, start + 10):
-        policy.measured.add(tick / 10, (*robot.arm.joints, robot.gripper.joint), (*robot.arm.home, 0))
-        policy.add_image("wrist", tick / 10, np.full((side, side, 3), tick, np.uint8))
-        policy.add_depth("wrist", (tick - lag) / 10, depth_of(ramp, tick - lag))
-    return policy.step(tick / 10)
+        runner.measured.add(tick / 10, (*robot.arm.joints, robot.gripper.joint), (*robot.arm.home, 0))
+        runner.add_image("wrist", tick / 10, np.full((side, side, 3), tick, np.uint8))
+        runner.add_depth("wrist", (tick - lag) / 10, depth_of(ramp, tick - lag))
+    return runner.step(tick / 10)
 
 
-def test_the_policy_answers_the_newest_frame_that_has_its_depth(network, robot):
-    answer = drive(PolicyRunner(network, robot), network, robot, lambda ramp, tick: ramp * (-1) ** tick, lag=1)
+def test_the_policy_answers_the_newest_frame_that_has_its_depth(policy, robot):
+    answer = drive(PolicyRunner(policy, robot), policy, robot, lambda ramp, tick: ramp * (-1) ** tick, lag=1)
     seen = answer.observation.images["wrist"][-1]
     assert (answer.chunk.stamp, seen[..., :3].max()) == (5.8, 58) and seen[20, 20, 3] < seen[-20, 20, 3]
 
@@ -94,11 +94,11 @@ def test_the_policy_answers_the_newest_frame_that_has_its_depth(network, robot):
         (lambda ramp, _: ramp, 0.5, "late or missing"),
     ],
 )
-def test_bad_depth_withholds_chunks_until_it_is_good_again(network, robot, depth_of, lag, message):
-    policy = PolicyRunner(network, robot)
+def test_bad_depth_withholds_chunks_until_it_is_good_again(policy, robot, depth_of, lag, message):
+    runner = PolicyRunner(policy, robot)
     with pytest.raises(StaleData, match=message):
-        drive(policy, network, robot, depth_of, lag)
-    assert drive(policy, network, robot, lambda ramp, _: ramp, start=60)
+        drive(runner, policy, robot, depth_of, lag)
+    assert drive(runner, policy, robot, lambda ramp, _: ramp, start=60)
 
 
 def test_the_shipped_policy_brings_the_shipped_student(with_depth, student):

@@ -78,7 +78,7 @@ def replay(
     result: dict[str, Any] = {
         "chunks": done.chunks,
         "rejected": done.rejections.total(),
-        "provider": done.network.provider,
+        "provider": done.policy.provider,
     }
     causes = "".join(f"\n  {count} because {cause}" for cause, count in done.rejections.most_common(5))
     summary = f"{done.chunks} chunks, of which the executor would reject {result['rejected']}.{causes}"

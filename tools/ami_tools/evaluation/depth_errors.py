@@ -33,7 +33,7 @@ class Errors(NamedTuple):
 
 
 def aligned_errors(features: Sequence[np.ndarray], frame: Rgbd) -> Errors | None:
-    """Of the least-squares mix of these images and a constant, as inverse depth. None if nothing was measured."""
+    """The errors of the least-squares fit of `features` and a constant to the true inverse depth, if there is any."""
     assert frame.metres is not None
     known = frame.valid & np.isfinite(frame.metres)
     if not known.any():
@@ -46,7 +46,7 @@ def aligned_errors(features: Sequence[np.ndarray], frame: Rgbd) -> Errors | None
 
 
 def score(models: dict[str, DepthModel], frames: Sequence[Rgbd]) -> dict[str, Errors]:
-    """Means over the frames. A plane that is fitted to the truth shows what knowing nothing would score."""
+    """Each model's mean errors over the frames. The baseline is a plane that is fitted to each frame's true depth."""
     found: dict[str, list[Errors | None]] = {name: [] for name in (*models, PLANE)}
     for frame in frames:
         for name, model in models.items():

@@ -1,4 +1,4 @@
-"""Figures, drawn with no display and written whole or not at all."""
+"""The plots of calibration and replay. They need no display, and each file is written atomically."""
 
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def plot_fisheye(fit: Fit, path: Path) -> None:
-    """Where the corners were, and how far the model misses them."""
+    """The board's corners across the image, and their reprojection errors in pixels."""
     figure = Figure((12, 4.6), layout="constrained")
     coverage, residuals = figure.subplots(1, 2, width_ratios=(3, 2))
     lens, pixels = fit.lens, np.concatenate([view.pixels for view in fit.sightings])

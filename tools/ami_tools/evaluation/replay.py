@@ -28,11 +28,11 @@ from ami_tools.evaluation.scoring import Scores
 
 
 class Replay:
-    def __init__(self, network: OnnxPolicy, robot: Robot, seed: int) -> None:
-        self.network, self._robot = network, robot
-        network.reset(seed)
-        self._spaces = network.bundle.spaces
-        self._depth = DepthModel.of(network.bundle, network.provider)
+    def __init__(self, policy: OnnxPolicy, robot: Robot, seed: int) -> None:
+        self.policy, self._robot = policy, robot
+        policy.reset(seed)
+        self._spaces = policy.bundle.spaces
+        self._depth = DepthModel.of(policy.bundle, policy.provider)
         self.chunks, self._skipped = 0, list[str]()
         self._first: Episode | None = None
         self.held_out, self._others = Scores(self._spaces), Scores(self._spaces)
@@ -43,14 +43,14 @@ class Replay:
 
     @property
     def scores(self) -> Scores | None:
-        """On the episodes that training held out or, if the input has none of them, on all."""
+        """The errors on the episodes that training held out or, if the input has none of them, on all."""
         return next((scores for scores in (self.held_out, self._others) if scores.episodes), None)
 
     def run(self, path: Path, map_file: Path | None) -> None:
         found = find(path) if path.exists() else []
         rollouts = [place for kind, place in found if kind == "ami" and is_rollout(place)]
         if not found:
-            self._open_loop(self._bare(path))
+            self._open_loop(self._infer_on_images(path))
         elif rollouts:
             if others := [place for _, place in found if place not in rollouts]:
                 self._skipped.append(f"{listed(others)}: beside roll-outs, other data is not replayed. Give it alone.")
@@ -74,39 +74,40 @@ class Replay:
             say(f"Left out: {reason}")
 
     def _reproduce(self, rollout: RecordedRollout) -> None:
-        """With the noise and the limits of the day."""
+        """Compute a roll-out's chunks again from its recorded inputs and noise, and check them by its own limits."""
         ran, chunks = rollout.ran, []
-        if ran.model_sha256 != self.network.bundle.manifest.model_sha256:
+        if ran.model_sha256 != self.policy.bundle.manifest.model_sha256:
             say(f"warning: {rollout.path.name} ran another policy ({ran.bundle}), so the chunks will differ.")
-        for chunk, tcp, images, state, noise, prefix in rollout.inferences(self.network):
-            actions = self.network.predict(images, state, noise, prefix).actions
+        for chunk, tcp, images, state, noise, prefix in rollout.inferences(self.policy):
+            actions = self.policy.predict(images, state, noise, prefix).actions
             chunks.append(self._spaces.chunk(actions, chunk.stamp, tcp, ran.speed, rollout.kinematics))
             differences = (chunks[-1].poses - chunk.poses, chunks[-1].widths - chunk.widths)
             self.errors.append(float(max(np.abs(difference).max() for difference in differences)))
-            self._judge(chunks[-1], ran.robot)
+            self._check_limits(chunks[-1], ran.robot)
         self.last_rollout = rollout, chunks
 
     def _compare(self, episode: Episode) -> None:
+        """Score the policy's chunks against a demonstration's actions."""
         if not episode.has_arm:  # If the bundle names no columns, the first episode's order is taken for its own.
             self._first = self._first or episode
             episode = episode.like(self._first)
         samples, seen = load_samples(episode, self._spaces, self._depth)
         predicted = self._open_loop(
-            self.network.predict({camera: images[indices[row]] for camera, (images, indices) in seen.items()}, state)
+            self.policy.predict({camera: images[indices[row]] for camera, (images, indices) in seen.items()}, state)
             for row, state in enumerate(samples.state)
         )
         if episode.outcome in WORTH_LEARNING:
-            is_held_out = episode.key in self.network.bundle.contract.provenance.held_out
+            is_held_out = episode.key in self.policy.bundle.contract.provenance.held_out
             (self.held_out if is_held_out else self._others).add(predicted, samples.actions, samples.imitate)
 
     def _open_loop(self, outputs: Iterator[ActionChunk]) -> np.ndarray:
         kinematics, predicted = self._kinematics() if self._spaces.action_space == "joints" else None, []
         for output in outputs:
             predicted.append(output.actions)
-            if self._spaces.raw:  # No executor could judge it.
+            if self._spaces.raw:  # No limits apply to it.
                 self.chunks += 1
             else:
-                self._judge(self._spaces.chunk(output.actions, 0, np.eye(4), 1, kinematics), self._robot)
+                self._check_limits(self._spaces.chunk(output.actions, 0, np.eye(4), 1, kinematics), self._robot)
         return np.array(predicted)
 
     def _kinematics(self) -> Kinematics:
@@ -114,16 +115,16 @@ class Replay:
             raise AmiError("a policy in joint space needs its arm. Give --robot a file whose arm.urdf is a file.")
         return Kinematics(self._robot.arm)
 
-    def _judge(self, chunk: Chunk, robot: Robot) -> None:
+    def _check_limits(self, chunk: Chunk, robot: Robot) -> None:
         self.chunks += 1
         try:
             chunk.require_plausible(robot.limits)
         except BadChunk as error:
             self.rejections[str(error)] += 1
 
-    def _bare(self, path: Path) -> Iterator[ActionChunk]:
+    def _infer_on_images(self, path: Path) -> Iterator[ActionChunk]:
         """The chunks for a video or a folder of images, with the arm at rest where a demonstration began."""
-        spaces, provenance = self._spaces, self.network.bundle.contract.provenance
+        spaces, provenance = self._spaces, self.policy.bundle.contract.provenance
         known = {"tcp_pose": provenance.starts()[0], "gripper_width": np.array(provenance.start_width)}
         if spaces.joints == self._robot.arm.joints:
             known["joints"] = np.array(self._robot.arm.home)
@@ -141,4 +142,4 @@ class Replay:
                 history.add(dict.fromkeys(spaces.cameras, frame), state)
             except AmiError as error:
                 raise AmiError(f"image {index} of {path}: {error}") from None
-            yield self.network.infer(history.observation())
+            yield self.policy.infer(history.observation())

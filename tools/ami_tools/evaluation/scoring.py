@@ -19,15 +19,18 @@ class Scores:
         self._counts = np.zeros(spaces.horizon)
         self._timings: dict[str, list[float]] = defaultdict(list)
 
-    def add(self, predicted: np.ndarray, shown: np.ndarray, imitate: np.ndarray) -> None:
-        """One episode's chunks, (N, horizon, A). Standing still repeats each chunk's first step."""
+    def add(self, predicted: np.ndarray, target: np.ndarray, imitate: np.ndarray) -> None:
+        """Add one episode's chunks (N, horizon, A), at the steps where `imitate` (N, horizon) is true.
+
+        The baseline that stands still repeats the first step of each demonstrated chunk.
+        """
         self.episodes += 1
         self._counts += imitate.sum(axis=0)
-        for side, chunks in zip(SIDES, (predicted, np.broadcast_to(shown[:, :1], shown.shape)), strict=True):
-            for name, errors in self._errors(chunks, shown).items():
+        for side, chunks in zip(SIDES, (predicted, np.broadcast_to(target[:, :1], target.shape)), strict=True):
+            for name, errors in self._errors(chunks, target).items():
                 self._sums[name, side] += (errors * imitate).sum(axis=0)
             if not self.spaces.raw:
-                self._timings[side] += self._grip_timing(chunks[..., -1], shown[..., -1], imitate[:, -1])
+                self._timings[side] += self._grip_timing(chunks[..., -1], target[..., -1], imitate[:, -1])
 
     def curves(self) -> dict[str, dict[str, np.ndarray]]:
         """By measure and side, the mean error at each step of a chunk."""
@@ -45,23 +48,26 @@ class Scores:
             means["grip_timing_s"] = {side: float(np.mean(self._timings[side])) for side in SIDES}
         return dict(means)
 
-    def _errors(self, chunks: np.ndarray, shown: np.ndarray) -> dict[str, np.ndarray]:
-        differences = np.abs(chunks - shown)
+    def _errors(self, chunks: np.ndarray, target: np.ndarray) -> dict[str, np.ndarray]:
+        differences = np.abs(chunks - target)
         if self.spaces.raw:
             return {"action": differences.mean(axis=-1)}
         width = {"width_mm": 1000 * differences[..., -1]}
         if self.spaces.action_space == "joints":
             return {"joints_deg": np.degrees(differences[..., :-1].mean(axis=-1))} | width
-        ours, theirs = (poses.decode(actions[..., :9]) for actions in (chunks, shown))
+        ours, theirs = (poses.decode(actions[..., :9]) for actions in (chunks, target))
         turn = np.nan_to_num(poses.angle(ours, theirs), nan=np.pi)
         return {"position_mm": 1000 * poses.distance(ours, theirs), "rotation_deg": np.degrees(turn)} | width
 
-    def _grip_timing(self, widths: np.ndarray, shown: np.ndarray, whole: np.ndarray) -> list[float]:
-        """For chunks in which the fingers pass the middle of their travel. Not passing counts as its end."""
-        if np.ptp(shown) < MIN_GRIP_TRAVEL:
+    def _grip_timing(self, widths: np.ndarray, target: np.ndarray, whole: np.ndarray) -> list[float]:
+        """Seconds between the predicted and the demonstrated crossing of half the gripper's travel, for each chunk.
+
+        Only chunks with a demonstrated crossing count. A prediction with none counts as crossing at the chunk's end.
+        """
+        if np.ptp(target) < MIN_GRIP_TRAVEL:
             return []
-        middle = (shown.min() + shown.max()) / 2
-        passed, wanted = ((rows > middle) != (shown[:, :1] > middle) for rows in (widths, shown))
+        middle = (target.min() + target.max()) / 2
+        passed, wanted = ((rows > middle) != (target[:, :1] > middle) for rows in (widths, target))
         steps, right = (
             np.where(rows.any(axis=1), rows.argmax(axis=1), self.spaces.horizon) for rows in (passed, wanted)
         )

@@ -1,4 +1,4 @@
-"""What the arm will do while the policy thinks: the prefix that the next chunk carries on from."""
+"""Real-time chunking: the actions that the arm executes during inference, which the next chunk must continue."""
 
 from dataclasses import dataclass
 
@@ -13,10 +13,13 @@ from ami_core.robot.joint_states import JointStates
 from ami_core.robot.kinematics import Kinematics
 
 TURN_PER_METRE = 5.0
+"""Radians of rotation that count as a metre, where two poses are compared."""
 RESTING, RESTING_SECONDS = 0.0005, 0.05
+"""The arm is at rest if it has moved less than these metres in these seconds."""
 EMPTY_HANDED = 0.003
+"""Within these metres of its starting width, the gripper holds nothing."""
 STOPPED, ASTRAY = 0.008, 0.04
-"""Metres from the last chunk: an arm at rest is not following it, and one in motion is steered by someone else."""
+"""Metres from the last chunk beyond which an arm at rest, and an arm in motion, is not following it."""
 
 
 def takeover(arrival: float, robot: Robot) -> float:
@@ -34,7 +37,10 @@ class ActionPrefix:
     last: Chunk | None = None
 
     def prefix(self, stamp: float, arrival: float) -> np.ndarray | None:
-        """For the observation at `stamp`, whose chunk reaches the executor at `arrival`."""
+        """`Observation.prefix` for the observation at `stamp`, whose chunk reaches the executor at `arrival`.
+
+        It holds the last chunk if the arm follows it, and the present pose if the arm rests. Otherwise it is None.
+        """
         spec = self.spec
         if not spec.prefix_steps:
             return None
@@ -46,15 +52,15 @@ class ActionPrefix:
                 return None  # The fingers may be squeezing, and their measured width would not show it.
         else:
             (planned,), widths = last.at(now)
-            gap = _apart(planned, tcp)
-        if _apart(before, tcp) < RESTING and gap > STOPPED:
+            gap = _pose_distance(planned, tcp)
+        if _pose_distance(before, tcp) < RESTING and gap > STOPPED:
             last = Chunk.of_joints(stamp, np.zeros(1), joints[1:], widths, self.kinematics)
         elif last is None or gap > ASTRAY:
             return None
         times = stamp + spec.action_offsets[1 : spec.prefix_steps + 1] / self.speed
-        counts = times <= takeover(arrival, self.robot) + 0.25 / (spec.rate * self.speed)
-        return np.column_stack([spec.prefix(last, times, tcp), counts]).astype(np.float32) * counts[:, None]
+        committed = times <= takeover(arrival, self.robot) + 0.25 / (spec.rate * self.speed)
+        return np.column_stack([spec.prefix(last, times, tcp), committed]).astype(np.float32) * committed[:, None]
 
 
-def _apart(one: np.ndarray, other: np.ndarray) -> float:
+def _pose_distance(one: np.ndarray, other: np.ndarray) -> float:
     return float(max(poses.distance(one, other), poses.angle(one, other) / TURN_PER_METRE))

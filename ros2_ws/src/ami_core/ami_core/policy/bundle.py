@@ -1,4 +1,4 @@
-"""A bundle: the folder that carries a policy, and all that a robot must know to run it."""
+"""A bundle: the folder with a policy's ONNX graphs, its manifest, and a stored input and output to check it by."""
 
 import hashlib
 from collections.abc import Sequence
@@ -21,9 +21,9 @@ from ami_core.robot.rig import Rig
 MANIFEST, MODEL, ENCODER, CHECK = "bundle.yaml", "policy.onnx", "encoder.onnx", "check.npz"
 FOR_CPU = {MODEL: "policy.cpu.onnx", ENCODER: "encoder.cpu.onnx"}
 CPU_ACTIONS = "cpu_actions"
-"""The answer of the CPU's own graphs to the stored input, in the check's file."""
+"""The key in `CHECK` of the actions that the CPU's own graphs give for the stored input."""
 CONTRACT_KEY = "ami.contract"
-"""The ONNX metadata entry that repeats the contract, so that an edit to the manifest shows."""
+"""The ONNX metadata entry that repeats the contract, so that an edited manifest is detected."""
 MAX_FILE_BYTES, MAX_CHECK_BYTES = 2 << 30, 512 << 20
 _LATER_KEYS = ("cpu_sha256", "rewritten_sha256")
 
@@ -31,18 +31,22 @@ PoseRow = tuple[float, float, float, float, float, float, float]
 
 
 class Provenance(Strict):
+    """The data that a policy was trained on."""
+
     task: str
     rig: Rig | None
     episodes: int
     start_poses: tuple[PoseRow, ...]
     """A sample of the TCP poses that demonstrations began from, as position and quaternion."""
     start_width: float
+    """The gripper's width at those starts, in metres."""
     held_out: tuple[str, ...] = ()
     """The keys of episodes that training only validated on."""
     tuned_steps: int | None = None
-    """How long it has trained on further demonstrations, with `ami train --from`."""
+    """The steps of fine-tuning, with `ami train --from`."""
 
     def starts(self) -> np.ndarray:
+        """`start_poses` as matrices (N, 4, 4), or the identity if there are none."""
         rows = np.array(self.start_poses or [(0, 0, 0, 0, 0, 0, 1)])
         return poses.from_quaternion(rows[:, :3], rows[:, 3:])
 
@@ -58,31 +62,33 @@ class Tensor(Strict):
 class _Sparse(Strict):
     @model_serializer(mode="wrap")
     def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A robot with an earlier release refuses these keys, so they are written only where they say something."""
+        """A robot with an earlier release refuses these keys, so they are left out when they are empty."""
         return {key: value for key, value in dump(self).items() if value or key not in _LATER_KEYS}
 
 
 class Contract(_Sparse):
+    """What a graph's tensors are and mean. The manifest and the graph's metadata both hold it."""
+
     spaces: Spaces
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     provenance: Provenance
     network: dict[str, Any]
-    """How the learning code built the graph. The robot never reads it."""
+    """The settings that training built the graph with. The robot never reads it."""
     encoder_sha256: str | None = None
     """With a history of images, a second graph takes one frame of each camera, and the first takes its features."""
     rounded: bool = False
-    """A CPU runs it in int8, whose last digits differ between processors."""
+    """Whether it is quantised: a CPU runs it in int8, whose last digits differ between processors."""
     cpu_sha256: dict[Literal["policy.cpu.onnx", "encoder.cpu.onnx"], str] = Field(default_factory=dict)
     """The files that a CPU runs in place of the exported ones. A rounded bundle with none holds no float graph."""
 
     def shape(self, role: str) -> tuple[int, ...] | None:
-        """Without the batch's axis, or None if the graph has no such tensor."""
+        """The shape of the tensor with this role, without the batch axis, or None if the graph has no such tensor."""
         return next((tensor.shape[1:] for tensor in self.inputs + self.outputs if tensor.role == role), None)
 
 
 class Hashes(Versioned, _Sparse):
-    """What the manifests of policies and of depth models share."""
+    """The SHA-256 of a bundle's files, in the manifests of policies and of depth models alike."""
 
     model_sha256: str
     """Of the graph as it was exported. Checkpoints, roll-outs and trial logs name the model by it."""

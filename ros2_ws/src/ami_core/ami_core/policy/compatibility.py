@@ -16,6 +16,7 @@ from ami_core.sensors.sources import is_recorded
 TCP_TRAVEL, TCP_TURN = 0.005, np.radians(2)
 HANDHELD_TRAVEL, HANDHELD_TURN = 0.02, np.radians(5)
 START_TRAVEL, START_TURN = 0.15, np.radians(35)
+"""The allowed differences from the training data, in metres and radians."""
 
 
 def require_compatible(bundle: Bundle, robot: Robot, allow: Sequence[str] = ()) -> None:
@@ -27,10 +28,10 @@ def require_compatible(bundle: Bundle, robot: Robot, allow: Sequence[str] = ()) 
         )
     if rig.measured_widths and robot.gripper.squeeze is None:
         raise AmiError(
-            f"{bundle.folder} learnt from measured widths, which hold no squeeze, so it would drop things. Set "
+            f"{bundle.folder} was trained on measured widths, which hold no squeeze, so it would drop things. Set "
             "gripper.squeeze in the robot file, such as 0.01."
         )
-    refusals = {name: why for name, why in _doubts(bundle, rig, robot).items() if name not in allow}
+    refusals = {name: why for name, why in _failed_checks(bundle, rig, robot).items() if name not in allow}
     if refusals and not robot.simulated:
         raise AmiError(
             f"{bundle.folder} is refused on a real arm: {'; '.join(refusals.values())}. Train on this robot's own "
@@ -61,6 +62,7 @@ def require_compatible(bundle: Bundle, robot: Robot, allow: Sequence[str] = ()) 
 
 
 def require_familiar_start(provenance: Provenance, tcp: np.ndarray) -> None:
+    """Refuse a TCP pose (4, 4) that is far from the start of every demonstration."""
     starts = provenance.starts()
     travel, turn = poses.distance(starts, tcp), poses.angle(starts, tcp)
     if provenance.rig and provenance.rig.handheld:  # Its world had another origin and heading, and the same gravity.
@@ -76,6 +78,7 @@ def require_familiar_start(provenance: Provenance, tcp: np.ndarray) -> None:
 
 
 def tcp_mismatch(rig: Rig, robot: Robot) -> str | None:
+    """How the robot's TCP differs from that of the training data, or None if it is within tolerance."""
     theirs, ours, allowed, seen_from = rig.tcp.matrix(), robot.arm.tcp.matrix(), (TCP_TRAVEL, TCP_TURN), ""
     if rig.handheld:
         name, their_mount = next(iter(rig.camera_mounts.items()))
@@ -89,15 +92,15 @@ def tcp_mismatch(rig: Rig, robot: Robot) -> str | None:
     return f"arm.tcp is {1000 * travel:.0f} mm and {np.degrees(turn):.0f}° from the TCP of the training data{seen_from}"
 
 
-def _doubts(bundle: Bundle, rig: Rig, robot: Robot) -> dict[str, str]:
-    """By the name that overrides each."""
-    doubts = {}
+def _failed_checks(bundle: Bundle, rig: Rig, robot: Robot) -> dict[str, str]:
+    """Why the bundle should not run on a real arm, by the name in `allow:=` that overrides each reason."""
+    failed = {}
     if rig.simulated:
-        doubts["simulated_bundle"] = "it was trained in simulation"
+        failed["simulated_bundle"] = "it was trained in simulation"
     if rig.gripper != robot.gripper.name:
-        doubts["other_gripper"] = f"it was trained with the gripper '{rig.gripper}', not '{robot.gripper.name}'"
+        failed["other_gripper"] = f"it was trained with the gripper '{rig.gripper}', not '{robot.gripper.name}'"
     if mismatch := tcp_mismatch(rig, robot):
-        doubts["other_tcp"] = mismatch
+        failed["other_tcp"] = mismatch
     if recorded := [name for name in bundle.spaces.cameras if is_recorded(robot.camera(name))]:
-        doubts["recorded_camera"] = f"camera '{recorded[0]}' plays a file, so the arm would move blind"
-    return doubts
+        failed["recorded_camera"] = f"camera '{recorded[0]}' plays a file, so the arm would move blind"
+    return failed

@@ -1,4 +1,4 @@
-"""A depth bundle: the folder that carries a depth model, and the object that runs it."""
+"""Monocular depth estimation: the folder that holds a depth model, and the class that runs it."""
 
 import shutil
 from dataclasses import dataclass
@@ -52,7 +52,10 @@ class DepthBundle:
 
     @classmethod
     def inside(cls, folder: Path, depth: Depth | None, instead: Path | None = None) -> "DepthBundle | None":
-        """The model that a policy's bundle or checkpoint names, if it names one. Any other is refused."""
+        """The depth bundle in a policy's bundle or checkpoint, or None if the policy needs none.
+
+        `instead` is another folder to read it from. A model with another hash than the policy names is refused.
+        """
         if depth is None or depth.sha256 is None:
             return None
         found = cls.open(instead or folder / FOLDER)

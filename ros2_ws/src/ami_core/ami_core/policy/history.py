@@ -31,11 +31,11 @@ class _Step(NamedTuple):
 class ObservationHistory:
     """Checks and preprocesses one episode's measurements, and stacks the newest into an `Observation`.
 
-    Until there are enough of them, the first is repeated, as on the robot.
+    Until there are enough of them, the first is repeated, as on the robot. `speed` below 1 stretches the history.
     """
 
-    def __init__(self, spec: Spaces, depth_model: DepthModel | None = None) -> None:
-        self._spec, self._depth_model = spec, depth_model
+    def __init__(self, spec: Spaces, depth_model: DepthModel | None = None, speed: float = 1.0) -> None:
+        self._spec, self._depth_model, self._speed = spec, depth_model, speed
         self._steps: deque[_Step] = deque()
 
     @property
@@ -57,8 +57,9 @@ class ObservationHistory:
         period of the policy after the last.
         """
         spec, steps, depths = self._spec, self._steps, {} if depths is None else depths
+        period = 1 / (spec.rate * self._speed)
         if time is None:
-            time = self.time + 1 / spec.rate if steps else 0.0
+            time = self.time + period if steps else 0.0
         if not (isinstance(time, Real) and math.isfinite(time)) or (steps and time <= self.time):
             raise AmiError(f"time is {time!r}. Give seconds that rise from call to call, or reset for a new episode.")
         _require_names("images", images, spec.cameras)
@@ -67,13 +68,13 @@ class ObservationHistory:
         values = {name: _checked_state(name, state[name], shape) for name, shape in spec.state_shapes.items()}
         prepared = {camera: self._prepare(camera, images[camera], depths.get(camera)) for camera in spec.cameras}
         steps.append(_Step(float(time), prepared, values))
-        while len(steps) > 1 and steps[1].time < time - max(spec.image_history, spec.state_history) / spec.rate:
+        while len(steps) > 1 and steps[1].time < time - max(spec.image_history, spec.state_history) * period:
             steps.popleft()
 
     def observation(self) -> Observation:
         """The policy's input at the time of the last `add`."""
         spec, steps = self._spec, self._steps
-        times = np.array([step.time for step in steps]) - self.time
+        times = (np.array([step.time for step in steps]) - self.time) * self._speed
         frames = nearest(times, spec.image_offsets)
         images = {camera: np.stack([steps[index].images[camera] for index in frames]) for camera in spec.cameras}
         rows = {name: np.stack([step.state[name] for step in steps]) for name in spec.state_shapes}

@@ -1,12 +1,11 @@
 """The `Policy` interface: named images and a named state in, a chunk of actions out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
-from ami_core.control.chunks import Chunk
 from ami_core.policy.spaces import Spaces
 from ami_core.robot import Gripper
 
@@ -21,10 +20,9 @@ class PolicySpec(Spaces):
     measured_widths: bool = False
     """Whether it was trained on measured widths, so that the robot must add `gripper.squeeze` to its commands."""
 
-    def squeezed(self, chunk: Chunk, gripper: Gripper) -> Chunk:
-        """The chunk with the widths to command."""
-        widths = gripper.squeezed(chunk.widths, self.start_width) if self.measured_widths else chunk.widths
-        return replace(chunk, widths=widths)
+    def commanded_widths(self, widths: np.ndarray, gripper: Gripper) -> np.ndarray:
+        """The policy's widths in metres, less the gripper's squeeze if they hold none."""
+        return gripper.squeezed(widths, self.start_width) if self.measured_widths else widths
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Runs a bundle's graph, after proving on its stored example that this provider computes it right."""
+"""Runs a bundle with ONNX Runtime, after checking that the provider reproduces the bundle's stored output."""
 
 import time
 from collections import deque
@@ -85,6 +85,7 @@ class OnnxPolicy:
         return ActionChunk(outputs["actions"][0], novelty, inputs, time.perf_counter() - began)
 
     def run(self, feed: Arrays) -> np.ndarray:
+        """Actions (1, horizon, A) for the graph's own input tensors, by name and with the batch axis."""
         return self.outputs(feed)["actions"]
 
     def outputs(self, feed: Arrays) -> Arrays:
@@ -104,7 +105,7 @@ class OnnxPolicy:
         return Session(self.bundle.folder / graph, graph_hash, provider, threads, self.bundle.cpu_form(graph))
 
     def _encode(self, encoder: Session, feed: Arrays, slot: int) -> Arrays:
-        """A frame is encoded once, and found again by its pixels when it has become history."""
+        """The encoder's outputs for one slot of the image history, cached by the frames' pixels."""
         frames = {name: feed[name][:, slot : slot + 1] for name in encoder.inputs}
         key = [frame.tobytes() for frame in frames.values()]
         for known, outputs in reversed(self._encoded):
@@ -137,7 +138,7 @@ class OnnxPolicy:
 
 
 def difference(actions: np.ndarray, expected: np.ndarray) -> float:
-    """The largest, as a share of the largest value where that is over 1: a dataset's units may be pixels."""
+    """The largest error, divided by the largest expected value if that is over 1, since units may be pixels."""
     return float(np.abs(actions - expected).max() / max(1, np.abs(expected).max()))
 
 

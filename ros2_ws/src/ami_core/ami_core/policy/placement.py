@@ -1,4 +1,4 @@
-"""Where ONNX Runtime ran a graph's nodes, read from its own profile of the first runs."""
+"""Which provider ONNX Runtime ran each of a graph's nodes on, read from its profile of the first runs."""
 
 import json
 from collections import Counter
@@ -24,7 +24,7 @@ class NodePlacement:
 
     @classmethod
     def from_profile(cls, profile: Path, graph: str, provider: str, passed_over: dict[str, str]) -> "NodePlacement":
-        """A replay launches no node, so a profile shows it as a run with nothing in it."""
+        """Read a profile's JSON file. The replay of a CUDA graph launches no node, so it shows as an empty run."""
         events = json.loads(profile.read_bytes())
         last_run = max(event["ts"] for event in events if event["name"] == "model_run")
         launches = [event for event in events if event["cat"] == "Node" and "provider" in event["args"]]
@@ -50,7 +50,7 @@ class NodePlacement:
         return found
 
     def log(self, logger: Any) -> None:
-        """To a node's logger."""
+        """Write the placement to a ROS node's logger, with a warning for each fallback."""
         logger.info(str(self))
         for fallback in self.fallbacks():
             logger.warning(fallback)

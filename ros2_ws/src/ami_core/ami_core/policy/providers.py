@@ -38,7 +38,7 @@ _TENSORRT_OPTIONS = {
     "trt_max_workspace_size": 1 << 30,
 }
 _CUDA_OPTIONS = {"arena_extend_strategy": "kSameAsRequested"}
-"""By default each process's arena doubles, and depth and the policy share one card."""
+"""By default a process's memory arena grows by doubling, but the depth model and the policy share one GPU."""
 _TYPES = {"tensor(float)": np.float32, "tensor(uint8)": np.uint8}
 RUNS_TO_CAPTURE = 4
 """ONNX Runtime runs a graph up to twice before it captures it, and the last of these must be a replay."""
@@ -47,7 +47,7 @@ Arrays = dict[str, np.ndarray]
 
 
 def require_available(provider: str) -> None:
-    """A quick check, before anything starts. Only a `Session` shows that a provider really loads."""
+    """Refuse a provider that this ONNX Runtime lacks. Only a `Session` shows that its libraries really load."""
     if provider not in ("auto", *PROVIDERS):
         raise UnknownName("provider", provider, ["auto", *PROVIDERS])
     if provider != "auto" and PROVIDERS[provider] not in ort.get_available_providers():
@@ -139,7 +139,7 @@ def _open(
 
 
 def require_check(folder: Path, provider: str, measure: Callable[[], float], tolerances: dict[str, float]) -> None:
-    """`measure` runs a bundle's stored input, and says how far the output is from the stored one."""
+    """Refuse a provider if `measure`, the error of its output for a bundle's stored input, is over its tolerance."""
     try:
         error = measure()
     except Exception as failure:  # ONNX Runtime's errors share no base class.

@@ -1,6 +1,7 @@
-"""From images and joint states to action chunks. It takes the time as an argument."""
+"""The streaming side of a policy: images and joint states in, time-stamped chunks out. Time is an argument."""
 
 from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,7 @@ class PolicyAdapter:
         self._slowest_camera = max(robot.camera(name).latency for name in self._frames)
 
     def add_image(self, camera: str, stamp: float, image: np.ndarray) -> None:
+        """Add an image from `View.prepare`, with its capture time in seconds."""
         lens = self._spec.cameras[camera].lens
         if image.shape != (lens.height, lens.width, 3):
             raise AmiError(
@@ -66,7 +68,7 @@ class PolicyAdapter:
         (self._pair if camera in self._pairings else self._add_frame)(camera, stamp, image)
 
     def add_depth(self, camera: str, stamp: float, depth: np.ndarray) -> None:
-        """Before or after the image of the same stamp."""
+        """Add a depth image (H, W) of the prepared size, before or after the colour image with the same stamp."""
         self._pair(camera, stamp, depth)
 
     def _pair(self, camera: str, stamp: float, half: np.ndarray) -> None:
@@ -111,9 +113,10 @@ class PolicyAdapter:
         chunk = self._spec.chunk(output.actions, self._observed_at, self._tcp, self._speed, self._kinematics)
         chunk.require_finite()
         self._prefix.last = chunk
-        return self._spec.squeezed(chunk, self._robot.gripper)
+        return replace(chunk, widths=self._spec.commanded_widths(chunk.widths, self._robot.gripper))
 
     def require_fresh(self, now: float) -> None:
+        """Raise `StaleData` if an input is missing or late, or if a camera's images are black or frozen."""
         self.measured.newest(now)
         for name in self._spec.sensors:
             self.measured.sensors[name].newest(now, self._robot.limits.joint_state_timeout)

@@ -78,28 +78,32 @@ class Raw(Strict):
         return self
 
     def state(self, history: np.ndarray) -> np.ndarray:
-        """(..., S) from the state vectors (..., H, state_size) at `state_offsets`."""
+        """The model's state vector (..., S), from the dataset's vectors (..., H, state_size) at `state_offsets`."""
         angles = history[..., list(self.angles)]
         columns = np.concatenate([np.delete(history, self.angles, axis=-1), np.sin(angles), np.cos(angles)], axis=-1)
         columns[..., :-1, :] -= columns[..., -1:, :]  # As changes, which normalisation then brings to scale.
         return columns.reshape(*history.shape[:-2], -1).astype(np.float32)
 
     def origin(self, history: np.ndarray) -> np.ndarray:
-        """(..., 1, A): add it to a policy's chunk to get the dataset's own actions."""
+        """(..., 1, A): what to add to the model's output to get the dataset's own actions."""
         return history[..., -1:, list(self.relative_to)] if self.relative_to else np.zeros((1, self.action_size))
 
 
 class Spaces(Strict):
+    """A policy's observation space and action space."""
+
     cameras: dict[Name, View]
     """The first camera's frames set the time of an observation. Images are RGB."""
     rate: Annotated[float, Field(ge=1, le=100)]
+    """Steps a second, of the histories and of the actions."""
     image_history: Annotated[int, Field(ge=1, le=8)]
     state_history: Annotated[int, Field(ge=1, le=8)]
     states: Annotated[tuple[StateName, ...], Field(min_length=1)]
     horizon: Annotated[int, Field(ge=4, le=128)]
+    """The steps in a chunk."""
     action_space: ActionSpace = "relative_pose"
     joints: tuple[str, ...] = ()
-    """Their names, if the states or the actions use them. Without them, a policy runs on any arm."""
+    """The joints' names, if the states or the actions use them. Without them, a policy runs on any arm."""
     raw: Raw | None = None
     """In place of `states` and `action_space`. No robot runs such a policy."""
     depth: Depth | None = None
@@ -133,6 +137,7 @@ class Spaces(Strict):
         return 3 + (camera in self.depth_cameras)
 
     def with_depth(self, camera: str, image: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        """(H, W, 4): a prepared image, with its depth as the fourth channel."""
         assert self.depth is not None
         return self.depth.join(self.cameras[camera], image, depth)
 
@@ -153,7 +158,7 @@ class Spaces(Strict):
 
     @property
     def action_offsets(self) -> np.ndarray:
-        """Step 0 is the present."""
+        """Seconds from the observation to each step of a chunk. Step 0 is the present."""
         return np.arange(self.horizon) / self.rate
 
     @property
@@ -194,7 +199,7 @@ class Spaces(Strict):
     def chunk(
         self, actions: np.ndarray, stamp: float, present: np.ndarray, speed: float, kinematics: Kinematics | None
     ) -> Chunk:
-        """Undo `actions`, with time stretched by 1 / `speed`."""
+        """Actions (N, A) as absolute poses, from the TCP pose `present` at `stamp`. `speed` below 1 stretches time."""
         offsets, actions = self.action_offsets / speed, actions.astype(float)
         if self.action_space == "joints":
             assert kinematics is not None

@@ -1,4 +1,4 @@
-"""One demonstration while it is being recorded."""
+"""Writes one demonstration while it is recorded, with its TCP poses and its count of dropped frames."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ from ami_core.robot.joint_states import pick
 from ami_core.robot.kinematics import Kinematics
 
 TCP_PERIOD = 0.009
-"""A driver at 500 Hz still gets about 100 poses a second."""
+"""The least seconds between recorded TCP poses: about 100 a second from a driver at 500 Hz."""
 
 
 def next_index(folder: Path) -> int:
@@ -30,21 +30,22 @@ class EpisodeBuffer:
         self.path = folder / f"episode_{next_index(folder):05d}.mcap"
         self.writer = EpisodeWriter(self.path, metadata)
         self._metadata, self._kinematics = metadata, kinematics
-        self._gaps = {name: DroppedFrameCounter(robot.camera(name).rate) for name in metadata.cameras}
+        self._counters = {name: DroppedFrameCounter(robot.camera(name).rate) for name in metadata.cameras}
         self._began = self._now = now
         self._posed_at = -np.inf
         self.was_steered = self._steered = False
 
     @property
     def dropped(self) -> int:
-        return sum(gaps.missing for gaps in self._gaps.values())
+        return sum(counter.missing for counter in self._counters.values())
 
     def row(self, outcome: str) -> dict[str, Any]:
+        """This episode's entry in the operator page's list."""
         seconds = round(self._now - self._began, 1)
         return {"name": self.path.name, "outcome": outcome, "seconds": seconds, "dropped": self.dropped}
 
     def frame(self, now: float, stamp: float, camera: str, jpeg: np.ndarray) -> None:
-        self._gaps[camera].add(stamp)
+        self._counters[camera].add(stamp)
         self.writer.frame(now, stamp, camera, jpeg)
 
     def joint_state(self, now: float, stamp: float, names: Sequence[str], positions: Sequence[float]) -> None:
@@ -56,7 +57,10 @@ class EpisodeBuffer:
             self.writer.tcp_pose(now, stamp, self._kinematics.forward(joints))
 
     def command(self, now: float, chunk: Chunk | None) -> None:
-        """None when the operator lets go. Only steered motion is worth imitating, unless there is none at all."""
+        """Record a teleoperation command, or None when the operator lets go.
+
+        Training imitates only the commanded motion or, if an episode has no command at all, the whole of it.
+        """
         if chunk is not None:
             if not self.was_steered:
                 self.writer.demonstrating(self._began, False)

@@ -2,7 +2,7 @@
 
 
 class DroppedFrameCounter:
-    """A frame that is only late is followed by an early one, and the two cancel."""
+    """Counts by the stamps, at `rate` in Hz. A late frame is followed by an early one, and is not counted."""
 
     def __init__(self, rate: float) -> None:
         self._rate = rate

@@ -1,4 +1,4 @@
-"""What a recording says about itself, in its MCAP metadata record named `ami`."""
+"""An episode's metadata, which is stored in the MCAP metadata record named `ami`."""
 
 from typing import Annotated, Literal
 
@@ -18,7 +18,7 @@ Outcome = Literal["success", "corrected", "failure", "discarded", "unjudged", "u
 
 
 class Rollout(Strict):
-    """What ran, for an episode that a policy drove."""
+    """The bundle, the speed and the robot of an episode that a policy drove."""
 
     bundle: str
     model_sha256: str

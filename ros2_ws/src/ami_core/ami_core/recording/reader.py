@@ -1,4 +1,4 @@
-"""Reads a recording as far as it is whole."""
+"""Reads a recording, including a truncated one up to where it breaks off."""
 
 import json
 import struct
@@ -43,7 +43,7 @@ def width_samples(messages: Messages, gripper: Gripper, topic: str = topics.JOIN
 
 
 def mcap_records(file: IO[bytes], name: object) -> Iterator[records.McapRecord]:
-    """The records in the order in which they were written. It needs no index, and raises `TORN` at a tear."""
+    """The records in the order in which they were written. It needs no index, and raises `TORN` at damage."""
     reader = StreamReader(file, emit_chunks=True, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES)
     for record in reader.records:
         if not isinstance(record, records.Chunk):
@@ -55,14 +55,14 @@ def mcap_records(file: IO[bytes], name: object) -> Iterator[records.McapRecord]:
 
 
 def read_messages(path: Path) -> tuple[EpisodeMetadata, Messages]:
-    """The metadata, and each topic's messages with their times of receipt. A torn file is 'unfinished'."""
+    """The metadata, and each topic's messages with their times of receipt. A truncated file is 'unfinished'."""
     require_content(path)
     too_large = AmiError(f"{path} is over the limit of 4 GiB for one episode. Record shorter episodes.")
     if path.stat().st_size > MAX_EPISODE_BYTES:
         raise too_large
     metadata, kinds, channels, unpacked = None, {}, {}, 0
     messages: Messages = defaultdict(list)
-    # What came before a tear stands. The outcome is written last, so it stays 'unfinished'.
+    # The messages before any damage are kept. The outcome is written last, so it then stays 'unfinished'.
     with path.open("rb") as file, suppress(SerdeError, *TORN):
         for record in mcap_records(file, path):
             if isinstance(record, records.Metadata) and record.name == RECORD_NAME:

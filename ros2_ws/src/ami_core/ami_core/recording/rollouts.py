@@ -1,4 +1,4 @@
-"""A folder of roll-outs that stays within its budget."""
+"""Records roll-outs in a folder, and deletes the oldest to stay within a budget of bytes."""
 
 from collections import deque
 from contextlib import suppress
@@ -35,12 +35,12 @@ class Rollouts:
         require_space(self._folder)
 
     def judge(self, seed: int, outcome: Outcome) -> None:
-        """How the simulated episode of this seed ended. It counts if that episode's file is still open."""
+        """Set the outcome of the simulated episode with this seed, if that episode's file is still open."""
         if seed == self._seed:
             self._outcome = outcome
 
     def set_running(self, running: bool, now: float, seed: int | None = None) -> None:
-        """`seed` is that of the simulator's scene."""
+        """Open a file when the policy starts, or begin the closing margin when it stops. `seed` is the simulator's."""
         if running and (self._writer is None or self._ended_at is not None):
             self.close()
             self._seed, self._outcome = seed, "unjudged"
@@ -78,7 +78,7 @@ class Rollouts:
             self._writer.serialised(*self._margin.popleft())
 
     def _prune(self, allowed: int) -> None:
-        """This run's files count as the newest, because a robot's clock may have started in 1970."""
+        """Delete the oldest files past `allowed` bytes. This run's count as newest, since the clock may be unset."""
         total = 0
         for path in sorted(self._folder.glob(PATTERN), key=lambda path: (path in self._own, path), reverse=True):
             with suppress(FileNotFoundError):  # Someone has just renamed it, to keep it.

@@ -54,7 +54,7 @@ class EpisodeWriter:
         self._write(topics.TCP_POSE, now, _new("geometry_msgs/PoseStamped", header=header, pose=body))
 
     def sensor(self, now: float, stamp: float, name: str, reading: np.ndarray) -> None:
-        """Force and torque for `wrench`, or acceleration and turn rate for `imu`."""
+        """Write a reading (6,): force and torque for `wrench`, or acceleration and turn rate for `imu`."""
         first, second = (_new("geometry_msgs/Vector3", x=x, y=y, z=z) for x, y, z in reading.reshape(2, 3))
         if name == "wrench":
             wrench = _new("geometry_msgs/Wrench", force=first, torque=second)
@@ -98,7 +98,7 @@ class EpisodeWriter:
         self._write(topics.CHUNK, now, message)
 
     def demonstrating(self, now: float, value: bool) -> None:
-        """Whether the motion from now on is worth imitating. It is, until this says otherwise."""
+        """Mark whether training should imitate the motion from now on. Until the first mark, it does."""
         self._write(topics.DEMONSTRATING, now, _new("std_msgs/Bool", data=value))
 
     @property
@@ -122,7 +122,7 @@ class EpisodeWriter:
         self.serialised(topic, kind, now, bytes(typestore().serialize_cdr(message, kind)))
 
     def serialised(self, topic: str, kind: str, now: float, data: bytes) -> None:
-        """Any standard message, as DDS delivered it."""
+        """Write a standard message of the type `kind`, given as CDR bytes."""
         if topic not in self._channels:
             definition = typestore().generate_msgdef(kind, ros_version=2)[0]
             schema = self._mcap.register_schema(kind, "ros2msg", definition.encode())

@@ -1,4 +1,4 @@
-"""The arm: its kinematic chain, its shape and its driver's topics."""
+"""The arm: its kinematic chain, its collision shape and its driver's topics."""
 
 from typing import Annotated
 
@@ -25,12 +25,14 @@ class Arm(Strict):
     flange_frame: str
     joints: Annotated[tuple[str, ...], Field(min_length=6, max_length=7)]
     home: tuple[float, ...]
+    """Radians, in the order of `joints`."""
     tcp: Placement
     trajectory_topic: Topic
     joint_states_topic: Topic = "/joint_states"
     latency: Latency = 0.03
+    """Seconds from a command to the arm's motion."""
     shape: Annotated[tuple[Capsule, ...], Field(max_length=64)] = ()
-    """By default, capsules from each joint to the next."""
+    """The collision shape. By default, capsules from each joint to the next."""
 
     @model_validator(mode="after")
     def _consistent(self) -> "Arm":

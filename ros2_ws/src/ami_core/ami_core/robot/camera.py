@@ -1,4 +1,4 @@
-"""A camera: where its frames come from, its lens and its mount."""
+"""A camera in the robot file: the source of its frames, its calibration files and its mount."""
 
 from typing import Annotated, Literal
 
@@ -13,7 +13,7 @@ class Camera(Strict):
     mount: Placement | None = None
     """Its optical frame on the flange. A camera that the arm does not carry has none."""
     radius: ToolLength = 0.048
-    """Of a sphere that holds its body, centred 2 cm behind the lens."""
+    """Of the collision sphere around its body, centred 2 cm behind the lens."""
     source: LocalPath | None = None
     """A V4L2 device, a video file or a folder of frames."""
     topic: Topic | None = None
@@ -27,9 +27,11 @@ class Camera(Strict):
     fourcc: Annotated[str, Field(min_length=4, max_length=4)] = "MJPG"
     rate: Annotated[float, Field(ge=1, le=240)] = 30
     latency: Latency = 0.0
+    """Seconds from a frame's capture to its arrival."""
     record_height: Side = 720
     """Demonstrations keep its frames unmasked, and no taller than this."""
     fit: Literal["exact", "centred"] = "exact"
+    """With `centred`, the frames may be the calibration's view, cropped or padded equally left and right."""
     masks: tuple[LocalPath, ...] = ()
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""What a calibration collects from a live robot. It is kept, so that a fit can be made again without the robot."""
+"""The flange poses and images that a calibration captures, stored so that it can be fitted again without the robot."""
 
 from typing import Annotated
 

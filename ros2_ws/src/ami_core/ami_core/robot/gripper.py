@@ -25,7 +25,7 @@ class Gripper(Strict):
     deadband: Annotated[float, Field(ge=0), metres(0.05)] = 0.002
     """An action gets a new goal only when the width has changed by this much."""
     squeeze: Annotated[float, Field(ge=0), metres(0.05)] | None = None
-    """How much further to close than a policy that learnt from measured widths asks."""
+    """How much further to close than the policy asks, if it was trained on measured widths."""
     binary: bool = False
     """Send only open and close, for a driver that cannot follow a stream of goals."""
     width_map: Annotated[tuple[tuple[float, float], ...], Field(min_length=2)]
@@ -36,7 +36,7 @@ class Gripper(Strict):
     """How far the fingertips reach past the TCP."""
     finger_length: ToolLength = 0.07
     radius: ToolLength = 0.045
-    """Of a cylinder that holds the gripper's body, from the flange to the fingers."""
+    """Of the collision cylinder around the gripper's body, from the flange to the fingers."""
     breadth: ToolLength | None = None
     """Of a body that is wider than that cylinder, along the fingers' travel."""
     latency: Latency = 0.0
@@ -70,10 +70,10 @@ class Gripper(Strict):
         return float(np.interp(value, values, widths))
 
     def squeezed(self, widths: np.ndarray, open_width: float) -> np.ndarray:
-        """An open gripper is left as it is, or a policy that copies its width would ratchet it shut."""
+        """The widths less `squeeze`, except near `open_width`, where a policy that copies its width creeps shut."""
         return widths - np.clip(0.9 * open_width - widths, 0, self.squeeze or 0)
 
     def fingertip_corners(self) -> np.ndarray:
-        """(4, 3) in the TCP frame, fully open: at any other width the tips lie between these."""
+        """The open fingertips' outer corners (4, 3) in the TCP frame: at any other width the tips lie between these."""
         x, y = self.stroke / 2 + self.finger_thickness, self.finger_breadth / 2
         return np.array(list(product((-x, x), (-y, y), (self.finger_overhang,))))

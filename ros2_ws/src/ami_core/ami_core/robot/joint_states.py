@@ -44,13 +44,15 @@ class ClockStep(NamedTuple):
 
 
 class Series:
+    """The last `KEEP_SECONDS` of one stamped signal. It survives a step back in the sender's clock."""
+
     def __init__(self, label: str) -> None:
         self._label = label
         self._samples: deque[tuple[float, np.ndarray]] = deque(maxlen=MAX_SAMPLES)
         self._earlier: list[tuple[float, np.ndarray]] = []
         self._broken = False
         self.clock_step: ClockStep | None = None
-        """The latest."""
+        """The most recent step back, if there has been one."""
 
     def __len__(self) -> int:
         return len(self._samples)
@@ -79,6 +81,7 @@ class Series:
             self._samples.popleft()
 
     def newest(self, now: float, timeout: float) -> tuple[float, np.ndarray]:
+        """The newest stamp and values. Raises `StaleData` on NaN, or if they are over `timeout` seconds from `now`."""
         if self._broken:
             raise StaleData(f"{self._label} hold NaN or infinity. Check the driver.")
         if not self._samples:
@@ -124,7 +127,7 @@ class JointStates:
         self._ages: deque[float] = deque(maxlen=200)
 
     def add(self, stamp: float, names: Sequence[str], positions: Sequence[float], age: float = 0.0) -> None:
-        """Take what is ours from one message: the arm, the gripper, both or neither. `age` is ours minus its time."""
+        """Add the arm's and the gripper's joints, if a message has them. `age` is this machine's time less `stamp`."""
         if (joints := pick(self._robot.arm.joints, names, positions)) is not None:
             self.arm.add(stamp, joints)
             self._ages.append(age)
@@ -133,7 +136,7 @@ class JointStates:
             self.width.add(stamp, np.array([width]))
 
     def require_one_clock(self) -> None:
-        """The quickest of the recent messages shows the skew; the others waited somewhere too."""
+        """Refuse a driver with a skewed clock. The skew is the least recent `age`, since the others include delays."""
         skew = min(self._ages, default=0)
         if abs(skew) > self._robot.limits.clock_skew:
             raise AmiError(

@@ -17,7 +17,7 @@ from ami_core.common.settings_files import read_text
 from ami_core.robot import Arm
 
 TURN_LEVER = 0.5
-"""Metres that a radian of the TCP's turn counts for, where the two are compared."""
+"""Metres that one radian of the TCP's rotation counts as, in the Jacobian's singular values."""
 _DAMPING = 1e-5 * np.eye(6)
 
 
@@ -120,11 +120,11 @@ class Kinematics:
         return (self._world_in_base[:3, :3] @ jacobian.take(self._columns, axis=2)).reshape(6, -1)
 
     def inverse(self, pose: np.ndarray, near: np.ndarray) -> np.ndarray:
-        """The solution next to `near`."""
+        """The joints (J,) that reach a pose (4, 4), on the branch of the joints `near`. Raises `Unreachable`."""
         return next(self.follow(pose[None], near))
 
     def follow(self, targets: np.ndarray, near: np.ndarray) -> Iterator[np.ndarray]:
-        """For each pose, the solution next to the last. Short damped Newton steps keep its branch and never wrap."""
+        """Inverse kinematics along poses (N, 4, 4), by short damped Newton steps that keep the branch of `near`."""
         model, data, tcp = self._model, self._data, self._tcp
         joints, error, turn = np.array(near, float), np.empty(6), np.empty(4)
         travel, twist, jacobian = error[:3], error[3:], np.empty((6, model.nv))

@@ -13,7 +13,7 @@ class Rig(Strict):
     tcp: Placement
     camera_mounts: dict[Name, Placement]
     handheld: bool = False
-    """Then there is no flange and no base: only the TCP's pose from the camera means anything."""
+    """A hand-held gripper, as in UMI, has no flange and no base: only the TCP's pose from the camera is meaningful."""
     measured_widths: bool = False
     """No commands were recorded, so the widths hold no squeeze."""
 

@@ -1,4 +1,4 @@
-"""What the executor holds the arm to, and the driver's signals that it obeys."""
+"""The robot file's safety sections: the limits, the workspace and the driver's signals."""
 
 from typing import Annotated
 
@@ -28,12 +28,12 @@ class Limits(Strict):
     """The least singular value of the TCP's Jacobian: about 3° from a straight wrist on a UR5e."""
     force: Annotated[float, Field(gt=0, le=1000)] = 80.0
     pull: Annotated[float, Field(gt=0, le=1000)] = 1000.0
-    """Along the sensor's z axis, away from the flange. A jam shows here long before it does in `force`."""
+    """Newtons along the sensor's z axis, away from the flange. A jam reaches this long before `force`."""
     torque: Annotated[float, Field(gt=0, le=200)] = 15.0
     back_off: Annotated[float, Field(ge=0), metres(0.1)] = 0.0
     """How far the TCP may retrace its path after a force stop."""
     speed_scaling: Annotated[float, Field(ge=50, le=100)] = 99.5
-    """In percent. Below it, a stream of trajectories would defeat the pendant's slider."""
+    """The least percentage on the pendant's speed slider. A stream of trajectories would defeat a lower one."""
     clock_skew: Annotated[PositiveFloat, seconds(0.05)] = 0.02
     joint_state_timeout: Annotated[PositiveFloat, seconds(2)] = 0.25
     image_timeout: Annotated[PositiveFloat, seconds(2)] = 0.3
@@ -86,7 +86,7 @@ class Payload(Strict):
 
 
 class Signals(Strict):
-    """Topics of the driver. One that is named must be heard before the arm starts."""
+    """The driver's status and sensor topics. Each that is named must have published before the arm starts."""
 
     speed_scaling: Topic | None = None
     program_running: Topic | None = None
@@ -95,4 +95,4 @@ class Signals(Strict):
     wrench_payload: Payload | None = None
     """The tool, for a sensor whose readings still hold its weight. A UR takes that out itself."""
     imu: Topic | None = None
-    """Only a policy that takes it waits for it."""
+    """It is required only by a policy with `imu` in its state."""

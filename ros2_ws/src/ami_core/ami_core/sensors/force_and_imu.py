@@ -1,4 +1,4 @@
-"""A force sensor's or an IMU's message, live or recorded, as two vectors of three axes."""
+"""Reads a WrenchStamped or an Imu message, live or recorded."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 
 def reading(message: Any) -> np.ndarray:
+    """(6,): force (N) and torque (N·m), or acceleration (m/s²) and turn rate (rad/s)."""
     if hasattr(message, "wrench"):
         vectors = message.wrench.force, message.wrench.torque
     else:

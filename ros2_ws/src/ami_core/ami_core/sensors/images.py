@@ -1,4 +1,4 @@
-"""The one path from a camera's frame to a policy's image. Images are RGB uint8, (H, W, 3)."""
+"""Image decoding, and the preprocessing that training and the robot share. Images are RGB uint8, (H, W, 3)."""
 
 import base64
 from functools import lru_cache
@@ -80,11 +80,12 @@ class View(Strict):
         return self.model_copy(update={"lens": self.lens.cropped(width, height), "mask": mask})
 
     def prepare(self, frame: np.ndarray) -> np.ndarray:
+        """Crop, resize and mask a frame of any size."""
         image = self._shrink(frame, cv2.INTER_AREA)
         return image * visible(self.mask, self.lens.width, self.lens.height) if self.mask else image
 
     def prepare_depth(self, depth: np.ndarray) -> np.ndarray:
-        """Metres, NaN where unknown or masked. Pixels are picked, since an average across an edge is no surface."""
+        """As `prepare`, for metres (H, W). Masked pixels are NaN. Nearest-neighbour resizing keeps edges sharp."""
         seen = visible(self.mask, self.lens.width, self.lens.height)[..., 0]
         return np.where(seen, self._shrink(depth, cv2.INTER_NEAREST_EXACT), np.float32("nan"))
 
@@ -97,12 +98,12 @@ class View(Strict):
         return cv2.resize(crop, (self.lens.width, self.lens.height), interpolation=interpolation)
 
     def require_lens(self, camera: str, lens: Lens) -> None:
-        """Refuse a camera that does not draw the world as the training camera did."""
+        """Refuse a lens whose projection differs from this view's by more than `LENS_TOLERANCE`."""
         mine = self.lens
         theirs = lens.cropped(mine.width, mine.height)
         if self.calibrated and not mine.disagreement(theirs) <= LENS_TOLERANCE:
             raise AmiError(
-                f"camera '{camera}' does not match the one that the policy learns from: at "
+                f"camera '{camera}' does not match the one that the policy is trained on: at "
                 f"{mine.width}×{mine.height} its focal length is {theirs.fx:.1f} px and its centre "
                 f"({theirs.cx:.1f}, {theirs.cy:.1f}), against {mine.fx:.1f} px and ({mine.cx:.1f}, "
                 f"{mine.cy:.1f}). Use the same lens setting and its calibration, or train on this camera."
@@ -150,7 +151,7 @@ def from_message(message: Any, name: str) -> np.ndarray:
 
 
 def from_observed(message: Any) -> np.ndarray:
-    """What a policy saw, as its node publishes it: with depth for alpha, if it takes depth."""
+    """The pixels of the policy node's `observed` image. For a policy that takes depth, that is the alpha channel."""
     return np.frombuffer(message.data, np.uint8).reshape(message.height, message.width, -1)
 
 
@@ -194,5 +195,5 @@ def to_jpeg(image: np.ndarray) -> np.ndarray:
 
 
 def to_base64(image: np.ndarray) -> str:
-    """A JPEG, for a page."""
+    """The image as a base64 JPEG, to embed in a web page."""
     return base64.b64encode(to_jpeg(image).tobytes()).decode()

@@ -104,7 +104,7 @@ class Lens(Strict):
         return abs(width - self.width * height / self.height) <= 1
 
     def disagreement(self, other: "Lens") -> float:
-        """How far apart two lenses of one size draw the same ray, at worst, as a share of the height."""
+        """The largest distance between two lenses' projections of a ray, as a share of their images' common height."""
         grid = np.linspace(0.15, 0.85, 5)
         pixels = np.stack(np.meshgrid(grid * self.width, grid * self.height), axis=-1)
         shift = np.linalg.norm(other.project(self.unproject(pixels)) - pixels, axis=-1)

@@ -1,1 +1,1 @@
-"""How far the present view is from the demonstrations', and what has changed."""
+"""The scene monitor: detects images that are out of distribution, and says what has changed."""

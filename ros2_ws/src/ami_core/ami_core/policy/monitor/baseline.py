@@ -1,6 +1,6 @@
-"""What stood still in the demonstrations' first images, and how a present image differs from it.
+"""Compares an image with a reference made from the demonstrations' first images, to find a moved camera or new light.
 
-For a wrist camera that is the gripper, and for a fixed one the room.
+The reference holds what is the same in all of them: the gripper for a wrist camera, and the room for a fixed one.
 """
 
 from dataclasses import dataclass
@@ -17,12 +17,12 @@ from ami_core.sensors.images import View, visible
 EDGE_CONTRAST = 0.05
 STEADY, MOST_POINTS, FEWEST_POINTS = 0.5, 200, 20
 SEARCH = np.repeat([np.radians(8), 0.08], 3)
-"""The deviation that the search begins with, in `parallax`'s units."""
+"""The search's first standard deviations: radians of rotation, then translation in `parallax`'s units."""
 ROUNDS, CANDIDATES, KEPT = 12, 400, 24
 FOUND, TRIES = 0.5, 3
 TABLE = np.array([0, 0.75, 1])
 MOVED = 0.012
-"""Of the image's height, on average."""
+"""The least mean shift that counts as a moved camera, as a share of the image's height."""
 RELIT, RELIT_SHARE = 1.2, 0.85
 
 
@@ -34,14 +34,17 @@ def edges(image: np.ndarray) -> np.ndarray:
 
 
 def summarise(images: np.ndarray) -> np.ndarray:
-    """(H, W, 6) from first images (N, H, W, 3): their median, how far they stray from it, and their mean edges."""
+    """(H, W, 6) from first images (N, H, W, 3): their median, their spread about it, and their mean edges."""
     median = np.median(images, axis=0)
-    stray = np.percentile(np.abs(images - median).max(axis=3) / (median.max(axis=2) + 10), 80, axis=0)
-    return np.dstack([median, stray, np.mean([edges(image) for image in images], axis=0)]).astype(np.float32)
+    spread = np.percentile(np.abs(images - median).max(axis=3) / (median.max(axis=2) + 10), 80, axis=0)
+    return np.dstack([median, spread, np.mean([edges(image) for image in images], axis=0)]).astype(np.float32)
 
 
 class Bump(NamedTuple):
+    """An estimate of how a camera has moved on its mount."""
+
     motion: np.ndarray
+    """(6,): a rotation vector and a translation, as `parallax.moved` takes them."""
     found: bool
     """Whether the reference's edges are in the image at all."""
     shift: float
@@ -64,7 +67,7 @@ class SceneBaseline:
         )
 
     def bump(self, image: np.ndarray) -> Bump:
-        """The motion of the camera that best lays the reference's edges on the image's, by a narrowing search."""
+        """The camera motion that best aligns the reference's edges with the image's, by the cross-entropy method."""
         lens, rng, wanted = self.view.lens, np.random.default_rng(0), self.summary[..., 4:]
         rays = lens.unproject(lens.pixels)
         unmasked = cv2.erode(visible(self.view.mask, lens.width, lens.height)[..., 0], np.ones((5, 5))) > 0
@@ -84,8 +87,8 @@ class SceneBaseline:
         shift = np.linalg.norm(parallax.moved(lens, rays, near, mean) - lens.project(rays), axis=1).mean() / lens.height
         return Bump(mean, bool(matches.max() > FOUND), float(shift))
 
-    def undoing(self, bump: Bump) -> np.ndarray | None:
-        """For `undo`, or None if there is nothing to undo."""
+    def correction_map(self, bump: Bump) -> np.ndarray | None:
+        """The `cv2.remap` map (H, W, 2) that compensates for a bump, or None if it is too small or was not found."""
         if not bump.found or bump.shift < MOVED:
             return None
         lens = self.view.lens
@@ -103,15 +106,15 @@ class SceneBaseline:
         return moved * visible(self.view.mask, self.view.lens.width, self.view.lens.height)
 
     def changes(self, image: np.ndarray) -> list[str]:
-        """In words, for an image that the monitor finds strange."""
+        """The likely causes, as phrases for the user, of an image that is out of distribution."""
         bump, found = self.bump(image), []
-        if (where := self.undoing(bump)) is not None:
+        if (where := self.correction_map(bump)) is not None:
             found.append(f"the camera has moved, by {100 * bump.shift:.0f}% of its image")
-        usual, stray = self.summary[..., :3], self.summary[..., 3]
+        usual, spread = self.summary[..., :3], self.summary[..., 3]
         if self.plane is not None:  # A plain table is steady too, so look where the gripper is.
             rays = np.nan_to_num(self.view.lens.unproject(self.view.lens.pixels))
-            stray = np.where(rays @ self.plane > 1.2, stray, np.inf)
-        still = (stray < 0.08) & (usual.max(axis=2) > 0)
+            spread = np.where(rays @ self.plane > 1.2, spread, np.inf)
+        still = (spread < 0.08) & (usual.max(axis=2) > 0)
         gains = (self.undo(where, image[..., :3])[still] + 2.0) / (usual[still] + 2)
         if still.any() and (np.abs(np.log(gains)).max(axis=1) > np.log(RELIT)).mean() > RELIT_SHARE:
             red, green, blue = np.median(gains, axis=0)
@@ -135,6 +138,6 @@ class Realigner:
     def __call__(self, image: np.ndarray) -> np.ndarray:
         if self._tries_left and image.ndim == 3 and image.max() > 0:
             self.bump = self._reference.bump(image)
-            self._where = self._reference.undoing(self.bump)
+            self._where = self._reference.correction_map(self.bump)
             self._tries_left = 0 if self.bump.found else self._tries_left - 1
         return self._reference.undo(self._where, image)

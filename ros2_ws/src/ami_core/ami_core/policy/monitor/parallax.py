@@ -1,6 +1,6 @@
 """Where an image's pixels go when its camera moves on the mount.
 
-One image holds no depth, so a rough shape stands in for it. Lengths are shares of the distance to the work: to the
+A single image has no depth, so a plane approximates the scene. Lengths are shares of the distance to the work: to the
 TCP for a wrist camera, and to the middle of the view for a fixed one.
 """
 
@@ -30,6 +30,6 @@ def nearness(rays: np.ndarray, plane: np.ndarray, furthest: np.ndarray | float) 
 
 
 def moved(lens: Lens, rays: np.ndarray, near: np.ndarray, motion: np.ndarray) -> np.ndarray:
-    """Pixels (..., N, 2) of the points on rays (N, 3), after motions (..., 6): a rotation vector, then a travel."""
+    """Pixels (..., N, 2) of the points on rays (N, 3), after motions (..., 6): rotation vector, translation."""
     turns = Rotation.from_rotvec(motion[..., :3]).as_matrix()
     return lens.project((rays + near[..., None] * motion[..., None, 3:]) @ turns)

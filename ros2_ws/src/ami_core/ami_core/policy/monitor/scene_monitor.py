@@ -1,4 +1,4 @@
-"""From the monitor's score for each image to a warning that does not flicker."""
+"""Debounces the scene monitor's scores into an out-of-distribution warning."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 RAISE_AFTER, CLEAR_AFTER = 3, 10
-"""Scores in a row."""
+"""How many scores in a row must be over 1 to raise the warning, and not over 1 to clear it."""
 
 
 class SceneMonitor:
@@ -16,7 +16,7 @@ class SceneMonitor:
 
     @property
     def score(self) -> float | None:
-        """The newest. Over 1 is unlike the demonstrations."""
+        """The newest score. Over 1 is out of distribution."""
         return self._recent[-1] if self._recent else None
 
     def add(self, novelty: np.ndarray) -> None:

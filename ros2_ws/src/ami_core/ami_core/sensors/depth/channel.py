@@ -1,4 +1,4 @@
-"""The one path from a depth image to the fourth channel of a policy's image: 0 is unknown, 1 far and 255 near."""
+"""Encodes depth as the fourth channel of a policy's image, in training and on the robot: 0 unknown, 1 far, 255 near."""
 
 from functools import lru_cache
 from typing import Any
@@ -47,7 +47,7 @@ def valid_area(view: View) -> np.ndarray:
 
 
 def from_estimate(inverse: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Relative inverse depth has any scale and shift, so each frame is stretched between its own percentiles."""
+    """The channel (H, W) from relative inverse depth, whose scale is arbitrary: it spans the frame's `PERCENTILES`."""
     values = inverse[valid]
     if not (values.size and np.isfinite(values).all()):
         raise BadDepth("it holds NaN or infinity")
@@ -58,7 +58,7 @@ def from_estimate(inverse: np.ndarray, valid: np.ndarray) -> np.ndarray:
 
 
 def from_metres(metres: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """A sensor's scale is real, so it is kept: each level is 1.8% nearer than the last. Holes stay unknown."""
+    """The channel (H, W) from a sensor's metres, on a fixed scale: each level is 1.8% nearer. Holes stay unknown."""
     measured = valid & np.isfinite(metres) & (metres > 0)
     if measured.sum() <= LEAST_MEASURED * valid.sum():
         raise BadDepth("nearly all of it is NaN or holes")
@@ -69,13 +69,13 @@ def from_metres(metres: np.ndarray, valid: np.ndarray) -> np.ndarray:
 
 
 def newest_depth(observed: Any) -> np.ndarray | None:
-    """From the policy node's message of what it saw: square images, the oldest on top."""
+    """The newest depth channel in the policy node's `observed` image, which stacks square frames, the oldest on top."""
     pixels = from_observed(observed)
     return pixels[-observed.width :, :, 3] if pixels.shape[2] == 4 else None
 
 
 def in_colour(channel: np.ndarray) -> np.ndarray:
-    """RGB for people: red is near, blue is far, and black is unknown."""
+    """The channel as an RGB image to display: red is near, blue is far, and black is unknown."""
     return cv2.applyColorMap(channel, cv2.COLORMAP_TURBO)[..., ::-1] * (channel[..., None] > 0)
 
 

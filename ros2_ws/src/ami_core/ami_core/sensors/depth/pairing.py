@@ -1,4 +1,4 @@
-"""Brings one camera's images and depth images together. A pair is of one frame, never of two."""
+"""Pairs one camera's colour and depth images by their exact stamps."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ class DepthPairing:
         self.newest_image = -np.inf
 
     def add(self, stamp: float, image: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-        """Take either half. With the second comes the pair, and anything older is dropped."""
+        """Add a colour (H, W, 3) or depth (H, W) image. Once both are in, return them and drop everything older."""
         images, depths = self._halves
         if is_image := image.ndim == 3:
             self.newest_image = stamp

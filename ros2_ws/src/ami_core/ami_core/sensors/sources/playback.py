@@ -101,7 +101,7 @@ def _video_frames(path: Path, rate: float, skip: Callable[[str], None] | None) -
 
 
 class Playback(Source):
-    """Plays over and over at the camera's rate."""
+    """Plays a video or a folder of images in a loop, at the camera's rate."""
 
     def __init__(self, path: Path, rate: float) -> None:
         self._path, self._rate = path, rate

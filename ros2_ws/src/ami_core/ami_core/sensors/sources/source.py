@@ -1,4 +1,4 @@
-"""What the camera node needs of a source, and the thread that keeps only its newest frame."""
+"""The base class of camera sources, and the thread that keeps only a source's newest frame."""
 
 import threading
 import time
@@ -21,7 +21,7 @@ class SourceLost(AmiError):
 class Capture:
     image: np.ndarray
     received: float
-    """On the monotonic clock."""
+    """Seconds on the monotonic clock."""
     depth: np.ndarray | None = None
     """Metres along the optical axis for each of the image's pixels, NaN where unknown."""
 
@@ -47,7 +47,7 @@ class FrameGrabber:
         self._thread.start()
 
     def pop(self) -> Capture | None:
-        """The newest frame, once."""
+        """Remove and return the newest frame, or None if there is no new one."""
         return self._newest.pop() if self._newest else None
 
     def close(self) -> None:
