@@ -31,8 +31,8 @@ def redact(text: str, project: Path) -> str:
 class Report:
     """Runs steps, and rewrites the file before and after each, so that an interrupted check leaves one too."""
 
-    def __init__(self, path: Path, project: Path, facts: dict[str, str]) -> None:
-        self._path, self._project, self._facts = path, project, facts
+    def __init__(self, path: Path, project: Path, machine: dict[str, str]) -> None:
+        self._path, self._project, self._machine = path, project, machine
         self.results: dict[str, str] = {}
         self._outputs: dict[str, str] = {}
 
@@ -67,7 +67,7 @@ class Report:
 
     def _record(self, name: str, result: str) -> None:
         self.results[name] = result
-        parts = ["\n".join(f"{key}: {value}" for key, value in self._facts.items()), self.summary()]
+        parts = ["\n".join(f"{key}: {value}" for key, value in self._machine.items()), self.summary()]
         parts += [f"== {step}\n{output.rstrip()}" for step, output in self._outputs.items()]
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._path.write_text(redact("\n\n".join(parts), self._project) + "\n", encoding="utf-8")

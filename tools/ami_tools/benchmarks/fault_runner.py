@@ -1,4 +1,4 @@
-"""Runs a graph in which one node may kill the others."""
+"""Runs a graph with a fault injector, a node that may pause or kill the others."""
 
 import json
 import os
@@ -11,22 +11,22 @@ from ami_bringup.supervisor import Supervisor
 from ami_tools.live.run import catching_signals, require_clean_end
 
 
-def run_with(graph: Graph, killer: Process) -> dict[str, Any]:
-    """The killer's figures. It replaces any node of its name, and finds the others' ids in the report folder."""
+def run_with(graph: Graph, injector: Process) -> dict[str, Any]:
+    """The injector's metrics. It replaces any node of its name, and finds the others' ids in the report folder."""
     folder = graph.arguments.report
     assert folder is not None
-    victims = [replace(process, essential=False) for process in graph.processes if process.name != killer.name]
-    with catching_signals() as signals, Supervisor(replace(graph, processes=(*victims, killer))) as supervisor:
-        for victim in victims:
-            (folder / f"{victim.name}.pid").write_text(str(supervisor.children[victim.name].pid))
+    targets = [replace(process, essential=False) for process in graph.processes if process.name != injector.name]
+    with catching_signals() as signals, Supervisor(replace(graph, processes=(*targets, injector))) as supervisor:
+        for target in targets:
+            (folder / f"{target.name}.pid").write_text(str(supervisor.children[target.name].pid))
 
         def interrupted() -> bool:
-            for victim in victims:
+            for target in targets:
                 # waitid leaves a dead child unreaped, so its id cannot pass to another process meanwhile.
-                ended = os.waitid(os.P_PID, supervisor.children[victim.name].pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+                ended = os.waitid(os.P_PID, supervisor.children[target.name].pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
                 if ended and ended.si_status != signal.SIGKILL:
-                    require_clean_end((victim.name, ended.si_status), killer.name)
+                    require_clean_end((target.name, ended.si_status), injector.name)
             return bool(signals)
 
-        require_clean_end(supervisor.wait(interrupted), killer.name)
-    return json.loads((folder / f"{killer.name}.json").read_text())
+        require_clean_end(supervisor.wait(interrupted), injector.name)
+    return json.loads((folder / f"{injector.name}.json").read_text())

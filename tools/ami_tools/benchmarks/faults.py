@@ -16,7 +16,7 @@ from ami_tools.benchmarks.fault_runner import run_with
 
 INTERRUPTED = "interrupted"
 Episodes = dict[str, list[dict[str, Any]]]
-"""The saboteur's `runs` and `misses`."""
+"""The fault injector's `runs` and `misses`."""
 
 
 def bench_faults(faults: Sequence[str], runs: int, sequences: int, seed: int) -> dict[str, Any]:
@@ -75,18 +75,20 @@ def table(result: dict[str, Any]) -> str:
 
 def _inject(graph: Graph, fault: str, runs: int, into: Episodes) -> None:
     assert graph.arguments.report is not None
-    figures = graph.arguments.report / "simulator.json"
+    metrics = graph.arguments.report / "simulator.json"
     for count in [1] * runs if ends_graph(fault) else [runs] * bool(runs):
         seed = graph.arguments.seed + sum(map(len, into.values()))
         parameters = {"fault": fault, "episodes": str(count), "seed": str(seed)}
         try:
-            run_with(_cast(graph, fault), Process("simulator", "ami_nodes.simulator.fault_injector", parameters))
+            run_with(
+                _with_faulty_nodes(graph, fault), Process("simulator", "ami_nodes.simulator.fault_injector", parameters)
+            )
         finally:
-            _collect(figures, into)
+            _collect(metrics, into)
 
 
-def _cast(graph: Graph, fault: str) -> Graph:
-    """Add the nodes that play a part in this fault."""
+def _with_faulty_nodes(graph: Graph, fault: str) -> Graph:
+    """The graph, with the misbehaving node that this fault needs, if any."""
     processes = list(graph.processes)
     if fault in BAD_CHUNKS:
         bad = Process("policy", "ami_nodes.simulator.bad_policy", {"fault": fault})
@@ -96,11 +98,11 @@ def _cast(graph: Graph, fault: str) -> Graph:
     return replace(graph, processes=tuple(processes))
 
 
-def _collect(figures: Path, into: Episodes) -> None:
-    if figures.exists():
-        for kind, episodes in json.loads(figures.read_text()).items():
+def _collect(metrics: Path, into: Episodes) -> None:
+    if metrics.exists():
+        for kind, episodes in json.loads(metrics.read_text()).items():
             into[kind] += episodes
-        figures.unlink()
+        metrics.unlink()
 
 
 def _play(sequences: int, seed: int) -> dict[str, Any]:

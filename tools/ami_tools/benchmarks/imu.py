@@ -20,7 +20,7 @@ from ami_tools.training.models import three_axis
 
 FORMS = ("plain", "channel", "patch", "pixel", "projection", "norm", "vae")
 WINDOW, HOP, PATCH, RATE = 128, 64, 64, 0.2
-"""The paper's, in samples at 50 Hz."""
+"""The DRIP paper's window, hop and patch in samples, and its rate in Hz."""
 BATCH, WIDTH, LAYERS = 64, 32, 3
 KEYS = ("samples", "recording_ends", "exercise", "subject")
 

@@ -33,12 +33,12 @@ def bench_live(arguments: dict[str, str]) -> dict[str, Any]:
 
             require_clean_end(supervisor.wait(interrupted=look), "simulator")
             policy["imports_torch"] = "libtorch" in Path(f"/proc/{pid}/maps").read_text()
-        figures = merged(sorted(Path(scratch).glob("*.json")))
-    if not (loop := figures["loop_ms"][WARM_UP_CHUNKS:]):
+        metrics = merged(sorted(Path(scratch).glob("*.json")))
+    if not (loop := metrics["loop_ms"][WARM_UP_CHUNKS:]):
         raise AmiError("the executor followed too few chunks to time. Give a trained bundle, or more episodes.")
-    depth = figures.get("depth_latency_ms", {"p50": 0, "p99": 0})
-    model = {name: figures["model_ms"][name] + depth[name] for name in ("p50", "p99")}
-    kept = {name: figures[name] for name in ("episodes", "successes", "provider", "real_time_factor")}
+    depth = metrics.get("depth_latency_ms", {"p50": 0, "p99": 0})
+    model = {name: metrics["model_ms"][name] + depth[name] for name in ("p50", "p99")}
+    kept = {name: metrics[name] for name in ("episodes", "successes", "provider", "real_time_factor")}
     times = {"chunks": len(loop), "loop_ms": spread(loop), "model_ms": model, "ready_s": ready}
     return kept | times | policy | {"hardware": processor()}
 

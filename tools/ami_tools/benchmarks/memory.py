@@ -26,14 +26,14 @@ def bench_memory(minutes: float) -> dict[str, Any]:
                 if ended or signals:
                     require_clean_end(ended, expected="")
                 readings.append({name: _own_megabytes(child.pid) for name, child in supervisor.children.items()})
-        figures = json.loads((Path(scratch) / "simulator.json").read_text())
+        metrics = json.loads((Path(scratch) / "simulator.json").read_text())
     early, late = readings
     nodes = {
         name: {"early_mb": early[name], "late_mb": late[name], "ratio": late[name] / early[name]} for name in early
     }
     worst = max(abs(node["ratio"] - 1) for node in nodes.values())
     return {"minutes": minutes, "nodes": nodes, "worst_change": worst} | {
-        key: figures[key] for key in ("episodes", "successes")
+        key: metrics[key] for key in ("episodes", "successes")
     }
 
 

@@ -41,13 +41,13 @@ def bench_peer(python: Path, provider: str, threads: int, runs: int) -> dict[str
     with _lerobot(python, plain, threads) as (peer, side, pid), tempfile.TemporaryDirectory() as scratch:
         name = f"LeRobot {peer['version']}, DDIM-{plain.denoising_steps}"
         sides: dict[str, Callable[[], object]] = {name: side}
-        facts = {name: {"parameters": peer["parameters"]}}
+        sizes = {name: {"parameters": peer["parameters"]}}
         for label, bundle, parameters in _ours(plain, student, Path(scratch)):
             network = OnnxPolicy(bundle, provider, threads)
-            sides[label], facts[label] = MovingInput(network, network.check_input()), {"parameters": parameters}
+            sides[label], sizes[label] = MovingInput(network, network.check_input()), {"parameters": parameters}
         times = time_in_turn(sides, runs)
         peer_memory = megabytes(pid)
-    rows = [{"name": n, **t, "speedup": times[name]["p50"] / t["p50"], **facts[n]} for n, t in times.items()]
+    rows = [{"name": n, **t, "speedup": times[name]["p50"] / t["p50"], **sizes[n]} for n, t in times.items()]
     return {
         "rows": rows,
         "provider": network.provider,

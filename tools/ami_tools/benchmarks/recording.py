@@ -34,24 +34,24 @@ def bench_recording(minutes: float, kills: int) -> dict[str, Any]:
             )
             return run_with(graph, probe), sorted(set(scratch.glob("out/*.mcap")) - before)
 
-        figures, (file,) = record(60 * minutes, 0)
+        metrics, (file,) = record(60 * minutes, 0)
         episode = read_episode(file)
         result = {
-            "seconds": figures["seconds"],
-            "real_time_factor": figures["seconds"] / (60 * minutes),
+            "seconds": metrics["seconds"],
+            "real_time_factor": metrics["seconds"] / (60 * minutes),
             "frames": sum(len(frames.times) for frames in episode.frames.values()),
-            "lost_frames": _lost_frames(episode, figures["seconds"]),
+            "lost_frames": _lost_frames(episode, metrics["seconds"]),
         }
         whole, losses = 0, []
-        for _ in track(range(kills), "Killing the scribe", kills):
-            figures, (saved, torn) = record(1, rng.uniform(0.5, 4))
+        for _ in track(range(kills), "Killing the recorder", kills):
+            metrics, (saved, torn) = record(1, rng.uniform(0.5, 4))
             episode = read_episode(saved)
-            whole += episode.outcome == "success" and not _lost_frames(episode, figures["seconds"])
+            whole += episode.outcome == "success" and not _lost_frames(episode, metrics["seconds"])
             try:
                 reached = min(frames.times[-1] for frames in read_episode(torn).frames.values())
             except AmiError:
-                reached = figures["began"]
-            losses.append(figures["killed"] - reached)
+                reached = metrics["began"]
+            losses.append(metrics["killed"] - reached)
     return result | {"kills": kills, "saved_whole": whole, "worst_loss_s": float(max(losses, default=0))}
 
 

@@ -133,7 +133,7 @@ def board_pose(sighting: Sighting, lens: Lens) -> np.ndarray:
     return poses.compose(np.zeros(3), facing.T) @ poses.from_rotation_vector(shift.ravel(), turn.ravel())
 
 
-def misses(sighting: Sighting, lens: Lens, pose: np.ndarray) -> np.ndarray:
+def reprojection_errors(sighting: Sighting, lens: Lens, pose: np.ndarray) -> np.ndarray:
     """(N, 2) pixels from each corner as seen to where the lens would draw it."""
     return lens.project(sighting.points @ pose[:3, :3].T + pose[:3, 3]) - sighting.pixels
 

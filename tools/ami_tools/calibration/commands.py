@@ -22,10 +22,10 @@ from ami_tools.calibration.fisheye import calibrate_fisheye
 from ami_tools.calibration.hand_eye import calibrate_hand_eye
 from ami_tools.calibration.latency import fit_latencies
 from ami_tools.calibration.mask import find_mask, painted_mask, preview
+from ami_tools.calibration.plots import plot_fisheye
 from ami_tools.calibration.results import Measurement, describe_lens, describe_mask, image_beside, new_capture_folder
 from ami_tools.calibration.touches import calibrate_table, calibrate_tcp
 from ami_tools.common.progress import say
-from ami_tools.evaluation.plots import plot_fisheye
 from ami_tools.live.run import run_probe
 
 VIDEO_RATE = 3

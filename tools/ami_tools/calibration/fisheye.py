@@ -12,15 +12,15 @@ from scipy.optimize import least_squares
 
 from ami_core.common.errors import AmiError
 from ami_core.sensors.intrinsics import Lens
-from ami_tools.calibration.board import Board, Sighting, board_pose, misses, rms, to_poses, to_vector
+from ami_tools.calibration.board import Board, Sighting, board_pose, reprojection_errors, rms, to_poses, to_vector
 
 MIN_VIEWS, MAX_VIEWS, MAX_IMAGES = 8, 40, 2000
 DISTINCT = 0.02
 """Two views are one unless the board's outline differs by this share of the image's height."""
 MIN_TILT = np.radians(20)
 MAX_RMS_SHARE = 0.001
-"""Of the image's height: about 1 px at 1080p."""
-MAX_FOCAL_DOUBT = 0.01
+"""The largest RMS error, as a share of the image's height: about 1 px at 1080p."""
+MAX_FOCAL_ERROR = 0.01
 LENS_TERMS = 8
 
 
@@ -30,7 +30,7 @@ class Fit:
     sightings: list[Sighting]
     errors: list[np.ndarray]
     widest_angle: float
-    """Of any corner from the axis. Beyond it the model is a guess."""
+    """The largest angle between a corner and the optical axis. Beyond it the model extrapolates."""
 
     @property
     def rms(self) -> float:
@@ -39,18 +39,18 @@ class Fit:
 
 def calibrate_fisheye(images: Iterable[np.ndarray], board: Board) -> Fit:
     sightings, (height, width) = _distinct_views(images, board)
-    fit, doubt = _fit(sightings, width, height)
+    fit, focal_error = _fit(sightings, width, height)
     typical = np.median([rms(errors) for errors in fit.errors])
     sharp = [view for view, errors in zip(sightings, fit.errors, strict=True) if rms(errors) < max(3 * typical, 0.5)]
     if MIN_VIEWS <= len(sharp) < len(sightings):
-        fit, doubt = _fit(sharp, width, height)
+        fit, focal_error = _fit(sharp, width, height)
     if not fit.rms <= max(MAX_RMS_SHARE * height, 0.5):
         raise AmiError(
             f"the fit failed: it misses the corners by {fit.rms:.2f} px RMS, so nothing was written. Use a flat board, "
             "sharp images and one lens setting, with stabilisation off."
         )
     normals = np.array([board_pose(view, fit.lens)[:3, 2] for view in fit.sightings])
-    if np.abs(normals @ normals.T).min() > np.cos(MIN_TILT) or not doubt <= MAX_FOCAL_DOUBT:
+    if np.abs(normals @ normals.T).min() > np.cos(MIN_TILT) or not focal_error <= MAX_FOCAL_ERROR:
         raise AmiError(
             "the views are too similar to fix the focal length, so nothing was written. Tilt the board by 30° or "
             "more each way, and take it to the image's edges."
@@ -98,7 +98,7 @@ def _fit(sightings: list[Sighting], width: int, height: int) -> tuple[Fit, float
 
     def errors_of(terms: np.ndarray) -> list[np.ndarray]:
         lens, boards = lens_of(terms), to_poses(terms[LENS_TERMS:])
-        return [misses(view, lens, pose) for view, pose in zip(sightings, boards, strict=True)]
+        return [reprojection_errors(view, lens, pose) for view, pose in zip(sightings, boards, strict=True)]
 
     def flat(terms: np.ndarray) -> np.ndarray:
         return np.concatenate(errors_of(terms)).ravel()

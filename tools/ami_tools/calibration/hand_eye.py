@@ -9,12 +9,12 @@ from scipy.spatial.transform import Rotation
 from ami_core.common import poses
 from ami_core.common.errors import AmiError
 from ami_core.sensors.intrinsics import Lens
-from ami_tools.calibration.board import Board, Sighting, board_pose, misses, rms, to_poses, to_vector
+from ami_tools.calibration.board import Board, Sighting, board_pose, reprojection_errors, rms, to_poses, to_vector
 from ami_tools.calibration.touches import require_varied_turns
 
 MIN_VIEWS = 6
 MAX_RMS_SHARE = 0.003
-"""Of the image's height. It is wider than a lens's, because the arm's own errors are in it."""
+"""The largest RMS error, as a share of the image's height. It exceeds a lens fit's, because the arm errs too."""
 
 
 def calibrate_hand_eye(
@@ -36,7 +36,9 @@ def calibrate_hand_eye(
     def errors(terms: np.ndarray) -> np.ndarray:
         camera, placed = to_poses(terms)
         in_view = poses.relative(flanges @ camera, placed)
-        return np.concatenate([misses(view, lens, pose) for view, pose in zip(sightings, in_view, strict=True)]).ravel()
+        return np.concatenate(
+            [reprojection_errors(view, lens, pose) for view, pose in zip(sightings, in_view, strict=True)]
+        ).ravel()
 
     solution = least_squares(
         errors, np.concatenate([to_vector(mount), to_vector(flanges[0] @ mount @ boards[0])]), x_scale="jac"

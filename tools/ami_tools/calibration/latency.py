@@ -38,7 +38,7 @@ def fit_latencies(series: dict[str, Any], cameras: list[str]) -> dict[str, tuple
 
 
 def _delay(what: str, cause: np.ndarray, effect: np.ndarray, degree: int) -> tuple[float, float]:
-    """Both are rows of a time and then values."""
+    """Fit the delay between two signals. Each row of a signal is a time, followed by its values."""
     values = effect[:, 1:] - effect[:, 1:].mean(axis=0) if len(effect) > 4 * degree else np.zeros(1)
     explained = np.zeros(len(DELAYS))
     if (total := np.sum(values**2)) > 0:

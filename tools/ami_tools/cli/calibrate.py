@@ -235,7 +235,7 @@ def _publishing(out: Path, overwrite: bool, kind: str) -> AbstractContextManager
 
 def _ask_before_moving() -> None:
     print(
-        "The gripper will open, the last joint rock by 6° each way, and the fingers partly close, for 16 s.\n"
+        "The gripper will open, the last joint turn by 6° each way, and the fingers partly close, for 16 s.\n"
         "Empty the gripper, clear the arm's surroundings and hold the e-stop. Move the robot? [y/N] ",
         end="",
         file=sys.stderr,

@@ -34,23 +34,23 @@ def run(
         report(values, "\n".join(lines), as_json)
         return
     require_extra("demo", "rclpy")
-    status, figures = run_graph(graph, parse_arguments(arguments or []))
+    status, metrics = run_graph(graph, parse_arguments(arguments or []))
     if status != 2:
-        report(figures, _summary(figures), as_json)
+        report(metrics, _summary(metrics), as_json)
     raise Exit(status)
 
 
-def _summary(figures: dict[str, Any]) -> str:
+def _summary(metrics: dict[str, Any]) -> str:
     lines = []
-    if figures["episodes"]:
+    if metrics["episodes"]:
         lines.append("{successes} of {episodes} episodes succeeded, at {real_time_factor:.2f}× real time.")
-    if figures.get("recorded"):
+    if metrics.get("recorded"):
         lines.append("{recorded} episodes to learn from were recorded.")
-    if "trials" in figures:
+    if "trials" in metrics:
         lines.append("{trials} trials have their verdict.")
-    if figures["latency_ms"]["p50"]:
+    if metrics["latency_ms"]["p50"]:
         lines.append("Image to chunk on {provider}: {latency_ms[p50]:.1f} ms, and {latency_ms[p99]:.1f} ms at p99.")
-    return "\n".join(lines).format(**figures) or "Nothing ran."
+    return "\n".join(lines).format(**metrics) or "Nothing ran."
 
 
 def replay(

@@ -1,1 +1,1 @@
-"""What the tools share: progress, worker processes and timing."""
+"""What the tools share: progress, worker processes, timing and saving plots."""

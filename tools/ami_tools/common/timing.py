@@ -15,11 +15,11 @@ RUNS_PER_TURN = 10
 
 
 class Timed(tuple[float, float]):
-    """Seconds on the wall and on the processor, from a side that times itself in another process."""
+    """Wall-clock and CPU seconds, from a side that times itself in another process."""
 
 
 def time_in_turn(sides: Mapping[str, Callable[[], object]], runs: int) -> dict[str, dict[str, float]]:
-    """After one turn to warm up: `p50` and `p99` on the wall, and the mean `cpu` of all threads, in milliseconds."""
+    """Each side's wall-clock `p50` and `p99` and its mean `cpu` time, in milliseconds, after one turn to warm up."""
     times: dict[str, list[tuple[float, float]]] = {name: [] for name in sides}
     turns = 1 + -(-runs // RUNS_PER_TURN)
     for _ in track(range(turns), "Timing", turns):
@@ -34,20 +34,20 @@ def spread(times: Sequence[float] | np.ndarray) -> dict[str, float]:
 
 
 def megabytes(pid: int | str = "self", fields: str = "VmHWM") -> float:
-    """By default, the most that the process has held."""
+    """The sum of these fields of a process's /proc status. By default, its peak resident memory."""
     sizes = re.findall(rf"^(?:{fields}):\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE)
     return sum(map(int, sizes)) * 1024 / 1e6
 
 
 def processor(cpuinfo: Path = Path("/proc/cpuinfo")) -> str:
     """Its name, and for x86 its generation and widest vectors, which a virtual machine's name for it leaves out."""
-    facts = dict(re.findall(r"^(.+?)[ \t]*: (.+)$", cpuinfo.read_text(), re.MULTILINE))
-    name = facts.get("model name", platform.machine())
-    if "cpu family" not in facts:
+    fields = dict(re.findall(r"^(.+?)[ \t]*: (.+)$", cpuinfo.read_text(), re.MULTILINE))
+    name = fields.get("model name", platform.machine())
+    if "cpu family" not in fields:
         return name
-    flags = facts["flags"].split()
+    flags = fields["flags"].split()
     vectors = "AVX-512" if "avx512f" in flags else "AVX2" if "avx2" in flags else "no AVX2"
-    return f"{name} (family {facts['cpu family']}, model {facts['model']}, {vectors})"
+    return f"{name} (family {fields['cpu family']}, model {fields['model']}, {vectors})"
 
 
 def _time(side: Callable[[], object]) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""The plots of calibration and replay. They need no display, and each file is written atomically."""
+"""The plots of `ami replay`."""
 
 from pathlib import Path
 from typing import Any
@@ -7,40 +7,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ami_core.common import poses
-from ami_core.common.errors import AmiError
-from ami_core.common.outputs import replacing
 from ami_core.control.chunks import Chunk
-from ami_tools.calibration.fisheye import Fit
+from ami_tools.common.plots import save
 from ami_tools.data.storage.rollout import RecordedRollout
 from ami_tools.evaluation.scoring import Scores
 
-SUFFIXES = (".png", ".pdf", ".svg")
 MAX_NOTES = 12
-
-
-def save(figure: Figure, path: Path) -> None:
-    if path.suffix.lower() not in SUFFIXES:
-        raise AmiError(f"{path} must end in {', '.join(SUFFIXES)}.")
-    with replacing(path) as temporary:
-        figure.savefig(temporary, dpi=110, format=path.suffix[1:].lower())
-
-
-def plot_fisheye(fit: Fit, path: Path) -> None:
-    """The board's corners across the image, and their reprojection errors in pixels."""
-    figure = Figure((12, 4.6), layout="constrained")
-    coverage, residuals = figure.subplots(1, 2, width_ratios=(3, 2))
-    lens, pixels = fit.lens, np.concatenate([view.pixels for view in fit.sightings])
-    errors = np.linalg.norm(np.concatenate(fit.errors), axis=1)
-    x, y = np.meshgrid(np.linspace(0, lens.width, 120), np.linspace(0, lens.height, 90))
-    angles = np.degrees(np.arccos(lens.unproject(np.stack([x, y], axis=-1))[..., 2]))
-    coverage.clabel(coverage.contour(x, y, angles, levels=[30, 60, 90], colors="grey", linewidths=0.6), fmt="%d°")
-    figure.colorbar(coverage.scatter(*pixels.T, c=errors, s=5, vmin=0), label="miss (px)")
-    coverage.set(
-        xlim=(0, lens.width), ylim=(lens.height, 0), aspect="equal", title=f"Corners of {len(fit.sightings)} views"
-    )
-    residuals.scatter(np.degrees(np.arccos(lens.unproject(pixels)[:, 2])), errors, s=4)
-    residuals.set(xlabel="degrees from the axis", ylabel="miss (px)", title=f"{fit.rms:.3f} px RMS")
-    save(figure, path)
 
 
 def plot_errors(scores: Scores, path: Path) -> None:

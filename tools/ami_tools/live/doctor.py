@@ -1,4 +1,4 @@
-"""`ami doctor`: what would stop a run on this machine and this robot, and how to mend it."""
+"""`ami doctor`: what would stop a run on this machine and this robot, and how to fix it."""
 
 import importlib.metadata
 import importlib.util

@@ -1,4 +1,4 @@
-"""`ami run`: a launch file's graph without launch_ros, and the figures that its nodes leave."""
+"""`ami run`: a launch file's graph without launch_ros, and the metrics that its nodes leave."""
 
 import json
 import signal
@@ -30,7 +30,7 @@ def parse_arguments(words: Sequence[str]) -> dict[str, str]:
 
 
 def run_graph(name: str, arguments: dict[str, str]) -> tuple[int, dict[str, Any]]:
-    """The exit status and the run's figures."""
+    """The exit status and the run's metrics."""
     with tempfile.TemporaryDirectory(prefix="ami-run-") as scratch, catching_signals() as signals:
         graph = describe(name.removesuffix(".launch.py"), arguments | {"report": arguments.get("report") or scratch})
         assert graph.arguments.report is not None
@@ -40,12 +40,12 @@ def run_graph(name: str, arguments: dict[str, str]) -> tuple[int, dict[str, Any]
         say(graph.whereabouts())
         with Supervisor(graph) as supervisor:
             ended = supervisor.wait(interrupted=lambda: bool(signals))
-        figures = {"episodes": 0, "successes": 0, "provider": None, "real_time_factor": None}
-        return _status(ended), figures | {"latency_ms": {"p50": None, "p99": None}} | merged(files)
+        metrics = {"episodes": 0, "successes": 0, "provider": None, "real_time_factor": None}
+        return _status(ended), metrics | {"latency_ms": {"p50": None, "p99": None}} | merged(files)
 
 
 def run_probe(arguments: LaunchArguments, probe: Process, moves: bool = False) -> dict[str, Any]:
-    """Run a probe node to its end, and return its figures."""
+    """Run a probe node to its end, and return its metrics."""
     with tempfile.TemporaryDirectory(prefix="ami-probe-") as scratch, catching_signals() as signals:
         quiet = arguments.model_copy(update={"report": Path(scratch), "log_level": "error"})
         graph = describe_probe(quiet, probe, moves)

@@ -135,7 +135,7 @@ def _policy_spaces(deployment: Deployment) -> list[Spaces]:
 
 
 def _groups(deployment: Deployment, spaces: list[Spaces]) -> dict[str, list[Process]]:
-    """By the names that `nodes` takes."""
+    """The processes, by the names that the `nodes` argument takes."""
 
     def node(name: str, wanted: object = True, module: str = "") -> list[Process]:
         return [Process(name, f"ami_nodes.{module or name}")] if wanted else []

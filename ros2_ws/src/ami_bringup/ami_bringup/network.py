@@ -62,6 +62,6 @@ def claim_domain() -> int:
 
 
 def release_domains() -> None:
-    """For a process that outlives its graphs."""
+    """Give up the claims early, in a process that outlives its graphs."""
     while _claims:
         _claims.pop().close()

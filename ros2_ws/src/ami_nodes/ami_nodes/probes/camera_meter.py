@@ -27,7 +27,7 @@ BACKLOG = 30
 class Frame(NamedTuple):
     stamp: float
     checksum: int
-    """Of a sample of its bytes. A real sensor's noise makes it differ from frame to frame."""
+    """The CRC of some of its pixels. A real sensor's noise makes it differ from frame to frame."""
 
 
 class CameraMeter:
@@ -75,7 +75,7 @@ class CameraMeter:
         return self._image
 
     def verdict(self, seconds: float, has_noise: bool = True) -> str:
-        """After `image`, for the `seconds` since `restart`."""
+        """Judge the `seconds` since `restart`. Call `image` first."""
         return judge(self.frames, seconds, self._camera.rate, float(np.median(self._costs)), has_noise)
 
     def _on_messages(self, batch: list[Image | CompressedImage]) -> None:

@@ -22,7 +22,7 @@ GUIDE = "See docs/compliance.md."
 
 
 def check_compliance(node: AmiNode) -> str:
-    """The controller manager keeps a chain's lower controller active while its upper one is, which is checked apart."""
+    """Check both controllers' parameters. If the trajectory controller is active, so is the one chained below it."""
     robot, compliance = node.robot, node.robot.compliance
     if compliance is None:
         return _check_unchained(node)
@@ -45,7 +45,7 @@ def check_compliance(node: AmiNode) -> str:
 def check_payload(robot: Robot, measured: JointStates, wrench: Series, now: float) -> str:
     """The force that the admittance controller sees, which must be none while the tool touches nothing."""
     if robot.arm.urdf_topic:
-        raise AmiError("this check needs the URDF. Mend that first.")
+        raise AmiError("this check needs the URDF. Fix that first.")
     stamp, _ = wrench.newest(now, robot.limits.joint_state_timeout)
     force = wrench.since(stamp - AVERAGED_SECONDS)[1][:, :3].mean(axis=0)
     tcp = Kinematics(robot.arm).forward(measured.newest(now)[1])

@@ -149,7 +149,7 @@ class Doctor(AmiNode):
 
     def _check_clocks(self) -> str:
         if not len(self._measured.arm):
-            raise AmiError("there are no joint states to compare this machine's clock with. Mend those first.")
+            raise AmiError("there are no joint states to compare this machine's clock with. Fix those first.")
         self._measured.require_one_clock()
         return f"the driver's stamps are within {1000 * self.robot.limits.clock_skew:.0f} ms of our clock"
 
@@ -218,7 +218,7 @@ class Doctor(AmiNode):
 
     def _check_guards(self) -> str:
         if self.robot.arm.urdf_topic:
-            raise AmiError("the guards need the URDF. Mend that first.")
+            raise AmiError("the guards need the URDF. Fix that first.")
         guard = Guard(self.robot, Kinematics(self.robot.arm))
         if violated := guard.violated(np.array(self.robot.arm.home)):
             raise AmiError(f"arm.home is past {', '.join(violated)}. Move it, or correct the workspace.")

@@ -1,4 +1,4 @@
-"""Rocks the last joint and then the fingers, through the executor, and keeps what was sent and what was sensed."""
+"""Oscillates the last joint and then the fingers, through the executor, and records the commands and the sensors."""
 
 from collections import defaultdict
 from functools import partial

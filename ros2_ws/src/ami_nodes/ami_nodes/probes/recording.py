@@ -1,4 +1,4 @@
-"""For `ami bench recording`: records one episode and saves it, then perhaps kills the scribe in a second."""
+"""For `ami bench recording`: records one episode and saves it, then perhaps kills the recorder in a second."""
 
 import os
 import signal
