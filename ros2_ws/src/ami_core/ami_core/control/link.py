@@ -11,7 +11,7 @@ from ami_core.control.guard import Guard
 from ami_core.control.interlocks import Interlocks
 from ami_core.control.plan import Planner, Trajectory
 from ami_core.control.stream import Stream
-from ami_core.control.tracking import Tracking
+from ami_core.control.tracking import VELOCITY_SECONDS, Tracking
 from ami_core.robot import Robot
 from ami_core.robot.joint_states import ClockStep, JointStates, StaleData
 from ami_core.robot.kinematics import Kinematics
@@ -27,6 +27,12 @@ COASTING_VELOCITY = 0.002
 MAX_HALTS = 3
 HALT_SECONDS, HALT_SHARE = 0.15, 0.6
 """A halt takes at least this long, and this share of the acceleration limit at most."""
+UNSTEADY_GAIN, UNSTEADY_SECONDS = 5.0, 0.36
+"""An accelerating arm has another velocity by the time that the halt arrives. So the halt is lengthened, up to this
+duration, by the time that it takes to brake this multiple of the velocity's latest change."""
+SHORT_STEP = 0.14
+"""After a clock step of fewer seconds, the controller jolts the arm back onto the plan. No velocity measured during
+that jolt holds, so the halt waits until the clock has made up the step."""
 
 
 class Link:
@@ -113,7 +119,7 @@ class Link:
         Time is the driver's here, since our own clock need not have stepped with it.
         """
         stamp = self._measured.arm.last_stamp
-        if stamp == self._watched_stamp:
+        if stamp == self._watched_stamp or (abs(step.seconds) < SHORT_STEP and stamp < step.last_stamp):
             return None
         self._watched_stamp, velocity = stamp, self.tracking.velocity()
         if self._unsettled_for <= SETTLING / 2:
@@ -127,8 +133,10 @@ class Link:
             coasting = self.tracking.controller_has_left(stream.plan, stamp, step.seconds) is not None
         if not coasting:
             return None
-        limits = self._robot.limits
-        seconds = max(HALT_SECONDS, np.abs(velocity).max() / (HALT_SHARE * limits.acceleration))
+        deceleration = HALT_SHARE * self._robot.limits.acceleration
+        braking = max(HALT_SECONDS, np.abs(velocity).max() / deceleration)
+        change = np.abs(velocity - self.tracking.velocity(age=VELOCITY_SECONDS)).max()
+        seconds = max(braking, min(braking + UNSTEADY_GAIN * change / deceleration, UNSTEADY_SECONDS))
         end = (self.tracking.position() + velocity * seconds / 2)[None]
         halt = Trajectory(0, self._robot.arm.joints, np.array([seconds]), end, 0 * end)  # A zero stamp needs no clock.
         if self._gate.objection(halt, now):

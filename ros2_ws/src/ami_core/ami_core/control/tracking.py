@@ -45,8 +45,8 @@ class Tracking:
     def position(self) -> np.ndarray:
         return self.measured_at(np.array([self._measured.arm.last_stamp]))[0]
 
-    def velocity(self) -> np.ndarray:
-        before, after = self.measured_at(self._measured.arm.last_stamp - np.array([VELOCITY_SECONDS, 0]))
+    def velocity(self, age: float = 0.0) -> np.ndarray:
+        before, after = self.measured_at(self._measured.arm.last_stamp - age - np.array([VELOCITY_SECONDS, 0]))
         return (after - before) / VELOCITY_SECONDS
 
     def at_rest(self) -> bool:
