@@ -1,1 +1,1 @@
-"""From an action chunk to a joint trajectory that is safe to be the last one."""
+"""Motion control: turns action chunks into joint trajectories that keep the limits and always end at rest."""

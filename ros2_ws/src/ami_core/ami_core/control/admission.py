@@ -1,4 +1,4 @@
-"""Turns a chunk into a joint reference, or says why it may not be followed."""
+"""Validates an action chunk and solves it into a joint reference."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ami_core.robot import Robot
 from ami_core.robot.kinematics import Kinematics, Unreachable
 
 WILD_SPEED_FACTOR = 4.0
-"""A chunk that needs this many times the joint velocity limit is wild, or passes a singularity."""
+"""A chunk that needs this multiple of the joint velocity limit is implausible, or passes near a singularity."""
 
 
 class Admission:
@@ -24,9 +24,10 @@ class Admission:
     def admit(
         self, chunk: Chunk, time: float, joints: np.ndarray, deflection: Deflection | None = None
     ) -> Reference | None:
-        """The reference for an arm that is committed to be at `joints` at `time`; None if every step is past.
+        """Return the joint reference for a chunk, or None if all its steps are in the past. Raises BadChunk.
 
-        Its times are command times: earlier than the chunk's by the arm's latency.
+        `time` (s) and `joints` (rad) are the end of the plan's committed part. The reference is in command time, which
+        is earlier than the chunk's times by `arm.latency`.
         """
         limits = self._robot.limits
         chunk.require_plausible(limits)

@@ -1,4 +1,4 @@
-"""After a force stop, the arm retraces its own path until the load is gone."""
+"""After a force stop, retraces the commanded path at jog speed until the wrist is unloaded."""
 
 from collections import deque
 
@@ -15,25 +15,28 @@ from ami_core.robot.joint_states import interpolate
 from ami_core.robot.kinematics import Kinematics
 
 TRAIL_POINTS, TRAIL_SPACING = 1000, 5e-4
-"""The spacing is in radians, so that an arm at rest forgets nothing."""
+"""A point is stored once a joint has moved by the spacing (rad), so standing still pushes no points out."""
 GONE, RISE = 0.05, 0.1
-"""Shares of limits.force and limits.torque: a load under the first is gone, and one that grows by the second rises."""
+"""Fractions of limits.force and limits.torque.
+
+The back-off ends when the load falls below the first, or rises by the second.
+"""
 REACH = 0.95
-"""Of limits.back_off. The rest is for the planner's overshoot."""
+"""The fraction of limits.back_off that is planned. The rest allows for the planner's overshoot."""
 SHORTEST_SECONDS = 0.3
 SETTLING = 3
-"""A compliant arm's deflection outlasts its load by this many of its time constants."""
+"""How many admittance time constants to wait, after the retreat, for a compliant arm's deflection to decay."""
 
 
 class Trail:
-    """The joints that were commanded last, oldest first."""
+    """The recently commanded joint positions (rad), oldest first."""
 
     def __init__(self) -> None:
         self.points: deque[np.ndarray] = deque(maxlen=TRAIL_POINTS)
         self._index = 0
 
     def begin(self, joints: np.ndarray, now: float) -> None:
-        """A stream that starts elsewhere follows freedrive, whose path is unknown."""
+        """Start a new motion. If the arm was moved in between, as in freedrive, the old trail no longer leads to it."""
         if self.points and np.abs(joints - self.points[-1]).max() > 4 * TRAIL_SPACING:
             self.points.clear()
         self._index = int(now / GRID)
@@ -56,11 +59,11 @@ class BackOff:
         """Why it is over, once it is."""
 
     def next(self, now: float, stream: Stream, deflection: Deflection | None) -> Reference | None:
-        """What to follow now: nothing while the arm still brakes, and nothing once it is over."""
+        """The reference to follow. None while the arm is still braking, and once `ending` is set."""
         if self._reference is None and now < stream.end + self._robot.arm.latency:
             return None
         share = self._load.share(now)
-        if deflection:  # Its damper lets go as soon as it retreats, but its spring would press again once it stopped.
+        if deflection:  # Damping hides the load during the retreat, but the spring would press again at rest.
             spring = np.append(deflection.spring_force() / self._robot.limits.force, np.zeros(3))
             share = spring if spring @ spring > share @ share else share
         size = float(np.linalg.norm(share))
@@ -76,10 +79,11 @@ class BackOff:
         return None if self.ending else self._reference
 
     def _retrace(self, time: float, joints: np.ndarray) -> Reference:
+        """A reference back along the trail, from the committed time and joints, no longer than limits.back_off."""
         path, limit = np.array([joints, *reversed(self._trail.points)]), self._limit
         self._trail.points.clear()
         tcp = self._kinematics.forward(path)
-        # A turn counts as the travel that takes as long.
+        # Rotations are converted to the distance that the TCP would travel in the same time.
         turns = poses.angle(tcp[:-1], tcp[1:]) * limit.travel / limit.turn
         joint_turns = np.abs(np.diff(path, axis=0)).max(axis=1, initial=0) * limit.travel / limit.joint
         lengths = np.append(0, np.cumsum(np.max([poses.distance(tcp[:-1], tcp[1:]), turns, joint_turns], axis=0)))

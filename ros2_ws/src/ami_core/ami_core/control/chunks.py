@@ -1,4 +1,4 @@
-"""Action chunks: where the TCP and the gripper should be, and when."""
+"""Action chunks: short, timed sequences of targets for the TCP and the gripper."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,21 +18,21 @@ MAX_SECONDS = 60.0
 
 
 class BadChunk(AmiError):
-    pass
+    """A chunk that must not be executed. The message completes 'a chunk was rejected because ...'."""
 
 
 @dataclass(frozen=True)
 class Chunk:
     stamp: float
-    """The capture time of the observation that it answers."""
+    """The capture time (s) of the observation that the chunk was computed from."""
     offsets: np.ndarray
-    """(N,) seconds after `stamp` at which each step should have happened."""
+    """(N,) seconds after `stamp` at which the arm should reach each step."""
     poses: np.ndarray
-    """(N, 4, 4) in the base frame."""
+    """(N, 4, 4) TCP poses in the base frame, in metres."""
     widths: np.ndarray
-    """(N,) commanded gripper widths."""
+    """(N,) commanded gripper widths, in metres."""
     joints: np.ndarray | None = None
-    """(N, J) for a chunk in joint space, whose poses then follow from these."""
+    """(N, J) radians, for a chunk in joint space. `poses` is then their forward kinematics."""
 
     @classmethod
     def of_joints(
@@ -46,7 +46,7 @@ class Chunk:
         return self.stamp + self.offsets
 
     def at(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Poses and widths between the steps, holding the ends."""
+        """Interpolated poses (M, 4, 4) and widths (M,) at `times`. Outside the chunk, the first or last step holds."""
         rows = interpolate(times, self.times, np.column_stack([poses.encode(self.poses), self.widths]))
         return poses.decode(rows[:, :-1]), rows[:, -1]
 
@@ -54,7 +54,7 @@ class Chunk:
         return CHANNELS if self.joints is None else (*joint_names, WIDTH)
 
     def to_rows(self) -> np.ndarray:
-        """(N, C), by `channels`."""
+        """(N, C): one row a step, with the columns that `channels` names."""
         if self.joints is not None:
             return np.column_stack([self.joints, self.widths])
         return np.column_stack([self.poses[:, :3, 3], poses.quaternion_of(self.poses), self.widths])
@@ -83,7 +83,7 @@ class Chunk:
         _require_usable(len(self.offsets), self.times, self.poses, self.widths)
 
     def require_plausible(self, limits: Limits) -> None:
-        """Refuse a chunk that no sane policy would ask for, wherever the arm is."""
+        """Raise BadChunk for bad timing, wrong units or TCP speeds over the limits. The arm's state plays no part."""
         self.require_finite()
         gaps = np.diff(self.offsets)
         if (gaps < 1e-3).any() or self.offsets[0] < 0 or self.offsets[-1] > MAX_SECONDS:

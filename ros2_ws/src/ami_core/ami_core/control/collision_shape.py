@@ -1,4 +1,4 @@
-"""The robot as spheres: the arm, the gripper with its fingers open, and the cameras that it carries."""
+"""The collision model: spheres that cover the arm, the gripper with its fingers open, and the mounted cameras."""
 
 import math
 from itertools import product
@@ -11,11 +11,11 @@ from ami_core.robot.kinematics import Kinematics, Sweep
 DEFAULT_RADIUS = 0.06
 LENS_TO_CENTRE = 0.02
 SPACING = 0.8
-"""Between two spheres of a capsule, in radii. Each is swollen so that together they cover it."""
+"""The distance between a capsule's spheres, in radii. The spheres are enlarged so that together they cover it."""
 SMALLEST_SPACING = 0.01
 
 
-class Shape:
+class CollisionShape:
     def __init__(self, robot: Robot, kinematics: Kinematics) -> None:
         spheres = [
             (part, index, kinematics.links.index(capsule.link), (*centre, 1), radius)
@@ -26,7 +26,7 @@ class Shape:
         self.ranks = kinematics.ranks[self._links]
 
     def centres(self, sweep: Sweep) -> np.ndarray:
-        """(N, S, 3) in the base frame."""
+        """The centres (N, S, 3) of the S spheres at each of N configurations, in metres in the base frame."""
         return (sweep.links[:, self._links, :3] @ self._centres[:, :, None])[..., 0]
 
 

@@ -1,28 +1,29 @@
-"""How far an admittance controller has moved a compliant arm from the trajectory controller's command.
+"""An observer of how far an admittance controller has moved a compliant arm from the trajectory controller's command.
 
-The executor works it out from the wrench and the joint states, by that controller's own law without its small mass.
-With the time constant T, the stiffness K and the Jacobian J, the deflection in joint space has two parts:
+It integrates the admittance law, neglecting its small virtual mass, from the measured wrench and joint states. With the
+time constant T (s), the stiffness K (N/m) and the Jacobian J, the deflection in joint space (rad) has two parts:
 
     T yielded' + yielded = J⁻¹ force / K
-    T lead'    + lead    = latency × the measured joints' velocity
+    T lead'    + lead    = latency × measured joint velocity
 
-The second exists because the controller's spring acts on the measured pose, and so takes the servos' lag for a
-deflection. It makes a moving arm catch up with its command, and then overshoot where the command stops.
+The second arises because the controller's spring acts on the measured pose, and so mistakes the servo lag for a
+deflection. It makes a moving arm catch up with its command, and overshoot when the command stops.
 """
 
 import numpy as np
 from scipy.special import exprel
 
 from ami_core.common.errors import AmiError
-from ami_core.control.wrist_load import ESCAPE_MARGIN
+from ami_core.control.escape import ESCAPE_MARGIN, EscapeLimits
 from ami_core.robot import Compliance, Robot
 from ami_core.robot.compliance import INVERSE_DAMPING
 from ami_core.robot.joint_states import JointStates, Series
 from ami_core.robot.kinematics import Kinematics
 
 STEP = 0.01
+"""The integration step, in seconds."""
 MAX_GAP = 1.0
-"""After a longer gap in the joint states, the arm is taken to have settled under its present load."""
+"""Seconds. After a longer gap in the joint states, the observer restarts from the steady state of the present load."""
 
 
 class Deflection:
@@ -36,52 +37,51 @@ class Deflection:
         self._history, self._time = Series("deflections"), -np.inf
         self._spring = np.zeros(3)
         """The TCP's travel from the load alone, in metres in the flange's frame."""
-        self._allowed = compliance.max_deflection
-        self._escape: float | None = None
-        """The raised bound of an escape. It is granted once, and not again until the arm is back within the bound."""
+        self._escape = EscapeLimits(np.array(compliance.max_deflection))
 
     def at(self, times: np.ndarray) -> np.ndarray:
-        """The share (N, J) of the deflection that the measured joints show at these times."""
+        """The deflection (N, J), in radians, that is contained in joints measured at `times`.
+
+        It lags by `arm.latency`.
+        """
         self.update()
         return self._history.at(times - self._robot.arm.latency)
 
     def present(self) -> np.ndarray:
-        """What the controller adds to each joint's command."""
+        """The offset (J,), in radians, that the admittance controller now adds to the joint command."""
         self.update()
         return self._yielded + self._lead
 
     def spring_force(self) -> np.ndarray:
-        """The force with which the tool would press if it stopped here, in the flange's frame."""
+        """The static force (N, flange frame) with which the tool would press if the command stopped here."""
         self.update()
         return self._compliance.stiffness * self._spring
 
-    def arm(self, escaping: bool) -> None:
-        """Set the bound of a new motion, or refuse it. `escaping` says that an operator steers."""
-        bound = self._compliance.max_deflection
-        needed = self._distance() + ESCAPE_MARGIN * bound
-        if needed <= bound:
-            self._escape = None
-        elif escaping and self._escape is None:
-            self._escape = needed
-        self._allowed = self._escape if escaping and self._escape else bound
+    def begin_motion(self, escaping: bool) -> None:
+        """Set the deflection limit for a new motion, and raise AmiError if it is exceeded already."""
+        self._escape.begin_motion(np.array(self._distance()), escaping)
         if excess := self.excess():
             raise AmiError(f"{excess} Jog or guide the arm clear. If it touches nothing, correct the payload.")
 
     def excess(self) -> str | None:
-        """A sentence with the deflection and its bound, if it is too large."""
+        """The fault's text if the TCP's deflection is over its limit, or None.
+
+        It also ends an escape that is complete.
+        """
         distance, bound = self._distance(), self._compliance.max_deflection
         if distance <= (1 - 2 * ESCAPE_MARGIN) * bound:
-            self._allowed, self._escape = bound, None
-        if distance <= self._allowed:
+            self._escape.restore()
+        if distance <= self._escape.allowed:
             return None
         return (
             f"the arm has yielded by {1000 * distance:.0f} mm, past compliance.max_deflection of {1000 * bound:g} mm."
         )
 
     def anticipate(self, times: np.ndarray, path: np.ndarray) -> np.ndarray:
-        """The commands (N, J) with which an unloaded arm follows `path` as a rigid arm would: the path less the lead.
+        """Subtract the predicted lead from `path` (N, J), so that an unloaded compliant arm tracks it like a rigid one.
 
-        A policy's chunks start from the measured pose, so a lead that is left in adds up and makes the arm swing.
+        A policy's chunks start from the measured pose, so an uncompensated lead would accumulate and make the arm
+        oscillate.
         """
         self.update()
         latency, time_constant = self._robot.arm.latency, self._compliance.time_constant
@@ -95,7 +95,7 @@ class Deflection:
         return path - leads
 
     def update(self) -> None:
-        """Advance to the newest joint state. It takes the Jacobian as constant since the last call."""
+        """Integrate up to the newest joint state, with the Jacobian held constant since the last call."""
         if not len(self._joints) or (stamp := self._joints.last_stamp) == self._time:
             return
         fresh = not 0 < stamp - self._time <= MAX_GAP
@@ -124,7 +124,7 @@ class Deflection:
         return float(np.linalg.norm(self._spring))
 
     def _forces(self, times: np.ndarray, rotation: np.ndarray) -> np.ndarray:
-        """In the base frame, as the controller sees them: less the payload, but with no baseline taken off."""
+        """Forces (N, 3) in the base frame, as the controller sees them: payload compensated, but not tared."""
         if not len(self._wrench):
             return np.zeros((len(times), 3))
         forces = self._wrench.at(times)[:, :3]
@@ -134,9 +134,10 @@ class Deflection:
 
 
 def _joint_travels(jacobian: np.ndarray, travels: np.ndarray) -> np.ndarray:
-    """The joint motions (N, J) that move the tool by `travels` (N, 3) without turning it.
+    """The joint displacements (N, J) that translate the tool by `travels` (N, 3) without rotating it.
 
-    The controller's damped inverse is refined once, because its loop removes most of that inverse's error.
+    It is the controller's damped least-squares inverse with one refinement step, because the controller's loop removes
+    most of the damping error.
     """
     inverse = np.linalg.solve(jacobian.T @ jacobian + INVERSE_DAMPING * np.eye(jacobian.shape[1]), jacobian.T)
     first = travels @ inverse[:, :3].T

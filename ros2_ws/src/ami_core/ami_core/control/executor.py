@@ -1,4 +1,12 @@
-"""The only path to the arm. It takes the time as an argument, so ROS and lockstep drive it alike."""
+"""The executor: the state machine through which every motion of the arm passes.
+
+A chunk is validated and solved into a joint reference (admission.py). On each tick, the planner follows that reference
+within the velocity, acceleration and jerk limits (plan.py), and the resulting trajectory is checked once more (gate.py)
+before it is returned for publishing.
+
+`now` is always in seconds, on the clock of the joint states. The executor never reads a clock itself, so a ROS node and
+a lockstep simulation drive it alike.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -25,14 +33,16 @@ from ami_core.robot.kinematics import Kinematics
 TICK = 0.05
 """Seconds between calls of `Executor.tick`."""
 MAX_TICK_GAP = 0.5
+"""Seconds. A longer gap between ticks means that the clock jumped or the process stalled."""
 PUBLISH_DEADLINE = 0.03
-"""A trajectory that is older than this might arrive after the controller has passed its committed part."""
+"""Seconds after its tick, beyond which a trajectory could reach the controller after its committed part has run."""
 MAX_REJECTIONS = 3
 MAX_STAMP_LEAD = 0.1
+"""Seconds by which a chunk's stamp may lie in the future."""
 GRIP_SQUEEZE = 0.003
-"""Fingers that stay this much wider than commanded are holding something."""
+"""Metres. Fingers that stay this much wider than commanded are holding an object."""
 CAUSE_SECONDS = 1.0
-"""A robot's speed scaling drops before it says why. For this long, a better cause replaces a fault's text."""
+"""A driver reports zero speed scaling before it reports why. For this long, the fault's text may still be updated."""
 
 
 class State(Enum):
@@ -43,7 +53,7 @@ class State(Enum):
     HOMING = "homing"
     JOGGING = "jogging"
     FAULTED = "faulted"
-    """Braking, backing off or at rest, with the grip kept, until `reset`."""
+    """Braking, backing off or at rest, until `reset`. The gripper keeps its last command."""
 
 
 STARTED = (State.RUNNING, State.HOLDING)
@@ -51,6 +61,8 @@ STARTED = (State.RUNNING, State.HOLDING)
 
 @dataclass(frozen=True)
 class Command:
+    """The output of one tick: a joint trajectory and a gripper width (m). None means that nothing is to be sent."""
+
     trajectory: Trajectory | None = None
     width: float | None = None
 
@@ -61,7 +73,7 @@ class Executor:
     AFTER_FORCE_STOP = "See what it met, call 'reset', and jog the arm clear if it still presses."
 
     def __init__(self, robot: Robot, has_policy: bool = True) -> None:
-        """Without a policy, it is no fault that chunks cease."""
+        """With `has_policy` false, as in teleoperation, a long time without chunks is not a fault."""
         self.robot, self._has_policy = robot, has_policy
         self.operator_has_control = False
         self._oldest_usable = -np.inf
@@ -80,7 +92,7 @@ class Executor:
         self._reference: Reference | None = None
         self._chunk: Chunk | None = None
         self._width: float | None = None
-        self._fed_at = self._last_tick = self._taken_over_at = -np.inf
+        self._last_chunk_at = self._last_tick = self._taken_over_at = -np.inf
         self._rejections = 0
 
     @property
@@ -89,18 +101,22 @@ class Executor:
         return counts | {"confined": self._admission.confined}
 
     def start(self, now: float) -> None:
-        """Begin to follow chunks, from rest."""
+        """Start accepting chunks.
+
+        Raises AmiError unless the arm is idle and at rest, and the interlocks allow motion.
+        """
         self.require_idle(now)
-        self._arm(now, escaping=not self._has_policy)
+        self._begin_motion(now, escaping=not self._has_policy)
         self._enter(State.HOLDING, self.JUST_STARTED)
 
     def stop(self, why: str = "stopped") -> None:
-        """Brake and keep the grip."""
+        """Brake to rest along the plan. The gripper keeps its last command, and a fault stays latched."""
         if self.state is not State.FAULTED:
             self._enter(State.IDLE, why)
         self._end_back_off("The back-off was stopped.")
 
     def fault(self, cause: str) -> None:
+        """Brake, and refuse to move until `reset`. If the executor is faulted already, the first cause is kept."""
         if self.state is not State.FAULTED:
             self._enter(State.FAULTED, cause)
         self._end_back_off(f"The back-off was stopped: {cause.rstrip('.')}.")
@@ -111,14 +127,17 @@ class Executor:
             self.fault("the e-stop topic was set")
 
     def note_rival(self, rival: str | None) -> None:
-        """Who else commands the arm, in words. DDS may list a publisher before its name, so the words can improve."""
+        """Record a description of another publisher that commands the arm, or None if there is none.
+
+        DDS may discover a publisher before its node's name, so a later description replaces the fault's text.
+        """
         if rival and self.detail == self.interlocks.rival:
             self.detail = rival
         self.interlocks.rival = rival
 
     def clock_jumped(self, seconds: float) -> None:
-        """The plan's times mean nothing now, so send no more."""
-        self._last_tick = -np.inf  # The jump is no time in which the arm could settle.
+        """Fault and stop publishing after a clock step, because the plan's time stamps are no longer valid."""
+        self._last_tick = -np.inf  # The jump must not count as settling time.
         if self._link.stream and seconds < 0:
             self._abandon(f"the clock jumped by {seconds:+.2f} s. Let chrony slew it, and never step it.")
         elif self._link.stream:
@@ -128,19 +147,20 @@ class Executor:
             )
 
     def zero(self, now: float) -> None:
-        """Take the force sensor's present reading as that of an unloaded tool."""
+        """Tare the force/torque sensor. The tool must touch nothing."""
         self.require_idle(now)
         self.load.zero(now)
         self.detail = "the force sensor is zeroed"
 
     def reset(self) -> None:
+        """Clear a fault, unless the e-stop is still set."""
         if self.interlocks.emergency_stop:
             raise AmiError("the e-stop topic is still set. Publish false on it first.")
         if self.state is State.FAULTED:
             self._enter(State.IDLE, "reset")
 
     def home(self, now: float) -> None:
-        """Move slowly along a straight joint path, if all of it is allowed."""
+        """Move slowly to `arm.home` on a straight line in joint space, if the whole line is clear of the guards."""
         joints, home = self.require_idle(now), np.array(self.robot.arm.home)
         commanded = self.robot.gripper.stroke if self._width is None else self._width
         # Fingers that something else has closed may be holding too.
@@ -150,18 +170,18 @@ class Executor:
             raise AmiError("the gripper is holding something, or may be. Call 'release' first.")
         if boundary := self.guard.crossed(np.linspace(joints, home, 500), joint_space=True):
             raise AmiError(f"the way home meets {boundary}. Jog or guide the arm clear first.")
-        self._arm(now, escaping=True)
+        self._begin_motion(now, escaping=True)
         self._enter(State.HOMING, "on the way home")
 
     def jog(self, twist: np.ndarray, now: float) -> None:
-        """Move the TCP of an idle arm slowly, for a moment. `twist` is in the base frame: m/s, then rad/s."""
+        """Move the TCP of an idle arm for `JOG_SECONDS`. `twist` (6,) is in the base frame: m/s, then rad/s."""
         if not np.isfinite(twist).all():
             raise AmiError("a jog command holds NaN or infinity.")
         if self.state is not State.JOGGING or (stream := self._link.stream) is None:
             if not twist.any():
                 return
             self.require_idle(now)
-            stream = self._arm(now, escaping=True)
+            stream = self._begin_motion(now, escaping=True)
             self._enter(State.JOGGING, "jogging")
         time, joints = stream.committed(stream.ready_at(now))
         self._reference = slow_moves.jog_step(time, joints, twist, self.kinematics, self.robot.limits)
@@ -173,14 +193,14 @@ class Executor:
         return Command(width=self._width)
 
     def let_go(self, now: float) -> None:
-        """The operator hands back: brake, until the policy answers an image taken from now on."""
+        """End an operator's takeover: brake, and accept only policy chunks whose observation is newer than `now`."""
         if self.operator_has_control and self.state in STARTED:
             self._enter(State.HOLDING, self.LET_GO)
-            self._oldest_usable = self._fed_at = now
+            self._oldest_usable = self._last_chunk_at = now
         self.operator_has_control = False
 
     def submit(self, chunk: Chunk, now: float, by_operator: bool = False) -> bool:
-        """Offer a chunk, and learn whether the arm will follow it. An operator's shuts the policy's out."""
+        """Offer a chunk, and return whether it became the reference. An operator's chunk locks the policy's out."""
         if not self._listens(by_operator) or (stream := self._link.stream) is None:
             return False
         self.operator_has_control = by_operator
@@ -196,13 +216,16 @@ class Executor:
             self._counts["late"] += 1
             return False
         self._enter(State.RUNNING, self.detail if self.state is State.RUNNING else self.FOLLOWING)
-        self._chunk, self._reference, self._fed_at, self._rejections = chunk, reference, now, 0
+        self._chunk, self._reference, self._last_chunk_at, self._rejections = chunk, reference, now, 0
         self._oldest_usable = min(chunk.stamp, now)
         self._counts["accepted"] += 1
         return True
 
     def reject(self, error: BadChunk, by_operator: bool = False) -> None:
-        """Brake over a bad chunk. The one before came from the same source, so it is dropped too."""
+        """Count an invalid chunk and brake.
+
+        The chunk being followed came from the same source, so it is dropped too.
+        """
         if not self._listens(by_operator):
             return
         self._counts["rejected"] += 1
@@ -213,7 +236,10 @@ class Executor:
             self._enter(State.HOLDING, f"a chunk was rejected because {error}")
 
     def preview(self, chunk: Chunk, now: float) -> tuple[np.ndarray, np.ndarray, str | None]:
-        """Times and joints that the chunk would ask of the arm from where it is, and the guard that ends them."""
+        """Solve a chunk from the measured joints, without moving.
+
+        Returns times (N,) and joints (N, J) up to the first guard that the path crosses, and that guard's name or None.
+        """
         joints = self.measured.newest(now)[1]
         if (reference := self._admission.admit(chunk, now, joints)) is None:
             raise BadChunk("every step of it is past")
@@ -223,7 +249,7 @@ class Executor:
         return times[:allowed], path[:allowed], boundary
 
     def tick(self, now: float) -> Command:
-        """What to send now. Ask `may_publish` just before its trajectory leaves."""
+        """Run the safety checks, replan, and return what to send. Call `may_publish` just before publishing it."""
         elapsed, self._last_tick = now - self._last_tick, now
         if self.deflection:
             self.deflection.update()
@@ -249,7 +275,10 @@ class Executor:
         return Command(trajectory, self._gripper_width(now))
 
     def may_publish(self, now: float) -> bool:
-        """False if this process has stalled since `tick`. The trajectory is then taken back, and must not be sent."""
+        """False if over `PUBLISH_DEADLINE` has passed since `tick`.
+
+        The trajectory is then withdrawn: do not send it.
+        """
         if self._link.stream and not 0 <= now - self._last_tick <= PUBLISH_DEADLINE:
             self._link.stream.withdraw()
             return False
@@ -259,7 +288,7 @@ class Executor:
         return self._link.stream is not None and (now <= self._link.stream.end or self._back_off is not None)
 
     def require_idle(self, now: float) -> np.ndarray:
-        """The joints of an arm that is idle and at rest."""
+        """Return the measured joints (rad), or raise AmiError unless the executor is idle and the arm is at rest."""
         if self.state is State.FAULTED:
             raise AmiError(f"the executor is faulted ({self.detail.rstrip('.')}). Call 'reset' first.")
         if self.state is not State.IDLE:
@@ -284,7 +313,7 @@ class Executor:
         return (slow_moves.homing_speed if self.state is State.HOMING else slow_moves.jog_speed)(self.robot.limits)
 
     def _watch_link(self, now: float, elapsed: float, stream: Stream) -> None:
-        """Give the stream up if one more message might make the controller's command jump."""
+        """Abandon the stream if the controller may have left the plan, since the next trajectory would make it jump."""
         try:
             if elapsed > MAX_TICK_GAP and stream.sent_at is None and self.state is State.HOMING:
                 self._link.begin(now)  # Checking the way home took long, and nothing has been sent yet.
@@ -295,10 +324,11 @@ class Executor:
             elif cause := self.interlocks.taken_over(now):
                 self._taken_over_at = -np.inf if self.state is State.FAULTED else now
                 self._abandon(cause)
-            elif stream.ready_at(now) == now and (
-                cause := self.tracking.controller_has_left(stream.plan, now, in_contact=self.load.in_contact(now))
-            ):
-                self._abandon(cause)
+            elif stream.ready_at(now) == now and (cause := self.tracking.controller_has_left(stream.plan, now)):
+                # Without the controller's state, the cause is only an arm that lags, and a contact explains that.
+                explained = not len(self.tracking.controller) and self.load.in_contact(now)
+                if not explained:
+                    self._abandon(cause)
         except AmiError as error:
             self._abandon(str(error))
 
@@ -307,7 +337,10 @@ class Executor:
         self.fault(cause)
 
     def _watch_arm(self, now: float, stream: Stream) -> None:
-        """Brake if the arm must not go on, and otherwise move its present task along."""
+        """Fault on an interlock, an overload or a tracking error.
+
+        Otherwise advance the back-off, homing or timeouts.
+        """
         try:
             self.measured.newest(now)
             if cause := self.interlocks.must_stop(now):
@@ -338,7 +371,7 @@ class Executor:
             self.fault("the arm did not reach home in time. Is it blocked?")
 
     def _watch_input(self, now: float) -> None:
-        limits, silence = self.robot.limits, now - self._fed_at
+        limits, silence = self.robot.limits, now - self._last_chunk_at
         if self.state is State.JOGGING and (self._reference is None or now > self._reference.end):
             self._enter(State.IDLE, "jogged")
         elif self.state is State.RUNNING and silence > limits.chunk_timeout:
@@ -366,13 +399,16 @@ class Executor:
         if self._chunk is None:
             return None
         gripper = self.robot.gripper
-        # Each command stands for one tick, so it is the one for the tick's middle.
+        # The command is held for a whole tick, so it is sampled at the tick's middle.
         width = np.interp(now + gripper.latency + TICK / 2, self._chunk.times, self._chunk.widths)
         self._width = float(np.clip(width, gripper.width_map[0][0], gripper.stroke))
         return self._width
 
-    def _arm(self, now: float, escaping: bool) -> Stream:
-        """`escaping` says that an operator steers, who may have to lead the arm out of a contact."""
+    def _begin_motion(self, now: float, escaping: bool) -> Stream:
+        """Check the interlocks and loads, and open a stream.
+
+        `escaping` means that an operator steers (see escape.py).
+        """
         self.measured.require_one_clock()
         if problems := self.interlocks.problems(now):
             raise AmiError(problems[0])
@@ -380,16 +416,16 @@ class Executor:
             self._link.abandon()
         self._link.finish()
         if self.deflection:
-            self.deflection.arm(escaping)
-        self.load.arm(now, escaping)
+            self.deflection.begin_motion(escaping)
+        self.load.begin_motion(now, escaping)
         stream = self._link.begin(now)
         self._trail.begin(stream.committed(now)[1], now)
-        self._fed_at = self._last_tick = self._oldest_usable = now
+        self._last_chunk_at = self._last_tick = self._oldest_usable = now
         self._rejections, self.operator_has_control = 0, False
         return stream
 
     def _enter(self, state: State, detail: str) -> None:
-        """Every change of state drops what was being followed."""
+        """Change state. This always drops the reference, so the arm brakes unless the caller sets a new one."""
         self.state, self.detail = state, detail
         self._reference = self._chunk = self._back_off = None
         if state is not State.FAULTED:

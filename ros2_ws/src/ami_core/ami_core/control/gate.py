@@ -1,4 +1,4 @@
-"""The last check. No trajectory leaves for the controller without passing it, whoever made it."""
+"""The final safety check, which every trajectory passes before it is sent to the controller."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ami_core.robot.kinematics import Kinematics
 
 ROUNDING = 1 + 1e-5
 TCP_MARGIN = 0.98
-"""The TCP's speed is known as a mean between two points, and peaks a little above it."""
+"""The TCP's speed is checked as a mean between two points, and its peak is slightly higher."""
 
 
 class Gate:
@@ -24,7 +24,11 @@ class Gate:
         self._interlocks, self._tracking = interlocks, tracking
 
     def objection(self, trajectory: Trajectory, now: float, joint_space: bool = True) -> str | None:
-        """What forbids a trajectory. It is judged as the controller will run it: as cubics between its points."""
+        """The name of the limit or guard that a trajectory violates, or None if it may be sent.
+
+        The trajectory is checked as the controller interpolates it, with cubic splines. `joint_space` allows it to pass
+        through a singularity.
+        """
         positions, velocities = trajectory.positions, trajectory.velocities
         offsets = trajectory.offsets + ((trajectory.stamp or now) - now)
         if self._interlocks.taken_over(now):
@@ -34,7 +38,7 @@ class Gate:
         if offsets[-1] <= 0:
             return "a trajectory that ends in the past"
         spans = np.diff(trajectory.offsets)[:, None]
-        if offsets[0] > 0:  # The controller bridges to it from the measured state.
+        if offsets[0] > 0:  # The controller interpolates to it from the measured state.
             speed = self._tracking.velocity().clip(-self._limits.velocity, self._limits.velocity)
             positions, velocities = np.vstack([self._tracking.position(), positions]), np.vstack([speed, velocities])
             offsets, spans = np.append(0, offsets), np.vstack([offsets[:1], spans])
@@ -43,9 +47,9 @@ class Gate:
         for name, values in (("velocity", velocities), ("acceleration", accelerations), ("jerk", 6 * cubes)):
             if np.abs(values).max(initial=0) > ROUNDING * getattr(self._limits, name):
                 return f"limits.{name}"
-        if not trajectory.stamp:  # A halt. Wherever it ends, the arm would otherwise coast further.
+        if not trajectory.stamp:  # A halt skips the guards: without it, the arm would coast further.
             return None
-        # What is committed has passed already, and must not keep an arm that is outside a guard from getting better.
+        # The committed part was checked before. Checking it again would trap an arm that is leaving a violation.
         first = min(int(offsets.searchsorted(COMMIT - 1e-6)), len(offsets) - 1)
         path, tcp = positions[first:], self._kinematics.forward(positions[first:])
         for name, measure in (("tcp_speed", poses.distance), ("tcp_turn_rate", poses.angle)):

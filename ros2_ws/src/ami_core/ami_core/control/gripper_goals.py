@@ -1,9 +1,9 @@
-"""Thins a stream of gripper widths to the goals that an action server should get. Each goal pre-empts the last."""
+"""Reduces a stream of gripper widths to occasional action goals, since each goal pre-empts the one before it."""
 
 from ami_core.robot import Gripper
 
 CLOSE_BELOW, OPEN_ABOVE = 0.6, 0.8
-"""Shares of the stroke at which a binary gripper switches."""
+"""A binary gripper's hysteresis thresholds, as fractions of the stroke."""
 
 
 class GripperGoals:
@@ -12,7 +12,7 @@ class GripperGoals:
         self._sent: float | None = None
 
     def next(self, width: float) -> float | None:
-        """The width to send, or None if the last goal stands."""
+        """The width (m) to send as a new goal, or None if the last goal still applies."""
         gripper = self._gripper
         if gripper.binary:
             if CLOSE_BELOW <= width / gripper.stroke <= OPEN_ABOVE:
@@ -24,5 +24,5 @@ class GripperGoals:
         return width
 
     def forget(self) -> None:
-        """Something else may have moved the gripper since, so the next width is sent whatever it is."""
+        """Send the next width whatever it is, because something else may have moved the gripper."""
         self._sent = None

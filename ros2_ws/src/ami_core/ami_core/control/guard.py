@@ -1,17 +1,17 @@
-"""Where the arm may be: in its ranges and its box, and clear of the table, keep-out boxes, itself and singularities."""
+"""Geometric limits: joint ranges, the workspace box, the table, keep-out boxes, self-collision and singularities."""
 
 import numpy as np
 
-from ami_core.control.collision_shape import Shape
+from ami_core.control.collision_shape import CollisionShape
 from ami_core.robot import Robot
 from ami_core.robot.kinematics import Kinematics
 
 CLEARANCE = 0.002
-"""Kept from every boundary (metres or radians). It covers the curve between two checked points."""
+"""The margin (m or rad) to every boundary. It covers the path between two checked points."""
 TARGET_CLEARANCE = 0.006
-"""Targets are kept further off, so that small tracking errors do not trip the check."""
+"""The larger margin (m) for targets, so that a small tracking error does not trip the check."""
 NEIGHBOURS = 2
-"""Parts with no more joints than this between them overlap as spheres. The joint ranges keep them apart."""
+"""Parts up to this many joints apart are not checked against each other: their spheres always overlap."""
 ROUNDING = 1e-9
 SINGULARITY = "a singularity"
 
@@ -21,14 +21,14 @@ class Guard:
         self._robot, self._kinematics = robot, kinematics
         self._lower, self._upper = np.array(robot.workspace.lower), np.array(robot.workspace.upper)
         self._corners = robot.gripper.fingertip_corners()
-        self._shape = shape = Shape(robot, kinematics)
+        self._shape = shape = CollisionShape(robot, kinematics)
 
-        # Shapes that meet each other or the table at home are too coarse to say anything there.
+        # Spheres that touch each other or the table at the home pose are too coarse, and are not checked.
         home = shape.centres(kinematics.sweep(np.array([robot.arm.home])))
         pairs = np.argwhere(shape.ranks[:, None] - shape.ranks > NEIGHBOURS).T
-        self._watch(pairs)
+        self._set_collision_pairs(pairs)
         capsules = np.ravel_multi_index(tuple(shape.capsules[pairs]), (len(shape.radii),) * 2)
-        self._watch(pairs[:, ~np.isin(capsules, capsules[self._gaps(home)[0] < 2 * TARGET_CLEARANCE])])
+        self._set_collision_pairs(pairs[:, ~np.isin(capsules, capsules[self._gaps(home)[0] < 2 * TARGET_CLEARANCE])])
         grounded = (shape.parts == "the arm") & (self._heights(home)[0] < 2 * TARGET_CLEARANCE)
         movable = (shape.ranks > 0) & ~grounded
         self._over_table = {  # The fingertips have exact corners.
@@ -36,7 +36,10 @@ class Guard:
         }
 
     def confine(self, targets: np.ndarray, here: np.ndarray) -> np.ndarray:
-        """Move target poses (N, 4, 4) into the box and above the table, or no further out than `here` is."""
+        """Clamp TCP targets (N, 4, 4) into the box and above the table.
+
+        From a pose `here` that is outside, they may stay as far out as it is.
+        """
         confined, position = targets.copy(), here[:3, 3]
         lower = np.minimum(self._lower + TARGET_CLEARANCE, np.where(position < self._lower, position, np.inf))
         upper = np.maximum(self._upper - TARGET_CLEARANCE, np.where(position > self._upper, position, -np.inf))
@@ -46,11 +49,14 @@ class Guard:
         return confined
 
     def crossed(self, path: np.ndarray, joint_space: bool = False) -> str | None:
-        """The boundary that a joint path (N, J) crosses. One that starts outside may only get better."""
+        """The boundary that a joint path (N, J) crosses, or None. A path that starts outside may not go further out."""
         return self.first_crossing(path, joint_space)[1]
 
     def first_crossing(self, path: np.ndarray, joint_space: bool = False) -> tuple[int, str | None]:
-        """How many points are allowed, and what stops the next. A motion in joint space may pass a singularity."""
+        """The number of leading points that are allowed, and the boundary that the next one crosses.
+
+        `joint_space` allows the path to pass through a singularity.
+        """
         names, room = self.room(path)
         outside = room < np.minimum(room[0] - ROUNDING, CLEARANCE)
         outside[:, names.index(SINGULARITY)] &= not joint_space
@@ -60,11 +66,15 @@ class Guard:
         return int(point), names[boundary]
 
     def violated(self, joints: np.ndarray) -> list[str]:
+        """The boundaries that a configuration (J,) lies beyond."""
         names, room = self.room(joints[None])
         return list(dict.fromkeys(name for name, distance in zip(names, room[0], strict=True) if distance < 0))
 
     def room(self, path: np.ndarray) -> tuple[list[str], np.ndarray]:
-        """Each boundary's name, and the distance (N, boundaries) that is left to it."""
+        """The names of the B boundaries, and each point's signed margin (N, B) to them, negative beyond one.
+
+        Margins are in metres, except for the joint ranges (rad) and the singularity (dexterity above its limit).
+        """
         kinematics, shape = self._kinematics, self._shape
         sweep = kinematics.sweep(path)
         centres, position = shape.centres(sweep), sweep.tcp[:, :3, 3]
@@ -84,13 +94,14 @@ class Guard:
         return list(names), np.column_stack(columns)
 
     def _gaps(self, centres: np.ndarray) -> np.ndarray:
+        """The surface distances (N, P), in metres, of the sphere pairs that are checked for self-collision."""
         ones, others, pairs, radii = self._pairing
         a, b = centres[:, ones], centres[:, others]
         squares = (a * a).sum(axis=-1)[:, :, None] + (b * b).sum(axis=-1)[:, None] - 2 * a @ b.swapaxes(1, 2)
         return np.sqrt(np.abs(squares.reshape(len(centres), -1).take(pairs, axis=1))) - radii
 
-    def _watch(self, pairs: np.ndarray) -> None:
-        """Set the pairs of spheres (2, P) that may meet, as places in a table of each side's own spheres."""
+    def _set_collision_pairs(self, pairs: np.ndarray) -> None:
+        """Choose the sphere pairs (2, P) to check, and index them so that `_gaps` needs one matrix product."""
         (ones, row), (others, column) = (np.unique(side, return_inverse=True) for side in pairs)
         self._pairing = ones, others, row * len(others) + column, self._shape.radii[pairs].sum(axis=0)
 

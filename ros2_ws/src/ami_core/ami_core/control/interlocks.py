@@ -1,4 +1,4 @@
-"""What the driver and the operator say about whether the arm may move."""
+"""Interlocks: the signals from the driver and the operator that forbid motion."""
 
 from ami_core.robot import Robot
 from ami_core.robot.joint_states import Series, StaleData
@@ -19,20 +19,20 @@ class Interlocks:
         self.program_running: bool | None = None
         self.safety_mode: int | None = None
         self.rival: str | None = None
-        """Names whoever else commands the arm, or sends chunks."""
+        """A description of another publisher of trajectories or chunks, if there is one."""
         self.scaling = Series(f"speed scaling values on {robot.signals.speed_scaling}")
         self.wrench = Series(f"wrenches on {robot.signals.wrench}")
 
     def problems(self, now: float) -> list[str]:
-        """Every reason not to move, the gravest first."""
+        """Every reason why the arm may not move, the most serious first."""
         return [*self._takeovers(now), *self._stops(now)]
 
     def taken_over(self, now: float) -> str | None:
-        """Why the robot's controller no longer runs our trajectories at our pace. Any message would then jump."""
+        """Why the robot is not executing trajectories at full speed, or None. A new one would make its command jump."""
         return next(iter(self._takeovers(now)), None)
 
     def must_stop(self, now: float) -> str | None:
-        """Why the arm must brake, though the controller still obeys."""
+        """Why the arm must brake although the controller still executes trajectories, or None."""
         return next(iter(self._stops(now)), None)
 
     def _takeovers(self, now: float) -> list[str]:

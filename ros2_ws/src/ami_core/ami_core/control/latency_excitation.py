@@ -1,4 +1,4 @@
-"""The small motion by which latencies are measured: first the last joint, then the fingers."""
+"""The excitation signal for measuring latencies: a small oscillation of the last joint, and then of the gripper."""
 
 import numpy as np
 
@@ -6,11 +6,14 @@ from ami_core.robot import Gripper
 
 ARM_SECONDS, GRIPPER_SECONDS = 9.0, 7.0
 AMPLITUDE = 0.1
-"""Radians either way."""
+"""In radians."""
 
 
 def latency_excitation(times: np.ndarray, start: np.ndarray, gripper: Gripper) -> tuple[np.ndarray, np.ndarray]:
-    """Joints and widths. Two unrelated frequencies, so that no delay fits as well as the true one."""
+    """Joints (N, J) and widths (N,) at `times` (s) from the start, around the configuration `start`.
+
+    The joint follows a sum of two sines, so that the cross-correlation has a single clear peak.
+    """
     waves = 0.6 * np.sin(2 * np.pi * 0.45 * times) + 0.4 * np.sin(2 * np.pi * 0.8 * times)
     ease = np.clip(np.minimum(times - 0.5, ARM_SECONDS - 0.5 - times), 0, 1)
     joints = np.tile(start, (len(times), 1))

@@ -1,4 +1,4 @@
-"""The link to the trajectory controller: where a stream begins, when it is given up, and what the arm does after it."""
+"""The connection to the trajectory controller: starts, finishes and abandons streams, and halts a coasting arm."""
 
 from contextlib import suppress
 
@@ -17,16 +17,16 @@ from ami_core.robot.joint_states import ClockStep, JointStates, StaleData
 from ami_core.robot.kinematics import Kinematics
 
 SETTLING = 0.4
-"""After a command's end and the arm's latency, the time in which the servo closes the rest of its error."""
+"""Seconds for the servos to settle, after a trajectory's end and the arm's latency."""
 LONGEST_MESSAGE = 0.6
 STILL = 2e-4
-"""An idle arm that gets this much further from its last command has been moved by something else."""
+"""Radians. An idle arm that drifts this much further from its last command has been moved by something else."""
 FLIGHT = 0.015
-"""A message may be in flight for this long."""
+"""The longest transport delay of a trajectory message, in seconds."""
 COASTING_VELOCITY = 0.002
 MAX_HALTS = 3
 HALT_SECONDS, HALT_SHARE = 0.15, 0.6
-"""A halt takes at least this long, and this share of the acceleration limit at most."""
+"""A halt's shortest duration, and the largest fraction of the acceleration limit that it uses."""
 UNSTEADY_GAIN, UNSTEADY_SECONDS = 5.0, 0.36
 """An accelerating arm has another velocity by the time that the halt arrives. So the halt is lengthened, up to this
 duration, by the time that it takes to brake this multiple of the velocity's latest change."""
@@ -56,12 +56,12 @@ class Link:
 
     @property
     def clock_step(self) -> ClockStep | None:
-        """A step back of the driver's clock since the last stream began."""
+        """A backward step of the driver's clock since the last stream began, if there was one."""
         step = self._measured.arm.clock_step
         return None if step is self._known_step else step
 
     def begin(self, now: float) -> Stream:
-        """A stream that continues the controller's command where that is known, and else opens at the arm's joints."""
+        """Start a stream from the controller's held command if that is known, or else from the measured joints."""
         if not self.tracking.at_rest() or self._unsettled_for > 0:
             raise AmiError("the arm is still moving. Try again once it is at rest.")
         self._watch_held()
@@ -76,21 +76,24 @@ class Link:
         return self.stream
 
     def finish(self) -> None:
-        """The stream has come to rest."""
+        """Close a stream whose plan has come to rest, and remember the position that the controller now holds."""
         if self.stream and self.stream.sent_at is not None:
             self._held = self.stream.plan.states[-1, 0], np.inf
             self._watch_held()
         self.stream = None
 
     def abandon(self) -> None:
-        """Send no more. The controller finishes the last message that it got, which ends at rest."""
+        """Stop publishing at once. The controller finishes the last trajectory that it received, which ends at rest."""
         if self.stream and self.stream.sent_at is not None:
             self._abandoned = self.stream
             self._unsettle(max(self.stream.end - self.stream.sent_at, 0))
         self.stream = self._held = None
 
     def idle(self, now: float, elapsed: float) -> Trajectory | None:
-        """Call it at each tick that has no stream, `elapsed` seconds after the last. It may give a halt to send."""
+        """Call on each tick without a stream, `elapsed` seconds after the last.
+
+        Returns a halting trajectory if needed.
+        """
         self._unsettled_for -= elapsed
         if self._interlocks.taken_over(now):
             self._held = None
@@ -108,15 +111,17 @@ class Link:
         self._unsettled_for = seconds + self._robot.arm.latency + SETTLING
 
     def _watch_held(self) -> None:
+        """Forget the held command once the arm has moved away from it."""
         if self._held:
             gap = float(np.abs(self.tracking.position() - self._held[0]).max())
             nearest = min(gap, self._held[1])
             self._held = (self._held[0], nearest) if gap < nearest + STILL else None
 
     def _halt_coasting(self, stream: Stream, step: ClockStep, now: float) -> Trajectory | None:
-        """A message that crosses a backward clock step lies in the controller's future, and the arm coasts towards it.
+        """A trajectory that halts the arm if it coasts after a backward step of the driver's clock, or None.
 
-        Time is the driver's here, since our own clock need not have stepped with it.
+        After such a step, the last trajectory lies in the controller's future, and the controller interpolates towards
+        its start. Times here are the driver's, since this machine's clock may not have stepped.
         """
         stamp = self._measured.arm.last_stamp
         if stamp == self._watched_stamp or (abs(step.seconds) < SHORT_STEP and stamp < step.last_stamp):

@@ -20,20 +20,21 @@ from ami_core.robot import Limits
 from ami_core.robot.kinematics import Kinematics
 
 GRID = 0.02
+"""The plan's time step, in seconds."""
 OVERLAP = 0.05
-"""A message starts this long ago, so the controller never bridges to it from the measured state."""
+"""Seconds in the past at which each trajectory starts, so that the controller never blends from the measured state."""
 COMMIT = 0.06
-"""The motion is fixed this far ahead: longer than one tick plus delivery, so one lost message is free."""
+"""Seconds ahead that replanning leaves unchanged. It exceeds a tick plus delivery, so one lost message is harmless."""
 LINGER = 0.4
-"""A message that only holds the arm still lasts this much longer, or a busy controller would reject it as past."""
+"""Seconds added to a trajectory that only holds position, so that a busy controller does not reject it as past."""
 FOLLOW_STEPS = 7
-"""Grid steps spent following the reference before each plan brakes."""
+"""How many grid steps each plan follows the reference before it brakes to rest."""
 TCP_SPEED_SHARE = 0.9
-"""Of a limit on the TCP, the share that the planner aims for: the joints do not reach their speeds together."""
+"""The fraction of a TCP speed limit that the planner aims for, since the joints do not accelerate in step."""
 
 
 class SpeedLimit(NamedTuple):
-    """For each joint (rad/s), and for the TCP (m/s and rad/s)."""
+    """Limits on each joint's speed (rad/s), and on the TCP's linear (m/s) and angular (rad/s) speed."""
 
     joint: float
     travel: float
@@ -42,7 +43,11 @@ class SpeedLimit(NamedTuple):
 
 @dataclass(frozen=True)
 class Trajectory:
-    """A trajectory_msgs/JointTrajectory. Without velocities the controller draws straight lines."""
+    """The content of a trajectory_msgs/JointTrajectory.
+
+    Offsets (N,) are in s, positions (N, J) in rad and velocities in rad/s. A stamp of zero means "start now". Without
+    velocities, the controller interpolates linearly.
+    """
 
     stamp: float
     names: tuple[str, ...]
@@ -56,7 +61,7 @@ class Plan:
     first: int
     """The grid index of the first state."""
     states: np.ndarray
-    """(N, 3, J) position, velocity and acceleration. Before the first and after the last, they hold."""
+    """(N, 3, J): position, velocity and acceleration at each grid time. The first and the last hold beyond the ends."""
 
     @classmethod
     def resting(cls, joints: np.ndarray) -> "Plan":
@@ -68,6 +73,7 @@ class Plan:
         return self.first + len(self.states)
 
     def between(self, start: int, stop: int) -> np.ndarray:
+        """The states at the grid indices from `start` to `stop`, both included."""
         return self.states.take(np.arange(start - self.first, stop + 1 - self.first), axis=0, mode="clip")
 
     def knots(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
@@ -85,6 +91,7 @@ class Plan:
         return a + t * (b + t * (c + t * d)), b + t * (2 * c + 3 * t * d)
 
     def message(self, now: float, names: tuple[str, ...]) -> Trajectory:
+        """The trajectory to send at `now`: from `OVERLAP` in the past until the plan is at rest."""
         start = math.floor((now - OVERLAP) / GRID)
         positions, velocities = self.knots(start, max(self.end, commit_index(now)))
         offsets = GRID * np.arange(len(positions))
@@ -94,12 +101,15 @@ class Plan:
 
 
 def commit_index(now: float) -> int:
-    """The last state that a replan at `now` keeps. Each state shapes the spline one step earlier too."""
+    """The grid index of the last state that a replan at `now` keeps.
+
+    It is one past the commit horizon, because a control point also shapes the spline one step before it.
+    """
     return math.ceil((now + COMMIT) / GRID) + 1
 
 
 def committed_points(messages: Iterable[Any]) -> list[tuple[float, np.ndarray]]:
-    """The times and joints that a series of the executor's JointTrajectory messages commanded in the end."""
+    """The (time, joints) that recorded JointTrajectory messages commanded. Where they overlap, the later one wins."""
     points = {}
     for message in messages:
         for point in message.points:
@@ -109,7 +119,7 @@ def committed_points(messages: Iterable[Any]) -> list[tuple[float, np.ndarray]]:
 
 
 class Planner:
-    """Continues a plan from its committed state, never from the measured one."""
+    """Extends a plan from its committed state. Measured joints are never fed back, so the command stays continuous."""
 
     HISTORY = 1.5
     """Seconds of past plan to keep: more than the longest arm latency, for the tracking check."""
@@ -128,7 +138,11 @@ class Planner:
         self._request.max_jerk = [limits.jerk] * joints
 
     def replan(self, plan: Plan, now: float, reference: Reference | None, limit: SpeedLimit) -> Plan:
-        """Follow the reference for a moment, if there is one, then brake."""
+        """Track the reference for `FOLLOW_STEPS`, then brake to rest. Without a reference, only brake.
+
+        The target velocity is the reference's velocity plus a proportional term on the position error. If Ruckig fails,
+        the old plan is returned.
+        """
         commit = commit_index(now)
         if reference is None and plan.end <= commit + 1:
             return plan
@@ -155,6 +169,7 @@ class Planner:
         return Plan(first, result)
 
     def _aim(self, state: np.ndarray, velocity: np.ndarray) -> None:
+        """Compute Ruckig's jerk-limited profile from a state (3, J) to a target velocity."""
         request = self._request
         request.current_position, request.current_velocity, request.current_acceleration = state.tolist()
         request.target_velocity = velocity.tolist()
@@ -164,11 +179,12 @@ class Planner:
 
 
 def _slowed(velocity: np.ndarray, jacobian: np.ndarray, limit: SpeedLimit) -> np.ndarray:
+    """Scale a joint velocity down until it keeps the TCP's and the joints' speed limits."""
     twist = jacobian.dot(velocity).tolist()
     excess = max(math.hypot(*twist[:3]) / limit.travel, math.hypot(*twist[3:]) / limit.turn) / TCP_SPEED_SHARE
     return _shortened(velocity / max(1.0, excess), limit.joint)
 
 
 def _shortened(vector: np.ndarray, limit: float) -> np.ndarray:
-    """The same direction, with no component past the limit."""
+    """Scale a vector down until no component exceeds `limit`."""
     return vector / max(1.0, max(map(abs, vector.tolist())) / limit)

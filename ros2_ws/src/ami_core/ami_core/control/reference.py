@@ -1,4 +1,4 @@
-"""The joint path that the arm should follow, before any limit is applied."""
+"""The reference: the timed joint path that the planner tracks, before any limit is applied."""
 
 import numpy as np
 
@@ -6,9 +6,10 @@ from ami_core.robot.joint_states import interpolate
 
 
 class Reference:
-    """A smooth curve through timed joint positions that never overshoots them, and holds its ends.
+    """A monotone cubic interpolation (PCHIP) of joint positions (N, J), in radians, at `times` (N,), in seconds.
 
-    It is scipy's PCHIP, written out because building that takes a third of a chunk's admission.
+    It never overshoots its points, and holds its ends. It equals scipy's PchipInterpolator, whose construction would
+    take a third of a chunk's admission time.
     """
 
     def __init__(self, times: np.ndarray, joints: np.ndarray, joint_space: bool = False) -> None:
@@ -20,7 +21,10 @@ class Reference:
 
     @classmethod
     def eased(cls, start: float, path: np.ndarray, seconds: np.ndarray, shortest: float) -> "Reference":
-        """Along a joint path (N, J), easing in and out. At its fastest it would pass the points at `seconds` (N,)."""
+        """Follow `path` (N, J) from the time `start`, with a cosine ease in and out, in at least `shortest` seconds.
+
+        `seconds` (N,) are the times at which the points would be passed at the peak speed.
+        """
         duration, phase = max(shortest, np.pi / 2 * seconds[-1]), np.linspace(0, 1, 33)
         joints = interpolate(seconds[-1] * (1 - np.cos(np.pi * phase)) / 2, seconds, path)
         return cls(start + duration * phase, joints, joint_space=True)
@@ -40,7 +44,10 @@ class Reference:
 
 
 def cubics(spans: np.ndarray, positions: np.ndarray, velocities: np.ndarray | None) -> np.ndarray:
-    """(N − 1, 4, J): rising powers of the time since each of N points. Without velocities, straight lines."""
+    """Hermite spline coefficients (N − 1, 4, J), in rising powers of the time since each segment's start.
+
+    `spans` are the segments' durations. Without velocities, the segments are straight lines.
+    """
     slopes = np.diff(positions, axis=0) / spans
     v0, v1 = (slopes, slopes) if velocities is None else (velocities[:-1], velocities[1:])
     squares, cubes = (3 * slopes - 2 * v0 - v1) / spans, (v0 + v1 - 2 * slopes) / spans**2
@@ -48,7 +55,7 @@ def cubics(spans: np.ndarray, positions: np.ndarray, velocities: np.ndarray | No
 
 
 def _monotone_velocities(spans: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-    """A weighted harmonic mean of the slopes on either side, zero at a turn, and one-sided at the ends."""
+    """PCHIP's knot velocities: a weighted harmonic mean of the adjacent slopes, and zero at an extremum."""
     if len(slopes) == 1:
         return slopes[[0, 0]]
     w0, w1 = 2 * spans[1:] + spans[:-1], spans[1:] + 2 * spans[:-1]

@@ -1,4 +1,4 @@
-"""Homing and jogging: the references that the executor makes for itself, and their speed limits."""
+"""References and speed limits for homing and jogging."""
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ami_core.robot.kinematics import Kinematics
 JOG_SECONDS = 0.2
 """How long one jog command lasts."""
 JOG_TURN_PER_METRE = 5.0
+"""The jog's angular speed limit (rad/s) for each m/s of limits.jog_speed."""
 
 
 def full_speed(limits: Limits) -> SpeedLimit:
@@ -27,7 +28,7 @@ def jog_speed(limits: Limits) -> SpeedLimit:
 
 
 def way_home(time: float, joints: np.ndarray, home: np.ndarray, kinematics: Kinematics, limits: Limits) -> Reference:
-    """A straight line in joint space."""
+    """A reference from `joints` at `time` to `home`, on a straight line in joint space at homing speed."""
     path, limit = np.linspace(joints, home, 33), homing_speed(limits)
     tcp = kinematics.forward(path)
     travel, turn = (measure(tcp[:-1], tcp[1:]).max() / TCP_SPEED_SHARE for measure in (poses.distance, poses.angle))
@@ -36,7 +37,7 @@ def way_home(time: float, joints: np.ndarray, home: np.ndarray, kinematics: Kine
 
 
 def jog_step(time: float, joints: np.ndarray, twist: np.ndarray, kinematics: Kinematics, limits: Limits) -> Reference:
-    """`twist` is in the base frame: m/s, then rad/s."""
+    """A reference that applies `twist` (base frame: m/s, then rad/s) for `JOG_SECONDS`, scaled down to jog speed."""
     limit = jog_speed(limits)
     speeds = np.linalg.norm(twist.reshape(2, 3), axis=1) / (limit.travel, limit.turn)
     step = twist * JOG_SECONDS / max(1, speeds.max())

@@ -1,4 +1,4 @@
-"""The stream of trajectories to the controller, from one arming to the rest that follows it."""
+"""The sequence of overlapping trajectories that is sent to the controller during one motion, from rest to rest."""
 
 import numpy as np
 
@@ -7,12 +7,15 @@ from ami_core.control.plan import GRID, OVERLAP, Plan, Planner, SpeedLimit, Traj
 from ami_core.control.reference import Reference
 
 SETTLE = 0.1
-"""An opening message moves the controller's command to the measured position within this time."""
+"""Seconds in which the opening trajectory moves the controller's command to the measured position."""
 
 
 class Stream:
     def __init__(self, names: tuple[str, ...], planner: Planner, gate: Gate, joints: np.ndarray, opens: bool) -> None:
-        """It starts at `joints`. `opens` says that the controller may be holding another position."""
+        """Start at rest at `joints`.
+
+        With `opens`, the controller may hold another position, and is first sent there.
+        """
         self._names, self._planner, self._gate = names, planner, gate
         self.plan = Plan.resting(joints)
         self._opened_at = None if opens else -np.inf
@@ -22,20 +25,24 @@ class Stream:
 
     @property
     def end(self) -> float:
+        """The time (s) at which the present plan comes to rest."""
         return self.plan.end * GRID
 
     def ready_at(self, now: float) -> float:
-        """When it can begin to follow a reference: once no message reaches back into the opening one."""
+        """The earliest time to follow a reference: once trajectories no longer overlap the opening one."""
         opened_at = now if self._opened_at is None else self._opened_at
         return max(now, opened_at + SETTLE + OVERLAP - 1e-6)
 
     def committed(self, now: float) -> tuple[float, np.ndarray]:
-        """The time and the joints from which the motion can still be changed."""
+        """The time (s) and joints (rad) at the end of the plan's committed part, where replanning starts."""
         commit = commit_index(now)
         return commit * GRID, self.plan.between(commit, commit)[0, 0]
 
     def next(self, now: float, reference: Reference | None, limit: SpeedLimit) -> Trajectory | None:
-        """Every trajectory overlaps the one before it, ends at rest, and has passed the gate."""
+        """Replan, and return the trajectory to send, or None.
+
+        If the gate objects to the new plan, the old one, which brakes, is sent again, and `held_by` names the reason.
+        """
         self._before = self.plan, self._opened_at, self.sent_at
         if self._opened_at is None:
             return self._open(now)
@@ -52,7 +59,7 @@ class Stream:
         return message
 
     def withdraw(self) -> None:
-        """The last trajectory was not published after all, so the controller runs the one before it."""
+        """Undo the last `next`, because its trajectory was not published."""
         self.plan, self._opened_at, self.sent_at = self._before
 
     def _open(self, now: float) -> Trajectory | None:

@@ -1,7 +1,8 @@
-"""Whether the controller and the arm follow the plan.
+"""Checks that the controller and the arm follow the plan.
 
-A trajectory controller acknowledges nothing. After lost messages it brakes along an older one, and the next to arrive
-makes its command jump. So the plan is compared with what is happening before each message is sent.
+A trajectory controller acknowledges nothing. If messages are lost, it brakes along an older trajectory, and the next
+one to arrive makes its command jump. So the plan is compared with the controller's state, or else with the joint
+states, before each trajectory is sent.
 """
 
 import numpy as np
@@ -14,19 +15,19 @@ from ami_core.robot.joint_states import JointStates, Series, StaleData
 
 REST_VELOCITY = 0.02
 REST_SECONDS = 0.1
-EVIDENCE_AGE = 0.03
-"""Beyond the clocks' allowed skew, a controller's state that is older than this proves nothing about the present."""
+MAX_STATE_AGE = 0.03
+"""Seconds, beyond limits.clock_skew, after which the controller's state is too old to confirm that it follows."""
 COMMAND_TIMES = np.linspace(-0.006, 0.006, 5)
-"""A controller dates its command up to a few of its cycles off."""
+"""Time offsets (s) over which the plan is compared, since a controller's stamps can be a few cycles off."""
 COMMAND_TOLERANCES = 2e-4, 0.02
 """In rad and rad/s."""
 VELOCITY_SECONDS = 0.02
-LATENCY_DOUBT = 0.1
-"""The arm may trail its plan by this much more than `arm.latency`, which may not have been measured yet."""
+LATENCY_MARGIN = 0.1
+"""Seconds by which the arm may lag beyond `arm.latency`, which may not have been calibrated yet."""
 DRIFT_GAP, DRIFT_VELOCITY, DRIFT_SHARE = 0.01, 0.03, 0.4
-"""An arm has left its plan if it is this far from it, at a velocity that is off by this much and by this share."""
+"""The arm has drifted if its position error (rad) and velocity error (rad/s, and relative) all exceed these."""
 COASTING_GAP, COASTING_TIMES = 0.002, np.linspace(-0.012, 0.012, 5)
-"""After a clock step it is enough to be this far off, at all of these times: a false alarm then costs only a halt."""
+"""After a clock step, this error (rad) at all these offsets (s) means coasting. A false alarm costs only a halt."""
 
 
 class Tracking:
@@ -38,7 +39,7 @@ class Tracking:
         """Whether something offers that state, even if none has arrived. An inactive controller publishes nothing."""
 
     def measured_at(self, times: np.ndarray) -> np.ndarray:
-        """The measured joints (N, J), as they should compare with commands: less a compliant arm's deflection."""
+        """The measured joints (N, J), in radians, less a compliant arm's deflection, to compare with commands."""
         joints = self._measured.arm.at(times)
         return joints - self.deflection.at(times) if self.deflection else joints
 
@@ -50,12 +51,15 @@ class Tracking:
         return (after - before) / VELOCITY_SECONDS
 
     def at_rest(self) -> bool:
-        """Every recent joint state agrees, so a stray one among them is no place to start from."""
+        """Whether all joint states of the last `REST_SECONDS` agree. One outlier among them counts as motion."""
         recent = self._measured.arm.since(self._measured.arm.last_stamp - REST_SECONDS)[1]
         return bool(np.ptp(recent, axis=0).max() <= REST_VELOCITY * REST_SECONDS)
 
     def held_command(self, now: float) -> np.ndarray | None:
-        """The joints that the controller holds, if it says. Raises where it is inactive or moving."""
+        """The position (J,) that the controller holds, or None if it publishes no state.
+
+        Raises if inactive or moving.
+        """
         if not (self.expects_controller or len(self.controller)):
             return None
         position, velocity = self._command(now)[1].reshape(2, -1)
@@ -64,21 +68,24 @@ class Tracking:
         return position
 
     def is_current(self, now: float) -> bool:
-        """False while the driver's clock seems to have stepped, or the controller's state is overdue.
+        """Whether the feedback is fresh enough to send another trajectory.
 
-        The second happens in a network outage, in which messages are lost too.
+        It is false while the driver's clock may have stepped, and while the controller's state is overdue, as in a
+        network outage that loses trajectories too.
         """
-        limit, arm = EVIDENCE_AGE + self._robot.limits.clock_skew, self._measured.arm
+        limit, arm = MAX_STATE_AGE + self._robot.limits.clock_skew, self._measured.arm
         if arm.may_have_stepped or arm.last_stamp - now > limit:
             return False
         return not len(self.controller) or now - self.controller.last_stamp <= limit
 
-    def controller_has_left(
-        self, plan: Plan, now: float, clock_step: float = 0.0, in_contact: bool = False
-    ) -> str | None:
-        """Why the controller is, or seems to be, running something else. A contact explains an arm that lags."""
+    def controller_has_left(self, plan: Plan, now: float, clock_step: float = 0.0) -> str | None:
+        """The fault's text if the controller's command differs from the plan, or None.
+
+        Without the controller's state, this is inferred from the joint states. `clock_step` (s) is a step of the
+        driver's clock since the plan was made.
+        """
         if not len(self.controller):
-            return self._coasting(plan, clock_step) if clock_step else None if in_contact else self._drift(plan)
+            return self._coasting(plan, clock_step) if clock_step else self._drift(plan)
         stamp, command = self._command(now)
         planned = plan.sample(stamp - clock_step + COMMAND_TIMES)
         for actual, expected, tolerance in zip(command.reshape(2, -1), planned, COMMAND_TOLERANCES, strict=True):
@@ -90,15 +97,15 @@ class Tracking:
         return None
 
     def arm_has_left(self, plan: Plan) -> str | None:
-        """Why the arm is too far from the plan."""
+        """The fault's text if a joint is further from the plan than limits.tracking_error, or None."""
         errors = self._errors(plan)
         return self._describe(errors) if errors.max() > self._robot.limits.tracking_error else None
 
     def _drift(self, plan: Plan) -> str | None:
-        """From the joint states alone. They trail the command, so this is later and coarser."""
+        """Detect a departure from the plan in the joint states, which show it later than the command does."""
         errors = self._errors(plan)
         if DRIFT_GAP < errors.max() <= self._robot.limits.tracking_error:
-            ages, velocity = np.linspace(self._robot.arm.latency + LATENCY_DOUBT, 0, 16), self.velocity()
+            ages, velocity = np.linspace(self._robot.arm.latency + LATENCY_MARGIN, 0, 16), self.velocity()
             planned = plan.sample(self._measured.arm.last_stamp - ages)[1]
             nearest = np.clip(velocity, planned.min(axis=0), planned.max(axis=0))
             errors *= np.abs(velocity - nearest) > np.maximum(DRIFT_VELOCITY, DRIFT_SHARE * np.abs(nearest))

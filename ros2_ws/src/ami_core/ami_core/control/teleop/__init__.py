@@ -1,1 +1,1 @@
-"""From an operator's device to chunks for the executor."""
+"""Teleoperation: turns an input device's messages into action chunks for the executor."""

@@ -1,4 +1,4 @@
-"""The input file, which says what a device's axes and buttons do, and the state of that device."""
+"""The input file, which maps a device's axes and buttons to motions and commands, and the device's live state."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal, get_args
@@ -14,7 +14,10 @@ Button = Literal["deadman", "gripper", "start", "save", "fail", "discard", "home
 Index = Annotated[int, Field(ge=0, le=63)]
 
 SILENCE = 0.15
-"""An unplugged device sends no last zero. Three of joy_node's repeats may be missed."""
+"""Seconds without a message after which a device counts as lost: three of joy_node's repeats.
+
+An unplugged device sends no final zero.
+"""
 
 
 class Control(Strict):
@@ -55,7 +58,7 @@ class Controls(Versioned):
 
 
 class Pad:
-    """A button or an axis that a message lacks is at rest."""
+    """The state of one joystick, gamepad or 3D mouse. An axis or button that a message lacks counts as released."""
 
     def __init__(self, controls: Controls) -> None:
         self.controls = controls
@@ -64,7 +67,7 @@ class Pad:
         self._heard = -np.inf
 
     def add(self, now: float, axes: Sequence[float], buttons: Sequence[int]) -> list[Button]:
-        """Take a Joy message's fields, and return the buttons that it presses."""
+        """Update `twist` (m/s, then rad/s) from a Joy message, and return the buttons that were newly pressed."""
         controls, pressed, tilts = self.controls, {i for i, value in enumerate(buttons) if value}, dict(enumerate(axes))
 
         def value(control: Control) -> float:
@@ -83,7 +86,7 @@ class Pad:
         return [name for name in controls.buttons if name in self._down - before]
 
     def is_lost(self, now: float) -> bool:
-        """It fell silent with the dead-man down."""
+        """Whether the device fell silent while its dead-man button was held."""
         should_speak = self.controls.repeats or self.controls.pose_topic is not None or self.twist.any()
         return "deadman" in self._down and bool(should_speak) and abs(now - self._heard) > SILENCE
 

@@ -1,4 +1,4 @@
-"""A target for the TCP and the gripper that the operator pushes about, sent as short chunks."""
+"""Integrates an operator's twist into a target pose and width, and emits them as short chunks."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -13,18 +13,20 @@ from ami_core.robot.joint_states import JointStates
 from ami_core.robot.kinematics import Kinematics
 
 LEAD = 0.1
-"""The target lies this far past the arm's latency, because the motion before that is committed."""
+"""Seconds, beyond the arm's latency, that the target lies ahead. The motion before that is already committed."""
 STEPS = np.array([0.0, 0.1, 0.2, 0.3])
 LEASH_TRAVEL, LEASH_TURN = 0.015, 0.06
-"""How much further than its own motion explains the target may run ahead. So a blocked arm stores no lunge."""
+"""The most that the target may lead the predicted TCP (m, rad), so that a blocked arm does not leap when freed."""
 RAMP_SECONDS = 0.15
-"""From rest to full speed and back. A sharper corner in the target would make the arm overshoot it."""
+"""The time from rest to full speed. A sharper change of the target's velocity would make the arm overshoot."""
 GRIPPER_SPEED = 0.1
+"""In m/s."""
 FOLLOWING_GAIN = 6.0
+"""In 1/s: the twist for each metre or radian of error from a tracked pose."""
 
 
 class Steering:
-    """It lasts while the dead-man is held, and starts where the arm is."""
+    """One press of the dead-man button. The target starts at the arm's pose."""
 
     def __init__(
         self, robot: Robot, kinematics: Kinematics, measured: JointStates, controls: Controls, now: float, width: float
@@ -44,7 +46,10 @@ class Steering:
         self._width_goal = gripper.width_map[0][0] if self._width_goal > 0.8 * gripper.stroke else gripper.stroke
 
     def towards(self, hand: np.ndarray | None) -> np.ndarray:
-        """The twist that copies a tracked pose's motion since it was first seen. None, for a stale one, holds still."""
+        """The twist (base frame) that makes the target copy a tracked pose's motion since it was first seen.
+
+        None stands for a stale pose: the twist is then zero, and the next pose becomes the new origin.
+        """
         if hand is None:
             self._anchor = None
             return np.zeros(6)
@@ -54,6 +59,7 @@ class Steering:
         return FOLLOWING_GAIN * np.concatenate([travel, Rotation.from_matrix(turn).as_rotvec()])
 
     def step(self, now: float, twist: np.ndarray) -> Chunk:
+        """Advance the target by `twist` (m/s, then rad/s, in the input file's frame), and return its chunk."""
         controls, elapsed = self._controls, float(np.clip(now - self._time, 0, 0.2))
         here = self._heading(now)
         target = _moved(self._target, self._twist * elapsed)
@@ -71,7 +77,7 @@ class Steering:
         return Chunk(now, offsets, targets, np.full(len(offsets), self._width))
 
     def _heading(self, now: float) -> np.ndarray:
-        """Where the arm's present motion takes the TCP by the target's time."""
+        """The TCP pose that the present joint velocities would reach at the target's time."""
         stamp, joints, _ = self._measured.newest(now)
         velocity = (joints - self._measured.arm.at(np.array([stamp - TICK]))[0]) / TICK
         return self._kinematics.forward(joints + velocity * self._lead)
