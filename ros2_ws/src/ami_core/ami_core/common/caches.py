@@ -1,7 +1,7 @@
-"""What can be made again is kept in one folder, within one budget. It is always safe to delete.
+"""The on-disk cache of everything that can be recomputed. It has one size budget, and is always safe to delete.
 
-An entry is a folder, KIND/KEY, whose key is a hash of all that it was made from. A process holds the entries that it
-has opened until it ends, and no other process deletes those.
+An entry is a folder, KIND/KEY, whose key is a hash of its inputs. A process keeps a shared lock on each entry that it
+opens until it exits, and locked entries are never evicted.
 """
 
 import hashlib
@@ -29,10 +29,10 @@ KINDS = {
 }
 BUDGET_VARIABLE, DEFAULT_BUDGET_GB = "AMI_CACHE_GB", 20
 SPARE_BYTES = 200 << 20
-"""Left free, or a twentieth of a small disk, so that a cache leaves room for a checkpoint or a recording."""
+"""Disk space that the cache leaves free for checkpoints and recordings. On a small disk it is a twentieth instead."""
 
 _EVICTED_LAST = ("depth", "tensorrt", "urdf")
-"""These are small, and a robot waits minutes for an engine."""
+"""These entries are small and slow to rebuild: a robot waits minutes for a TensorRT engine."""
 _ADVICE = "Make room, or set XDG_CACHE_HOME to a folder on a larger disk."
 _held: dict[Path, int] = {}
 
@@ -52,7 +52,7 @@ def cache_root() -> Path:
 
 
 def budget() -> int:
-    """In bytes."""
+    """The cache's size limit, in bytes."""
     text = os.environ.get(BUDGET_VARIABLE) or DEFAULT_BUDGET_GB
     with suppress(ValueError):
         if 0 <= float(text) * 1e9 < math.inf:
@@ -61,10 +61,10 @@ def budget() -> int:
 
 
 def cached(kind: str, key: str, build: Callable[[Path], object], read: Callable[[Path], Value], size: int = 0) -> Value:
-    """`read` an entry, after `build` has filled an empty folder if there is none, or if it is damaged.
+    """Return `read(folder)` of an entry. If it is absent or damaged, `build` first fills an empty folder.
 
-    `read` tells of damage by raising OSError, ValueError or AmiError. `size` is the expected number of bytes; a
-    `build` that learns it on the way calls `make_room` itself.
+    `read` signals damage by raising OSError, ValueError or AmiError. `size` is the expected size in bytes. A `build`
+    that only learns the size as it goes calls `make_room` itself.
     """
     folder = cache_root() / kind / key
     with suppress(OSError, ValueError, AmiError):
@@ -88,7 +88,7 @@ def cached(kind: str, key: str, build: Callable[[Path], object], read: Callable[
 
 
 def reserve(kind: str, key: str, size: int = 0) -> Path:
-    """An entry for a library that writes its own files, such as TensorRT. `discard` it if they prove damaged."""
+    """Create and lock an entry for a library that writes its own files, such as TensorRT. `discard` it if damaged."""
     folder = cache_root() / kind / key
     if not folder.is_dir():
         make_room(size)
@@ -98,7 +98,7 @@ def reserve(kind: str, key: str, size: int = 0) -> Path:
 
 
 def discard(path: Path) -> None:
-    """Delete an entry. It loses its name first, so that half of one is never found."""
+    """Delete an entry. It is renamed first, so that no process finds it half deleted."""
     if path in _held:
         os.close(_held.pop(path))
     if os.path.lexists(path):
@@ -107,9 +107,9 @@ def discard(path: Path) -> None:
 
 
 def make_room(size: int, written: int = 0) -> None:
-    """Before `size` more bytes are cached, delete the longest unused entries to keep the budget and spare the disk.
+    """Evict the least recently used entries until `size` more bytes fit the budget and the disk.
 
-    `written` is what the entry being built holds already. What one run needs is kept even if it is over the budget.
+    `written` is the size so far of the entry being built. Entries in use are kept even if they exceed the budget.
     """
     found, root = entries(), cache_root()
     require_room(size, found)
@@ -137,7 +137,7 @@ def require_room(size: int, found: Sequence[Entry] | None = None) -> None:
 
 
 def entries() -> list[Entry]:
-    """All of them, after clearing the scratch folders of runs that died."""
+    """List the cache, and delete the scratch folders of processes that have died."""
     found = []
     for kind in KINDS:
         folder = cache_root() / kind
@@ -150,7 +150,7 @@ def entries() -> list[Entry]:
 
 
 def evict(entry: Entry) -> bool:
-    """Delete an entry unless a running process holds it, and say whether it is gone."""
+    """Delete an entry unless a running process has locked it. Returns whether it is gone."""
     if entry.path in _held:
         return False
     try:
@@ -167,7 +167,7 @@ def evict(entry: Entry) -> bool:
 
 
 def content_digest(paths: Sequence[Path]) -> str:
-    """A hash of every byte of these files. It is remembered for as long as none of them is touched or moved."""
+    """The SHA-256 of these files' sizes and bytes. It is cached until one of them is modified or moved."""
 
     def compute() -> str:
         digest = hashlib.sha256()
@@ -209,7 +209,7 @@ def _size_of(path: Path) -> int:
 
 
 def _is_unlocked_leftover(entry: Entry) -> bool:
-    """Version 0.1 built in scratch folders without locks. One that has lain for a day is taken for dead."""
+    """Whether this is a scratch folder of version 0.1, which took no locks, and is over a day old."""
     return entry.path.name.startswith(("tmp", ".")) and time.time() - entry.used_at > 24 * 3600
 
 

@@ -1,4 +1,4 @@
-"""One line of `ami doctor`."""
+"""The result of one check of `ami doctor`."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ami_core.common.errors import AmiError, describe
 
 WARNING = "warning: "
-"""The detail of a check that passed, and should be read all the same, begins with this."""
+"""The prefix of the detail of a check that passed with a warning."""
 
 
 class Check(NamedTuple):
@@ -16,7 +16,7 @@ class Check(NamedTuple):
 
 
 def check(name: str, test: Callable[[], str]) -> Check:
-    """A test returns what it found, or raises the error that a run would end in."""
+    """Run `test`, which returns a description of what it found, or raises the error that a real run would end in."""
     try:
         return Check(name, True, test())
     except (AmiError, OSError) as error:

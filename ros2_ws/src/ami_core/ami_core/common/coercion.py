@@ -1,4 +1,4 @@
-"""A value as the person who typed it meant it, judged by the type that its key wants."""
+"""Converts a value typed in YAML or on the command line to the type of its field, before validation."""
 
 import re
 import types
@@ -13,7 +13,10 @@ from ami_core.common.yaml_text import Spelled, parse
 
 
 def as_meant(value: Any, wanted: Any, key: str) -> Any:
-    """Anything that it cannot make sense of is returned as it is, for validation to refuse."""
+    """Coerce `value` to the annotation `wanted`.
+
+    A value that does not fit is returned unchanged, for pydantic to refuse.
+    """
     kind, parts, optional = _shape(wanted)
     if value is None:  # A section or a list whose lines were all deleted or commented out.
         is_section = kind is dict or (isinstance(kind, type) and issubclass(kind, BaseModel))

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 WARNED = "AMI_WARNED"
-"""An environment variable with a checksum of each warning given, so that the nodes of a run do not repeat it."""
+"""An environment variable with a checksum of each warning printed, so that child processes do not repeat it."""
 
 
 class AmiError(Exception):
@@ -22,7 +22,7 @@ class UnknownName(AmiError):
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:
-    """The nearest valid name, if one is near, and then all of them."""
+    """A hint for a misspelt name: the closest match, if there is one, and then the valid names."""
     valid = sorted(choices)
     nearest = difflib.get_close_matches(name.lower(), valid, n=1)
     guess = f"Did you mean '{nearest[0]}'? " if nearest else ""
@@ -30,7 +30,7 @@ def suggest(name: str, choices: Iterable[str]) -> str:
 
 
 def describe(error: AmiError | OSError) -> str:
-    """The line that a user reads."""
+    """An error as one line for the user, with advice added to an OSError."""
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}. Check the path, its permissions and the free space."
     if isinstance(error, OSError) and error.errno in OUT_OF_SPACE:
@@ -39,7 +39,7 @@ def describe(error: AmiError | OSError) -> str:
 
 
 def warn(message: str) -> None:
-    """Print a warning once, however often this process and those that it then starts meet its cause."""
+    """Print a warning to standard error, once for this process and the processes that it starts afterwards."""
     given, mark = os.environ.get(WARNED, "").split(), f"{zlib.crc32(ascii(message).encode()):x}"
     if mark not in given:
         os.environ[WARNED] = " ".join([*given[-999:], mark])

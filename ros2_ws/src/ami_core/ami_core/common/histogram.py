@@ -3,7 +3,7 @@
 import numpy as np
 
 _UPPER_EDGES = np.geomspace(0.01, 60_000, 1600)
-"""Milliseconds, each 1% above the last. A percentile is given as its bin's upper edge, so it never flatters."""
+"""Bin edges in milliseconds, 1% apart. A percentile is reported as its bin's upper edge, so it is never too low."""
 
 
 class Histogram:

@@ -1,4 +1,4 @@
-"""Locks that end with their process, however it ends, and scratch folders that are cleared once it has."""
+"""File locks that the kernel releases when their process dies, and scratch folders that are cleaned up after it."""
 
 import fcntl
 import os
@@ -13,10 +13,10 @@ LOCK_FILE = ".lock"
 
 
 def lock(path: Path, shared: bool = False, wait: bool = False) -> int:
-    """Lock a folder or a `LOCK_FILE`, which is made if need be, and return the descriptor that holds the lock.
+    """`flock` a folder or a `LOCK_FILE`, which is created if absent. Closing the returned descriptor unlocks it.
 
-    Raises BlockingIOError if another holds it, and FileNotFoundError if it was deleted meanwhile. On NFS, only a
-    file's lock is seen by other hosts.
+    Raises BlockingIOError if another process holds the lock, and FileNotFoundError if the path was deleted meanwhile.
+    On NFS, other hosts see only the lock of a file, not of a folder.
     """
     handle = os.open(path, os.O_RDWR | os.O_CREAT if path.name == LOCK_FILE else os.O_RDONLY, 0o666)
     try:
@@ -31,9 +31,9 @@ def lock(path: Path, shared: bool = False, wait: bool = False) -> int:
 
 @contextmanager
 def scratch_in(folder: Path, name: str = "") -> Iterator[Path]:
-    """Yield a hidden folder that is deleted afterwards or, if this process dies, by the next to work there.
+    """Yield a hidden temporary folder inside `folder`. If this process dies, the next one to work there deletes it.
 
-    A `name` has one holder at a time, and any other gets BlockingIOError.
+    A `name` makes it exclusive: a second caller with the same name gets BlockingIOError.
     """
     clear_abandoned(folder)
     while True:

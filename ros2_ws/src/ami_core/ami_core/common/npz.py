@@ -1,4 +1,4 @@
-"""NumPy's .npz files from anywhere: nothing is unpickled, and the size is checked before anything is unpacked."""
+"""Reads untrusted .npz files: nothing is unpickled, and the size is checked before anything is unpacked."""
 
 import zipfile
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from ami_core.common.errors import AmiError
 
 
 def read_npz(path: Path, names: Sequence[str], max_bytes: int) -> dict[str, np.ndarray] | None:
-    """These arrays, or None if the file is damaged or lacks one. `max_bytes` limits the whole file, unpacked."""
+    """The named arrays, or None if the file is damaged or lacks one. Raises if it unpacks to over `max_bytes`."""
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) <= max_bytes:

@@ -1,6 +1,6 @@
-"""How every command and node claims an output and publishes it, so that the old or the new is there, whole.
+"""Atomic, exclusive writing of outputs: after a crash, either the old result or the new one is there, complete.
 
-- `publishing_file` and `publishing_folder` wrap all the work on a result that is made in one go.
+- `publishing_file` and `publishing_folder` wrap the work on a result that is written in one go.
 - `claiming` wraps the work on a folder that grows and can be resumed, and `replacing` writes each file in it.
 """
 
@@ -16,7 +16,7 @@ from ami_core.common.errors import OUT_OF_SPACE, AmiError
 from ami_core.common.locks import SCRATCH_PREFIX, clear_abandoned, lock, scratch_in
 
 READY = ".ami-ready"
-"""Inside a folder: its new files, complete, while they are moved into place."""
+"""The subfolder that holds an output's complete new files while they are moved into place."""
 NEVER_OVERWRITTEN = "It is never overwritten: choose another --out."
 
 _NOT_CONTENT = (SCRATCH_PREFIX, "lost+found", "System Volume Information", ".Trash", ".DS_Store")
@@ -25,10 +25,10 @@ _claimed: set[Path] = set()
 
 @contextmanager
 def claiming(folder: Path, resumable: bool = False) -> Iterator[None]:
-    """Be the folder's only writer. Claim it before looking at what it holds, and before any slow work.
+    """Lock an output folder against other runs, creating it if needed. Do so before reading it or starting slow work.
 
-    A folder that is made here is removed again if nothing was written to it, unless it is `resumable` and a write
-    failed. A process may nest its own claims.
+    A folder created here is removed again if it stays empty, unless it is `resumable` and a write failed. Claims within
+    one process may nest.
     """
     real = _real(folder)
     if real in _claimed:
@@ -61,7 +61,7 @@ def claiming(folder: Path, resumable: bool = False) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a name to write to. Once the block has succeeded, that file takes the place of any at `path`."""
+    """Yield a temporary path to write to. If the block succeeds, that file atomically replaces `path`."""
     real = _real(path)
     if real.exists() and not real.is_file():
         raise AmiError(f"{path} exists and is not a file. Choose another name.")
@@ -76,10 +76,10 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def publishing_file(out: Path, overwrite: bool = False, advice: str = NEVER_OVERWRITTEN) -> Iterator[Path]:
-    """Claim `out`, and yield a name to write to. Once the block has succeeded, that file becomes `out`.
+    """Lock `out`, and yield a temporary path to write to. If the block succeeds, that file becomes `out`.
 
-    `overwrite` allows replacing the file that is there now. One that appears during the work is always kept, and
-    the result is then saved beside it.
+    `overwrite` allows replacing a file that exists now. If another program creates `out` during the work, its file is
+    kept, the result is saved under a numbered name, and AmiError says so.
     """
     real = _real(out)
     if overwrite and real.is_file():
@@ -145,14 +145,14 @@ def finish_publishing(folder: Path) -> None:
 
 
 def is_occupied(folder: Path) -> bool:
-    """Whether anything but an empty folder is there. What a file system keeps on an empty disk does not count."""
+    """Whether the path is a file or a folder with content. System entries such as lost+found do not count."""
     if not folder.is_dir():
         return folder.exists()
     return any(not path.name.startswith(_NOT_CONTENT) for path in folder.iterdir())
 
 
 def require_space(folder: Path, needed: int, advice: str = "Make room, or choose another folder.") -> None:
-    """Refuse to begin unless the folder's disk has `needed` bytes free."""
+    """Raise AmiError unless the folder's disk has `needed` bytes free."""
     if (free := shutil.disk_usage(folder).free) < needed:
         raise AmiError(f"{folder} has {format_size(free)} free, and {format_size(needed)} is needed. {advice}")
 
@@ -167,7 +167,7 @@ class _Busy(AmiError):
 
 
 def _real(path: Path) -> Path:
-    """Where a link leads: the link stays, and the work is done on its target's disk."""
+    """Resolve symbolic links, so that a link is kept and the work is done on its target's disk."""
     return Path(os.path.realpath(path))
 
 
@@ -226,7 +226,7 @@ def _merge(source: Path, target: Path) -> None:
 
 
 def _sync(path: Path) -> None:
-    """Put a file, or a folder's list of names, on the disk, so that a power cut cannot leave it empty."""
+    """`fsync` a file or a folder, so that it survives a power cut."""
     handle = os.open(path, os.O_RDONLY)
     try:
         os.fsync(handle)

@@ -1,4 +1,4 @@
-"""Files that have a data file's name and none of its content: the usual leftovers of an incomplete download."""
+"""Detects what an incomplete download leaves in place of data: empty files, broken links and Git LFS pointers."""
 
 from pathlib import Path
 

@@ -27,7 +27,7 @@ def from_rotation_vector(position: ArrayLike, vector: ArrayLike) -> np.ndarray:
 
 
 def quaternion_of(pose: np.ndarray) -> np.ndarray:
-    """scipy's conversion checks its input, which takes a hundred times as long."""
+    """The quaternions (..., 4) of poses. It uses MuJoCo, because scipy's input checks take a hundred times as long."""
     matrices = np.array(pose[..., :3, :3], float).reshape(-1, 9)
     quaternions = np.empty((len(matrices), 4))
     for quaternion, matrix in zip(quaternions, matrices, strict=True):
@@ -41,7 +41,7 @@ def invert(pose: np.ndarray) -> np.ndarray:
 
 
 def relative(origin: np.ndarray, pose: np.ndarray) -> np.ndarray:
-    """`pose` in the frame of `origin`: inv(origin) @ pose. The way back is origin @ result."""
+    """`pose` expressed in the frame `origin`: inv(origin) @ pose."""
     return invert(origin) @ pose
 
 
@@ -50,7 +50,7 @@ def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def angle(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The shortest turn between two poses, in radians."""
+    """The angle of the rotation between two poses, in radians from 0 to π."""
     chord = np.linalg.norm(a[..., :3, :3] - b[..., :3, :3], axis=(-2, -1))
     return 2 * np.arcsin(np.minimum(chord / np.sqrt(8), 1))
 
@@ -61,7 +61,7 @@ def encode(pose: np.ndarray) -> np.ndarray:
 
 
 def decode(vector: np.ndarray) -> np.ndarray:
-    """Undo `encode`. Rows need not be orthonormal; rows that span no plane give NaN."""
+    """Poses from `encode`'s vectors, orthonormalised by Gram-Schmidt. Parallel or zero rows give NaN."""
     vector = np.asarray(vector, float)
     first = _unit(vector[..., 3:6])
     second = _unit(vector[..., 6:9] - first * np.sum(first * vector[..., 6:9], axis=-1, keepdims=True))

@@ -1,4 +1,4 @@
-"""Settings files: typed records, read as people really save them, and refused in their own words."""
+"""Reads YAML and JSON settings into validated records. Errors name the file, the line, the key and the fix."""
 
 import json
 import logging
@@ -32,7 +32,7 @@ MAX_TEXT_BYTES = 1 << 20
 SHIPPED = "package:/ami_bringup"
 
 _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
-"""The last takes any bytes, so the library never guesses, and a file reads the same on every machine."""
+"""Tried in order if there is no BOM. Latin-1 accepts any bytes, so a file never depends on a detector's guess."""
 logging.getLogger("bs4").addHandler(logging.NullHandler())  # It reports an empty file as undecodable.
 
 Vector3 = tuple[float, float, float]
@@ -47,7 +47,7 @@ _WANTED = {
     "string_pattern": "a ROS name: words of letters (A to Z), digits and underscores, with / between them",
     "path_type": "a path",
 }
-"""By the beginning of pydantic's name for the error."""
+"""The expected type in plain words, by the prefix of pydantic's error type."""
 
 
 class Strict(BaseModel):
@@ -70,12 +70,12 @@ class Strict(BaseModel):
         return as_meant(value, cls.model_fields[name].annotation, name)
 
     def idle_keys(self) -> dict[str, str]:
-        """The keys that the others leave without effect, each with the reason. Setting one gets a warning."""
+        """The keys that have no effect given the other values, each with the reason. Setting one prints a warning."""
         return {}
 
 
 class Versioned(Strict):
-    """The top of a file. `newest_version` is the last format that this release reads."""
+    """The root record of a file. `newest_version` is the highest `format_version` that this release reads."""
 
     newest_version: ClassVar[int] = 1
     format_version: int = 1
@@ -122,7 +122,7 @@ def _beside_file(path: Path, info: ValidationInfo) -> Path:
 
 
 LocalPath = Annotated[Path, AfterValidator(_beside_file)]
-"""A relative path starts at the folder of the file that names it; package://ami_bringup/ is what ami ships."""
+"""A path relative to the folder of the file that names it. package://ami_bringup/ stands for ami's shipped files."""
 
 
 Words = Annotated[tuple[str, ...], Listed]
@@ -159,7 +159,7 @@ def parse_yaml(path: Path) -> tuple[dict[str, Any], Node]:
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
-    """JSON or YAML. JSON is tried first, because a large one reads much faster so."""
+    """Read a JSON or YAML mapping. JSON is tried first, because its parser is much faster on large files."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -183,6 +183,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
 
 
 def read_yaml(path: Path, kind: type[Record]) -> Record:
+    """Read and validate a settings file, and warn of keys that have no effect."""
     data, tree = parse_yaml(path)
     record = validate(kind, data, str(path), tree, folder=path.absolute().parent)
     for keys, reason in _idle_keys(record):
@@ -221,7 +222,7 @@ def write_mapping(path: Path, data: dict[str, Any]) -> None:
 
 
 def _idle_keys(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Those that are set to something other than their default, at any depth."""
+    """The path and reason of each key, at any depth, that has no effect and is not at its default."""
     if isinstance(value, Strict):
         for name, reason in value.idle_keys().items():
             if getattr(value, name) != type(value).model_fields[name].default:
@@ -232,7 +233,7 @@ def _idle_keys(value: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[s
 
 
 def _in_plain_words(error: Mapping[str, Any]) -> str:
-    """Pydantic's error, without Python's names for things."""
+    """Reword a pydantic error for someone who edits YAML, with advice on the common typing mistakes."""
     kind, value, limits = error["type"], error["input"], error.get("ctx", {})
     is_list = isinstance(value, list | tuple)
     if kind == "missing":

@@ -1,4 +1,4 @@
-"""Seconds as ROS stamps and durations, and back."""
+"""Converts between seconds and ROS times or durations."""
 
 from typing import Protocol
 
@@ -9,7 +9,10 @@ class Stamp(Protocol):
 
 
 def split(seconds: float) -> dict[str, int]:
-    """Rounded to a microsecond: a float cannot hold today's date any finer, and the plan's grid must be exact."""
+    """The `sec` and `nanosec` fields of a time, rounded to a microsecond.
+
+    A float holds a present-day Unix time no more finely, and the rounding keeps times on the plan's grid exact.
+    """
     whole, microseconds = divmod(round(seconds * 1e6), 1_000_000)
     return {"sec": whole, "nanosec": microseconds * 1000}
 

@@ -1,6 +1,7 @@
-"""YAML text to values and back, as people and other programs write it.
+"""Parses and writes YAML, with size limits and with errors that name the line and the likely cause.
 
-It is YAML 1.2, so 030 is thirty and 1e-3 a number, except that yes, no, on and off are truths and a date is text.
+The dialect is YAML 1.2, so 030 is thirty and 1e-3 is a number. Unlike in 1.2, yes, no, on and off are booleans. Dates
+stay text.
 """
 
 import re
@@ -19,14 +20,14 @@ from ruamel.yaml.reader import ReaderError
 from ami_core.common.errors import AmiError
 
 MAX_VALUES, MAX_CHARACTERS, MAX_DEPTH = 200_000, 2 << 20, 64
-"""With every alias written out."""
+"""Limits on a document with all its aliases expanded."""
 
-_TRUTHS = re.compile(r"yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF")
+_BOOLEANS = re.compile(r"yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF")
 _TAG = "tag:yaml.org,2002:"
 
 
 class Spelled:
-    """A number that remembers how it was typed, for a key that turns out to want text, such as a serial number."""
+    """A number that keeps its source text, for a field that turns out to be a string, such as a serial number."""
 
     text: str
 
@@ -70,19 +71,19 @@ def parse(text: str, source: str) -> tuple[Any, Node | None]:
 
 
 def to_yaml(data: dict[str, Any]) -> str:
-    """Text that YAML 1.1, which ROS reads, and YAML 1.2 take for the same values."""
+    """Write YAML that reads as the same values in version 1.1, which ROS uses, and in 1.2."""
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=120)
 
 
 def as_label(key: Any) -> str:
-    """A mapping's key as a name. A number stays as it was typed, so version 1.10 is not version 1.1."""
+    """A mapping's key as text. A number keeps its spelling, so that 1.10 differs from 1.1."""
     if isinstance(key, bool):
         return "on" if key else "off"
     return key.text if isinstance(key, Spelled) else str(key)
 
 
 def respell_numbers(text: str) -> str:
-    """With each number as YAML 1.1 reads it. Version 0.1 stored the label 0.10 as 0.1, and 030 as 24."""
+    """Rewrite each number in `text` as YAML 1.1 reads it. Version 0.1 stored the label 0.10 as 0.1, and 030 as 24."""
 
     def respell(found: re.Match[str]) -> str:
         with suppress(ValueError, yaml.YAMLError):
@@ -93,7 +94,7 @@ def respell_numbers(text: str) -> str:
 
 
 def line_of(node: Node, keys: Sequence[int | str]) -> int:
-    """Of the value that these keys lead to, or of the last one that is there, counted from 1."""
+    """The line number, from 1, of the value at the path `keys`, or of its deepest ancestor that exists."""
     line = node.start_mark.line
     for wanted in keys:
         if isinstance(node, SequenceNode) and isinstance(wanted, int) and 0 <= wanted < len(node.value):
@@ -116,7 +117,7 @@ def _load(text: str) -> tuple[Any, Node | None]:
 
 
 class _Composer(Composer):
-    """Counts while it reads, an alias as all that it stands for, so that a huge input is refused before it is built."""
+    """Enforces the size limits while parsing, counting each alias at its expanded size, to stop a YAML bomb early."""
 
     def __init__(self, loader: Any = None) -> None:
         super().__init__(loader)
@@ -146,7 +147,7 @@ class _Composer(Composer):
 
 
 def _refuse_repeated_keys(node: Node) -> None:
-    """Otherwise the last of two equal keys would win in silence, which could undo a limit."""
+    """Refuse duplicate keys. Otherwise the last would silently win, which could undo a safety limit."""
     seen = set()
     for key, _ in node.value if isinstance(node, MappingNode) else ():
         if not isinstance(key, ScalarNode):
@@ -158,10 +159,10 @@ def _refuse_repeated_keys(node: Node) -> None:
 
 class _Constructor(SafeConstructor):
     def text(self, node: ScalarNode) -> str | bool:
-        """Only a bare word is a truth. A tag, as in `!!str no`, lengthens the node."""
+        """A string, or a boolean for an unquoted yes, no, on or off. A tag, as in `!!str no`, keeps it a string."""
         value = self.construct_scalar(node)
         is_bare = node.end_mark.index - node.start_mark.index == len(value) or (node.anchor and not node.style)
-        return self.bool_values[value.lower()] if is_bare and _TRUTHS.fullmatch(value) else value
+        return self.bool_values[value.lower()] if is_bare and _BOOLEANS.fullmatch(value) else value
 
     def number(self, node: ScalarNode) -> Any:
         text = self.construct_scalar(node)
@@ -186,7 +187,7 @@ for _name, _construct in {
 
 
 class _Dumper(yaml.SafeDumper):
-    pass
+    """A subclass, so that the representers below do not change PyYAML for other code."""
 
 
 _Dumper.add_representer(_Whole, lambda dumper, number: dumper.represent_int(int(number)))
@@ -196,7 +197,7 @@ _Dumper.add_implicit_resolver(f"{_TAG}float", re.compile(r"[-+]?[0-9_.][-+0-9_.e
 
 
 def _without_inner_tabs(line: str) -> str:
-    """A tab that indents stays, because its width is anyone's guess."""
+    """Replace tabs with spaces, except in the indentation, where their width is ambiguous."""
     words = line.lstrip(" \t")
     indent = line[: len(line) - len(words)] if words.strip() and not words.startswith("#") else ""
     return indent + words.replace("\t", " ")
