@@ -31,7 +31,7 @@ def write_zarr(tmp_path):
 
 @pytest.fixture
 def umi_arrays():
-    """Eight sound episodes of 40 rows."""
+    """Eight valid episodes of 40 rows."""
     rng, step = np.random.default_rng(0), np.tile(np.arange(40), 8)[:, None]
     return {
         "camera0_rgb": np.array([cv2.resize(rng.integers(20, 250, (4, 4, 3), np.uint8), (32, 32)) for _ in step]),

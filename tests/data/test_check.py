@@ -13,6 +13,7 @@ from ami_tools.data.inspection.check import Checker
 from ami_tools.data.samples.sampling import sample_episode
 from ami_tools.data.samples.selection import usable_episodes
 from ami_tools.evaluation.scoring import Scores
+from ami_tools.training.settings import Settings
 from support import robot_file
 
 ENDS = range(40, 321, 40)
@@ -20,7 +21,7 @@ THIRD = slice(80, 120)
 
 
 def kinds(episode):
-    checker = Checker(None)
+    checker = Checker(Settings().spaces)
     checker.add(aligned(episode))
     return {problem.kind for problem in checker.problems([])}
 
@@ -35,14 +36,14 @@ def spaces(shipped):
     return Bundle.open(shipped).spaces
 
 
-def test_sound_demonstrations_have_no_problems_but_on_another_tcp(ami, demos, tmp_path):
+def test_good_demonstrations_have_no_problems_but_on_another_tcp(ami, demos, tmp_path):
     assert ami("data", "check", demos, "--robot", "sim", "--json").json()["problems"] == []
     turned = robot_file(tmp_path, arm__tcp__quaternion=[0, 0, 0.70711, 0.70711])
     assert "0 mm and 90°" in ami("data", "check", demos, "--robot", turned).out
 
 
 @pytest.mark.parametrize(
-    ("key", "rows", "spoil", "kind"),
+    ("key", "rows", "damage", "kind"),
     [
         ("camera0_rgb", slice(90, 93), lambda rows: 0 * rows, "black_frames"),
         ("camera0_rgb", slice(85, 115), lambda rows: rows[0], "frozen_frames"),
@@ -52,8 +53,8 @@ def test_sound_demonstrations_have_no_problems_but_on_another_tcp(ami, demos, tm
         ("robot0_eef_pos", THIRD, lambda rows: rows / 8, "outlier"),
     ],
 )
-def test_each_fault_is_found_in_its_episode(ami, write_zarr, umi_arrays, key, rows, spoil, kind):
-    umi_arrays[key][rows] = spoil(umi_arrays[key][rows])
+def test_each_fault_is_found_in_its_episode(ami, write_zarr, umi_arrays, key, rows, damage, kind):
+    umi_arrays[key][rows] = damage(umi_arrays[key][rows])
     (problem,) = ami("data", "check", write_zarr(ENDS, **umi_arrays), "--json").json()["problems"]
     assert problem["kind"] == kind and problem["episode"].endswith("episode 2")
 
@@ -105,7 +106,7 @@ def test_an_idle_lead_in_is_reported_and_trimmed(episode, spaces):
         ({"seed": 10_000}, False, False),
     ],
 )
-def test_what_training_takes(demos, episode, change, failures, used):
+def test_which_episodes_training_uses(demos, episode, change, failures, used):
     (dataset,) = open_datasets([demos / "episode_00000.mcap"])
     dataset.load = lambda _: replace(episode, **change)
     assert len(list(usable_episodes([dataset], [], failures))) == used

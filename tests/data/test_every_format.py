@@ -1,4 +1,4 @@
-"""One set of takes, spoilt at random and written in every format, gives its own samples or a named problem."""
+"""One set of demos, damaged at random and written in every format, gives its own samples or a named problem."""
 
 import shutil
 
@@ -13,14 +13,14 @@ from ami_tools.data.episodes.episode import Episode, Signal
 from ami_tools.data.episodes.frames import Frames
 from ami_tools.data.formats import open_datasets
 from ami_tools.data.inspection.check import Checker
-from ami_tools.data.inspection.info import take_census
+from ami_tools.data.inspection.info import summarise
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.data.samples.sampling import sample_episode
 from ami_tools.data.samples.selection import first_episode
 from ami_tools.training.settings import Settings
-from takes import (
+from sample_episodes import (
     ROWS,
-    Take,
+    ScriptedDemo,
     cell_map,
     frame_messages,
     shown_in,
@@ -34,31 +34,31 @@ from takes import (
     write_recording,
 )
 
-TAKES = [Take(number) for number in range(3)]
-SPOILT, LOST = 1, 2
-"""The take that is shuffled or has a gap, and the one that loses a file."""
+DEMOS = [ScriptedDemo(number) for number in range(3)]
+DAMAGED, LOST = 1, 2
+"""The demo that is shuffled or has a gap, and the one that loses a file."""
 
 
 def recordings(folder, rows, columns):
-    for take in TAKES:
-        write_recording(folder / f"{take.number}.mcap", take, rows.get(take.number, range(ROWS)))
+    for demo in DEMOS:
+        write_recording(folder / f"{demo.number}.mcap", demo, rows.get(demo.number, range(ROWS)))
     return None, lambda: (folder / f"{LOST}.mcap").write_bytes(b"")
 
 
 def bags(storage):
     def write(folder, rows, columns):
-        for take in TAKES:
-            states = state_messages(take, rows.get(take.number, range(ROWS)), columns)
-            write_bag(folder / f"take{take.number}", states + frame_messages(take), storage)
-        return cell_map(folder), next(folder.glob(f"take{LOST}/take*")).unlink
+        for demo in DEMOS:
+            states = state_messages(demo, rows.get(demo.number, range(ROWS)), columns)
+            write_bag(folder / f"demo{demo.number}", states + frame_messages(demo), storage)
+        return cell_map(folder), next(folder.glob(f"demo{LOST}/demo*")).unlink
 
     return write
 
 
 def buffer(columns_of, camera):
     def write(folder, rows, columns):
-        kept = [list(rows.get(take.number, range(ROWS))) for take in TAKES]
-        stored = [{key: each[kept[take.number]] for key, each in columns_of(take).items()} for take in TAKES]
+        kept = [list(rows.get(demo.number, range(ROWS))) for demo in DEMOS]
+        stored = [{key: each[kept[demo.number]] for key, each in columns_of(demo).items()} for demo in DEMOS]
         write_buffer(folder / "set.zarr", stored)
         return None, max(folder.glob(f"set.zarr/data/{camera}/[0-9]*")).unlink
 
@@ -67,18 +67,18 @@ def buffer(columns_of, camera):
 
 def buffer_and_videos(folder, rows, columns):
     stored = []
-    for take in TAKES:
-        kept = list(rows.get(take.number, range(ROWS)))
-        stored.append({key: each[kept] for key, each in vector_columns(take).items() if key != "top"})
-        write_mp4(folder / f"videos/{take.number}/0.mp4", take.images)
+    for demo in DEMOS:
+        kept = list(rows.get(demo.number, range(ROWS)))
+        stored.append({key: each[kept] for key, each in vector_columns(demo).items() if key != "top"})
+        write_mp4(folder / f"videos/{demo.number}/0.mp4", demo.images)
     write_buffer(folder / "replay_buffer.zarr", stored)
     return None, lambda: shutil.rmtree(folder / f"videos/{LOST}")
 
 
 def lerobot(version, still, lost):
     def write(folder, rows, columns):
-        write_lerobot(folder / "a", TAKES[:1], version, still)
-        write_lerobot(folder / "b", TAKES[1:], version, still, columns, {n - 1: each for n, each in rows.items()})
+        write_lerobot(folder / "a", DEMOS[:1], version, still)
+        write_lerobot(folder / "b", DEMOS[1:], version, still, columns, {n - 1: each for n, each in rows.items()})
         return None, max(folder.glob(f"b/{lost}")).unlink
 
     return write
@@ -97,15 +97,15 @@ FORMATS = {
 }
 
 
-def true_samples(take, spaces):
-    """From the take itself, through no file."""
+def true_samples(demo, spaces):
+    """From the demo itself, through no file."""
     if spaces.raw:
-        columns = {"state": take.positions, "action": take.positions + 1}
+        columns = {"state": demo.positions, "action": demo.positions + 1}
     else:
-        columns = {"tcp": poses.encode(take.tcp), "width": take.widths, "commanded_width": take.widths}
-    frames = {camera: Frames(View.uncalibrated(32, 32), take.times, None) for camera in spaces.cameras}
+        columns = {"tcp": poses.encode(demo.tcp), "width": demo.widths, "commanded_width": demo.widths}
+    frames = {camera: Frames(View.uncalibrated(32, 32), demo.times, None) for camera in spaces.cameras}
     return sample_episode(
-        Episode("", frames, {name: Signal(take.times, rows) for name, rows in columns.items()}), spaces
+        Episode("", frames, {name: Signal(demo.times, rows) for name, rows in columns.items()}), spaces
     )
 
 
@@ -123,25 +123,25 @@ def true_samples(take, spaces):
 )
 def test_the_samples_are_true_and_every_loss_is_named(tmp_path_factory, name, order, columns, gap, loses_a_file):
     folder, absent = tmp_path_factory.mktemp("set"), range(gap[0], sum(gap)) if gap else ()
-    map_file, lose = FORMATS[name](folder, {SPOILT: [row for row in order if row not in absent]}, columns)
+    map_file, lose = FORMATS[name](folder, {DAMAGED: [row for row in order if row not in absent]}, columns)
     if loses_a_file:
         lose()
-    datasets, checker = open_datasets([folder], map_file, quiet=True), Checker(None)
-    kinds = {problem.kind for problem in checker.problems(take_census(datasets, checker.add)["missing"], datasets)}
+    datasets, checker = open_datasets([folder], map_file, quiet=True), Checker(Settings().spaces)
+    kinds = {problem.kind for problem in checker.problems(summarise(datasets, checker.add)["missing"], datasets)}
     assert ("hole" in kinds, "missing" in kinds) == (bool(gap), loses_a_file)
     assert not kinds or gap or loses_a_file or list(order) != sorted(order)
 
     spaces = Settings(image_size=32).spaces(first_episode(datasets))
     cache = SampleCache.of(datasets, spaces, failures=False)
-    batch, truths = cache.batch(np.arange(len(cache))), [true_samples(take, spaces) for take in TAKES]
+    batch, truths = cache.batch(np.arange(len(cache))), [true_samples(demo, spaces) for demo in DEMOS]
     shown = [shown_in(images[-1]) for images in batch[f"image_{spaces.lead_camera}"]]
     for (number, row), state, actions, imitate in zip(
         shown, batch["state"], batch["actions"], batch["imitate"], strict=True
     ):
         ahead = row + np.arange(spaces.horizon)
-        assert (imitate == ((ahead < gap[0]) | (row > gap[0]) if gap and number == SPOILT else True)).all()
+        assert (imitate == ((ahead < gap[0]) | (row > gap[0]) if gap and number == DAMAGED else True)).all()
         np.testing.assert_allclose(state, truths[number].state[row], atol=1e-4)
         np.testing.assert_allclose(actions[imitate], truths[number].actions[row][imitate], atol=1e-4)
-    lacking = {(take.number, row) for take in TAKES for row in range(ROWS)}.difference(shown)
-    cut = {(SPOILT, row) for row in range(gap[0], sum(gap) + spaces.state_history - 1)} if gap else set()
+    lacking = {(demo.number, row) for demo in DEMOS for row in range(ROWS)}.difference(shown)
+    cut = {(DAMAGED, row) for row in range(gap[0], sum(gap) + spaces.state_history - 1)} if gap else set()
     assert len(shown) == len(set(shown)) and {each for each in lacking if not loses_a_file or each[0] != LOST} == cut

@@ -11,10 +11,10 @@ import yaml
 from ami_core.policy.spaces import Spaces
 from ami_tools.data.samples.sampling import sample_episode
 from ami_tools.training.settings import Settings
+from sample_episodes import NAMES, ROWS, TOP, ScriptedDemo, png_cells, write_lerobot
 from support import FEW_STEPS
-from takes import NAMES, ROWS, TOP, Take, png_cells, write_lerobot
 
-TAKES = [Take(number) for number in range(3)]
+DEMOS = [ScriptedDemo(number) for number in range(3)]
 QUICK = ("--preset=debug", "--method=dp", "--recipe=plain", *FEW_STEPS)
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"
 
@@ -26,19 +26,19 @@ def change_features(root, change):
 
 
 def test_columns_in_another_order_are_converted_by_name(ami, read, tmp_path):
-    write_lerobot(tmp_path / "sets/a", TAKES[:1])
-    write_lerobot(tmp_path / "sets/b", TAKES[1:2], columns=[6, 0, 1, 2, 3, 4, 5])
+    write_lerobot(tmp_path / "sets/a", DEMOS[:1])
+    write_lerobot(tmp_path / "sets/b", DEMOS[1:2], columns=[6, 0, 1, 2, 3, 4, 5])
     ami("data", "convert", tmp_path / "sets", "--out", tmp_path / "out")
-    for episode, take in zip(read(tmp_path / "out"), TAKES[:2], strict=True):
+    for episode, demo in zip(read(tmp_path / "out"), DEMOS[:2], strict=True):
         assert episode.columns["action"] == NAMES
-        np.testing.assert_allclose(episode.signals["action"].rows, take.positions + 1, atol=1e-6)
+        np.testing.assert_allclose(episode.signals["action"].rows, demo.positions + 1, atol=1e-6)
 
 
 def test_a_trained_policy_gets_its_columns_by_name(read, tmp_path):
-    (learnt,) = read(write_lerobot(tmp_path / "a", TAKES[:1]))
-    (other,) = read(write_lerobot(tmp_path / "b", TAKES[:1], columns=[6, 0, 1, 2, 3, 4, 5]))
-    spaces = Spaces.model_validate_json(Settings().spaces(learnt).model_dump_json())
-    ours, theirs = (sample_episode(episode, spaces) for episode in (learnt, other))
+    (trained_on,) = read(write_lerobot(tmp_path / "a", DEMOS[:1]))
+    (other,) = read(write_lerobot(tmp_path / "b", DEMOS[:1], columns=[6, 0, 1, 2, 3, 4, 5]))
+    spaces = Spaces.model_validate_json(Settings().spaces(trained_on).model_dump_json())
+    ours, theirs = (sample_episode(episode, spaces) for episode in (trained_on, other))
     np.testing.assert_array_equal(theirs.state, ours.state)
     np.testing.assert_array_equal(theirs.actions, ours.actions)
 
@@ -46,7 +46,7 @@ def test_a_trained_policy_gets_its_columns_by_name(read, tmp_path):
 def test_a_run_that_kept_no_column_names_resumes(ami, tmp_path):
     from ami_tools.training.checkpoint import RUN
 
-    train = ("train", write_lerobot(tmp_path / "set", TAKES[:2]), *QUICK, "--out", tmp_path / "run")
+    train = ("train", write_lerobot(tmp_path / "set", DEMOS[:2]), *QUICK, "--out", tmp_path / "run")
     assert ami(*train).status == 0
     run = yaml.safe_load((file := tmp_path / "run" / RUN).read_text())
     del run["spaces"]["raw"]["columns"]
@@ -55,8 +55,8 @@ def test_a_run_that_kept_no_column_names_resumes(ami, tmp_path):
 
 
 def test_columns_of_other_names_are_not_joined(ami, check, tmp_path):
-    write_lerobot(tmp_path / "sets/a", TAKES[:1])
-    other = write_lerobot(tmp_path / "sets/b", TAKES[1:2])
+    write_lerobot(tmp_path / "sets/a", DEMOS[:1])
+    other = write_lerobot(tmp_path / "sets/b", DEMOS[1:2])
     change_features(other, lambda features: features["action"].update(names=[*"xyzabc", "grip"]))
     assert "has the columns x, y, z" in check(tmp_path / "sets")["untrainable"]
     assert ami("data", "convert", tmp_path / "sets", "--out", tmp_path / "out", "--json").json()["episodes"] == 1
@@ -64,7 +64,7 @@ def test_columns_of_other_names_are_not_joined(ami, check, tmp_path):
 
 @pytest.mark.parametrize("info", [{"is_depth_map": True}, None])
 def test_depth_is_no_colour_camera_whether_it_is_marked_or_not(read, check, tmp_path, info):
-    root, key = write_lerobot(tmp_path / "set", TAKES[:1], still=True), "observation.images.range"
+    root, key = write_lerobot(tmp_path / "set", DEMOS[:1], still=True), "observation.images.range"
     change_features(root, lambda features: features.update({key: {"dtype": "image", "info": info}}))
     file = next(root.glob("data/*/*"))
     pq.write_table(pq.read_table(file).append_column(key, [png_cells(np.full((ROWS, 32, 32), 900, "u2"))]), file)
@@ -72,25 +72,25 @@ def test_depth_is_no_colour_camera_whether_it_is_marked_or_not(read, check, tmp_
 
 
 def test_a_missing_file_of_the_index_is_named(check, tmp_path):
-    (write_lerobot(tmp_path / "set", TAKES) / "meta/episodes/chunk-000/file-001.parquet").unlink()
+    (write_lerobot(tmp_path / "set", DEMOS) / "meta/episodes/chunk-000/file-001.parquet").unlink()
     assert "counts 3 episodes, and 1 are missing from its list (1)" in check(tmp_path / "set")["missing"]
 
 
 def test_a_table_that_the_index_does_not_list_is_named(check, tmp_path):
-    root = write_lerobot(tmp_path / "set", TAKES[:1], "v2.1")
-    next(write_lerobot(tmp_path / "other", TAKES, "v2.1").glob("data/*/*2.parquet")).rename(root / "data/late.parquet")
+    root = write_lerobot(tmp_path / "set", DEMOS[:1], "v2.1")
+    next(write_lerobot(tmp_path / "other", DEMOS, "v2.1").glob("data/*/*2.parquet")).rename(root / "data/late.parquet")
     assert "late.parquet" in check(root)["missing"]
 
 
 @pytest.mark.parametrize("pattern", ["videos/*/*/*", "data/*/*", "meta/episodes/*/*", "meta/info.json"])
 def test_git_lfs_pointers_are_named_once(ami, tmp_path, pattern):
-    for file in write_lerobot(tmp_path / "set", TAKES).glob(pattern):
+    for file in write_lerobot(tmp_path / "set", DEMOS).glob(pattern):
         file.write_text(LFS_POINTER)
     assert ami("data", "info", tmp_path / "set").err.count("git lfs pull") == 1
 
 
 def test_an_absent_video_that_episodes_share_is_named_once(ami, tmp_path):
-    root = write_lerobot(tmp_path / "set", TAKES)
+    root = write_lerobot(tmp_path / "set", DEMOS)
     for file in root.glob("meta/episodes/*/*"):
         (row,) = pq.read_table(file).to_pylist()
         pq.write_table(pa.Table.from_pylist([row | {f"videos/{TOP}/file_index": 9}]), file)
@@ -98,26 +98,26 @@ def test_an_absent_video_that_episodes_share_is_named_once(ami, tmp_path):
     assert "file-009.mp4 is missing" in line and "3 episodes: 0, 1, 2" in line
 
 
-def two_takes_under_one_index(root, version):
-    first, second = sorted(write_lerobot(root, TAKES[:2], version).glob("data/*/*"))
+def two_recordings_under_one_index(root, version):
+    first, second = sorted(write_lerobot(root, DEMOS[:2], version).glob("data/*/*"))
     ours, other = pq.read_table(first), pq.read_table(second)
     other = other.set_column(other.schema.get_field_index("episode_index"), "episode_index", ours["episode_index"])
     pq.write_table(pa.concat_tables([other, ours]), first)
     return root
 
 
-def test_of_two_takes_under_one_index_the_listed_one_is_used(read, check, tmp_path):
-    root = two_takes_under_one_index(tmp_path / "set", "v3.0")
-    np.testing.assert_allclose(read(root)[0].signals["state"].rows, TAKES[0].positions)
+def test_of_two_recordings_under_one_index_the_listed_one_is_used(read, check, tmp_path):
+    root = two_recordings_under_one_index(tmp_path / "set", "v3.0")
+    np.testing.assert_allclose(read(root)[0].signals["state"].rows, DEMOS[0].positions)
     assert "80 rows" in check(root)["duplicate"]
 
 
-def test_two_takes_that_nothing_tells_apart_are_left_out(read, check, tmp_path):
-    root = two_takes_under_one_index(tmp_path / "set", "v2.1")
-    assert len(read(root)) == 1 and "Two takes share its index" in check(root)["missing"]
+def test_two_recordings_that_nothing_tells_apart_are_left_out(read, check, tmp_path):
+    root = two_recordings_under_one_index(tmp_path / "set", "v2.1")
+    assert len(read(root)) == 1 and "Two recordings share its index" in check(root)["missing"]
 
 
 def test_a_portrait_camera_passes_the_check_and_trains(ami, check, tmp_path):
-    root = write_lerobot(tmp_path / "set", [Take(number, (32, 48)) for number in range(2)])
+    root = write_lerobot(tmp_path / "set", [ScriptedDemo(number, (32, 48)) for number in range(2)])
     trained = ami("train", root, *QUICK, "--out", tmp_path / "run")
     assert not check(root) and trained.status == 0 and "80 samples from 2 episodes" in trained.err

@@ -20,10 +20,10 @@ from ami_tools.data.formats import open_datasets
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.data.samples.selection import first_episode
 from ami_tools.training.settings import Settings
-from takes import (
+from sample_episodes import (
     CAMERA,
     ROWS,
-    Take,
+    ScriptedDemo,
     frame_messages,
     shown_in,
     state_messages,
@@ -36,14 +36,14 @@ from takes import (
     write_recording,
 )
 
-TAKE = Take(size=(64, 48))
+DEMO = ScriptedDemo(size=(64, 48))
 LENS = share() / "calibration/realsense_nominal.yaml"
 FOREIGN = {
-    "video": ("top", lambda path: write_lerobot(path, [TAKE])),
-    "stills": ("top", lambda path: write_lerobot(path, [TAKE], still=True)),
-    "vectors": ("top", lambda path: write_buffer(path, [vector_columns(TAKE)])),
-    "umi": ("wrist", lambda path: write_buffer(path, [umi_columns(TAKE)])),
-    "bag": ("cam_image_raw", lambda path: write_bag(path, state_messages(TAKE) + frame_messages(TAKE))),
+    "video": ("top", lambda path: write_lerobot(path, [DEMO])),
+    "stills": ("top", lambda path: write_lerobot(path, [DEMO], still=True)),
+    "vectors": ("top", lambda path: write_buffer(path, [vector_columns(DEMO)])),
+    "umi": ("wrist", lambda path: write_buffer(path, [umi_columns(DEMO)])),
+    "bag": ("cam_image_raw", lambda path: write_bag(path, state_messages(DEMO) + frame_messages(DEMO))),
 }
 
 
@@ -73,7 +73,7 @@ def rows_in(episodes):
     ("step", "kind", "kept"), [(3600, "hole", [range(16), range(16, ROWS)]), (-3600, "clock_step", [range(16)])]
 )
 def test_a_step_of_the_clock_cuts_the_episode_and_invents_nothing(ami, read, check, tmp_path, step, kind, kept):
-    path = write_recording(tmp_path / "take.mcap", TAKE, clock=lambda time: time + step * (time > 1.55))
+    path = write_recording(tmp_path / "demo.mcap", DEMO, clock=lambda time: time + step * (time > 1.55))
     assert check(path).keys() == {kind}
     ami("data", "convert", path, "--out", tmp_path / "out")
     assert rows_in(read(tmp_path / "out")) == [list(rows) for rows in kept]
@@ -84,7 +84,7 @@ def test_a_step_of_the_clock_cuts_the_episode_and_invents_nothing(ami, read, che
 @pytest.mark.parametrize("camera", ["x/../../../../../escaped", "<img src=x onerror=alert(1)>"])
 @pytest.mark.parametrize("command", ["convert", "view"])
 def test_a_cameras_name_becomes_no_path_or_markup(ami, tmp_path, camera, command):
-    path = write_recording(tmp_path / "take.mcap", TAKE, camera=camera)
+    path = write_recording(tmp_path / "demo.mcap", DEMO, camera=camera)
     assert "not a valid name" in ami("data", command, path, "--out", tmp_path / "a/b/c/d/out").err
     assert not list(tmp_path.rglob("*.mp4"))
     assert not any("<img src=x" in page.read_text() for page in tmp_path.rglob("*.html"))
@@ -92,8 +92,8 @@ def test_a_cameras_name_becomes_no_path_or_markup(ami, tmp_path, camera, command
 
 def png_that_claims(side):
     """Only its header is of that size, so that decoding it would fail for another reason."""
-    sound, fields = to_png(TAKE.images[0]), b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
-    return sound[:12] + fields + struct.pack(">I", zlib.crc32(fields)) + sound[33:]
+    valid, fields = to_png(DEMO.images[0]), b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
+    return valid[:12] + fields + struct.pack(">I", zlib.crc32(fields)) + valid[33:]
 
 
 @pytest.mark.parametrize(
@@ -107,14 +107,14 @@ def png_that_claims(side):
     ids=["large", "huge", "damaged", "turned"],
 )
 def test_one_odd_frame_costs_only_itself(ami, check, tmp_path, data, words):
-    path = write_recording(tmp_path / "take.mcap", TAKE, files={5: data})
+    path = write_recording(tmp_path / "demo.mcap", DEMO, files={5: data})
     assert words in check(path)["unreadable"]
     assert ami("data", "convert", path, "--out", tmp_path / "out", "--json").json()["frames"] == ROWS
     assert ami("data", "view", path, "--out", tmp_path / "view").status == 0 and list(tmp_path.glob("view/*.mp4"))
 
 
 def test_training_loses_one_sample_to_an_unreadable_frame(tmp_path, capfd):
-    datasets = open_datasets([write_recording(tmp_path / "take.mcap", TAKE, files={5: b"half"})])
+    datasets = open_datasets([write_recording(tmp_path / "demo.mcap", DEMO, files={5: b"half"})])
     samples = SampleCache.of(datasets, Settings().spaces(first_episode(datasets)), failures=False)
     images = samples.batch(np.arange(len(samples)))["image_wrist"][:, -1]
     assert {*range(ROWS)} - {shown_in(image)[1] for image in images} == {5}
@@ -129,8 +129,8 @@ def test_a_huge_photo_is_named_by_a_calibration(ami, tmp_path):
 
 
 def test_every_file_that_looks_like_data_is_used_or_named(check, tmp_path):
-    shutil.copyfile(write_recording(tmp_path / "take.mcap", TAKE), tmp_path / "take (copy).mcap")
-    strays = ("old.bag", "demo.hdf5", "more.tar.gz", "take.mcap.part", "GX010001.MP4")
+    shutil.copyfile(write_recording(tmp_path / "demo.mcap", DEMO), tmp_path / "demo (copy).mcap")
+    strays = ("old.bag", "demo.hdf5", "more.tar.gz", "demo.mcap.part", "GX010001.MP4")
     for name in (*strays, "notes.txt", "._take.mcap"):
         (tmp_path / name).write_bytes(b"data")
     (tmp_path / "link.mcap").symlink_to("gone.mcap")
@@ -142,7 +142,7 @@ def test_every_file_that_looks_like_data_is_used_or_named(check, tmp_path):
 def test_augmentation_is_shown_on_a_folder_of_photos(ami, tmp_path):
     (photos := tmp_path / "photos").mkdir()
     for row in range(3):
-        (photos / f"IMG_{row}.PNG").write_bytes(to_png(Take(size=(48, 64)).images[10 * row]))
+        (photos / f"IMG_{row}.PNG").write_bytes(to_png(ScriptedDemo(size=(48, 64)).images[10 * row]))
     (photos / "IMG_3.jpg").write_bytes(b"half")
     assert "--augment" in ami("data", "view", photos, "--out", tmp_path / "view").refusal()
     result = ami("data", "view", photos, "--augment", "robust", "--out", tmp_path / "view")
@@ -153,7 +153,7 @@ def test_augmentation_is_shown_on_a_folder_of_photos(ami, tmp_path):
 
 @pytest.mark.parametrize("command", ["convert", "view"])
 def test_the_output_may_be_an_empty_folder_on_another_disk(ami, tmp_path, command):
-    path = write_recording(tmp_path / "take.mcap", TAKE)
+    path = write_recording(tmp_path / "demo.mcap", DEMO)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as other:
         (tmp_path / "out").symlink_to(other)
         assert ami("data", command, path, "--out", tmp_path / "out").status == 0 and list(Path(other).rglob("*.mp4"))
@@ -161,7 +161,7 @@ def test_the_output_may_be_an_empty_folder_on_another_disk(ami, tmp_path, comman
 
 @pytest.mark.parametrize("out", ["set.zarr.zip", "lerobot"])
 def test_a_full_disk_is_named_and_leaves_nothing(tmp_path, out):
-    path = write_recording(tmp_path / "take.mcap", TAKE)
+    path = write_recording(tmp_path / "demo.mcap", DEMO)
     done = subprocess.run(
         [Path(sys.executable).with_name("ami"), "data", "convert", path, "--out", tmp_path / out],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),

@@ -1,20 +1,18 @@
 """`ami data`: look at a dataset, or write it in another format."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from ami_core.common.errors import AmiError, UnknownName
 from ami_tools.cli.common import AsJson, Changes, MapFile, Preset, report, require_learning, require_runtime
-from ami_tools.common.progress import say
 
 app = Typer(help="Look at a dataset, or convert it.\n\nExample: ami data check runs/demos", no_args_is_help=True)
 
 Source = Annotated[
     Path, Argument(help="ami or rosbag2 recordings, a UMI or Diffusion Policy zarr, or a LeRobot folder.")
 ]
-MAX_LINES = 40
 VERDICTS = {
     "safe": "Safe: the task can still be learnt.",
     "costly": "Costly: it removes something, or needs longer. If more --steps do not lower the share, weaken it.",
@@ -25,17 +23,14 @@ VERDICTS = {
 
 @app.command()
 def info(path: Source, map_file: MapFile = None, as_json: AsJson = False) -> None:
-    """Count what is readable, and say what is missing.
+    """Count a dataset's readable episodes and frames, and list what is missing.
 
     Example: ami data info dataset.zarr.zip
     """
     require_runtime()
-    from ami_tools.data.formats import open_datasets
-    from ami_tools.data.inspection.info import describe_census, take_census
+    from ami_tools.data.inspection.info import dataset_info
 
-    census = take_census(open_datasets([path], map_file))
-    _warn(census)
-    report(census, describe_census(census), as_json)
+    report(*dataset_info(path, map_file), as_json)
 
 
 @app.command()
@@ -51,32 +46,19 @@ def check(
     """
     require_runtime()
     from ami_core.robot import load_robot
-    from ami_tools.data.episodes.findings import condensed
-    from ami_tools.data.formats import open_datasets
     from ami_tools.data.inspection.check import Checker
-    from ami_tools.data.inspection.info import describe_census, take_census
+    from ami_tools.training.settings import Settings
 
-    checker = Checker(load_robot(robot) if robot else None)
-    datasets = open_datasets([path], map_file, quiet=True)
-    census = take_census(datasets, checker.add)
-    problems = checker.problems(census["missing"], datasets)
-    lines = [
-        f"{kind}: {f'{episode}: ' if episode and episode not in detail else ''}{detail}"
-        for episode, kind, detail in problems
-    ]
-    shown = condensed(lines)[:MAX_LINES]
-    ending = f"{len(problems)} problems" + ("; --json lists them all." if len(shown) < len(lines) else ".")
-    summary = "\n".join([describe_census(census), *shown, ending])
-    report(census | {"problems": [problem._asdict() for problem in problems]}, summary, as_json)
+    report(*Checker(Settings().spaces, load_robot(robot) if robot else None).run(path, map_file), as_json)
 
 
 @app.command()
 def view(
     path: Source,
     out: Annotated[Path | None, Option(help="A new folder for the page. By default, NAME_view here.")] = None,
-    episodes: Annotated[int, Option(min=1, help="How many to show.")] = 500,
+    episodes: Annotated[int, Option(min=1, help="The most episodes to show.")] = 500,
     augment: Annotated[
-        str | None, Option(metavar="RECIPE", help="Show what robust, standard or plain does too.")
+        str | None, Option(metavar="RECIPE", help="Also preview an augmentation recipe: robust, standard or plain.")
     ] = None,
     preset: Preset = None,
     changes: Changes = None,
@@ -88,39 +70,18 @@ def view(
     Example: ami data view runs/demos --augment robust --out runs/demos_view
     """
     require_runtime()
-    from ami_core.common.outputs import publishing_folder
-    from ami_core.sensors.sources.playback import is_footage, read_frames
-    from ami_tools.data.formats import find, open_datasets
-    from ami_tools.data.inspection.info import describe_census, take_census
-    from ami_tools.data.inspection.view import Page
+    from ami_tools.data.inspection.view import AugmentationPreview, view_dataset
 
-    name, settings = path.resolve().name, None
+    preview = None
     if augment or preset or changes:
         require_learning()
         from ami_tools.training.augmentations.sheet import contact_sheets, photo_sheet
         from ami_tools.training.presets import resolve
 
         settings = resolve(preset or "cpu", "dp", changes or (), augment or "robust")
-    is_bare = path.exists() and not find(path) and is_footage(path)
-    if is_bare and not settings:
-        raise AmiError(f"{path} holds images and no episodes. Add --augment robust to see what training does to them.")
-    datasets = [] if is_bare else open_datasets([path], map_file)
-    out = out or Path(f"{name.partition('.')[0]}_view")
-    with publishing_folder(out) as folder:
-        page = Page(folder, episodes)
-        if settings and is_bare:
-            census: dict[str, Any] = {"format": "pictures", "episodes": 0, "missing": []}
-            page.add_sheet("photos", photo_sheet(read_frames(path, settings.rate, census["missing"].append), settings))
-            page.write(name, "Images without a calibration or a robot's state.", census["missing"])
-        else:
-            for camera, sheet in (contact_sheets(datasets, settings) if settings else {}).items():
-                page.add_sheet(camera, sheet)
-            census = take_census(datasets, page.add)
-            page.write(name, describe_census(census), census["missing"])
-    _warn(census)
-    index = out / "index.html"
-    shows = "what training does to the images" if is_bare else f"{len(page.sections)} episodes"
-    report(census | {"page": str(index)}, f"Open {index}. It shows {shows}.", as_json)
+        sheets, sheet = partial(contact_sheets, settings=settings), partial(photo_sheet, settings=settings)
+        preview = AugmentationPreview(sheets, sheet, settings.rate)
+    report(*view_dataset(path, map_file, out, episodes, preview), as_json)
 
 
 @app.command()
@@ -160,27 +121,11 @@ def convert(
     map_file: MapFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write the episodes that are worth learning from as UMI's zarr or as LeRobot v3.0.
+    """Write the episodes that training would use as UMI's zarr or as LeRobot v3.0.
 
     Example: ami data convert runs/demos --to lerobot --out runs/demos_lerobot
     """
     require_runtime()
     from ami_tools.data.conversion.convert import convert as run_conversion
-    from ami_tools.data.formats import open_datasets
 
-    zipped = out.suffix.lower() == ".zip"
-    target = (to or ("umi" if zipped else "lerobot")).lower()
-    if target not in ("umi", "lerobot"):
-        raise UnknownName("format", target, ("umi", "lerobot"))
-    if zipped != (target == "umi"):
-        raise AmiError("UMI's format is a file whose name ends in .zarr.zip, and LeRobot's a folder. Rename --out.")
-    result = run_conversion(open_datasets([path], map_file), target, out)
-    summary = "Wrote {episodes} episodes and {frames} frames at {fps} Hz to {0}.".format(out, **result)
-    report(result, "\n".join(filter(None, [summary, result.get("advice")])), as_json)
-
-
-def _warn(census: dict[str, Any]) -> None:
-    from ami_tools.data.episodes.findings import condensed
-
-    for note in condensed(census["missing"])[:MAX_LINES]:
-        say(f"warning: {note}")
+    report(*run_conversion(path, map_file, out, to), as_json)

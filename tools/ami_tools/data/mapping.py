@@ -1,4 +1,4 @@
-"""The file of `--map`, which says what a foreign dataset's streams are."""
+"""The data map: the YAML file given with `--map`, which says what the streams of a foreign dataset are."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -27,11 +27,13 @@ class DataMap(Versioned):
     gripper_command: str | None = None
 
     @cached_property
-    def _robot(self) -> Robot | None:
+    def robot_config(self) -> Robot | None:
+        """The content of the robot file, if the map names one."""
         return read_yaml(self.robot, Robot) if self.robot else None
 
-    def load_robot(self) -> Robot | None:
-        return self._robot
+    @property
+    def robot_cameras(self) -> Mapping[str, Camera]:
+        return self.robot_config.cameras if self.robot_config else {}
 
     def given_keys(self) -> list[str]:
         return list(self.model_dump(exclude_defaults=True, exclude={"format_version"}))
@@ -39,7 +41,10 @@ class DataMap(Versioned):
     def name_cameras(
         self, streams: Sequence[str], colour: Sequence[str], stored: Mapping[str, str], source: object
     ) -> dict[str, str]:
-        """By camera name, the stream to read. By default those are `colour`, under any `stored` names."""
+        """The stream to read for each camera name: the map's `cameras`, or else every stream in `colour`.
+
+        A default name is the one in `stored`, the robot file's name for that topic, or one derived from the stream's.
+        """
         if self.cameras is not None:
             for stream in self.cameras.values():
                 if stream not in streams:
@@ -56,15 +61,14 @@ class DataMap(Versioned):
 
     def robots_camera(self, name: str, stream: str) -> Camera | None:
         """The robot file's camera of that name, or else of that topic."""
-        cameras = self._robot.cameras if self._robot else {}
-        return cameras.get(name) or cameras.get(self._robots_name(stream) or "")
+        return self.robot_cameras.get(name) or self.robot_cameras.get(self._robots_name(stream) or "")
 
     def _robots_name(self, stream: str) -> str | None:
-        cameras = self._robot.cameras.items() if self._robot else ()
+        cameras = self.robot_cameras.items()
         return next((name for name, c in cameras if c.topic and _transport_of(c.topic) == _transport_of(stream)), None)
 
     def _is_robots_topic(self, stream: str) -> bool:
-        return bool(self._robot and any(c.topic and absolute(c.topic) == stream for c in self._robot.cameras.values()))
+        return any(camera.topic and absolute(camera.topic) == stream for camera in self.robot_cameras.values())
 
 
 def absolute(topic: str) -> str:
@@ -72,12 +76,12 @@ def absolute(topic: str) -> str:
 
 
 def is_named_depth(stream: str) -> bool:
-    """Whether only its name tells that a stream is depth, as when it was painted in colours for the eye."""
+    """Whether a stream's name marks it as depth. This catches depth that was stored as a false-colour image."""
     return "depth" in stream.lower() and not re.search("depth.*(colou?r|rgb)(?![a-z])", stream.lower())
 
 
 def _transport_of(topic: str) -> str:
-    """The same for a camera's raw and compressed topics."""
+    """The base topic, which a camera's raw and compressed image transports share."""
     return absolute(topic).removesuffix("/compressed")
 
 

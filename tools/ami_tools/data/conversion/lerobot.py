@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 from ami_core.common import poses
 from ami_core.common.settings_files import write_yaml
 from ami_tools.data.episodes import timeline
-from ami_tools.data.episodes.episode import Episode, Stretch
-from ami_tools.data.formats.dataset import Origin
-from ami_tools.data.formats.lerobot import ARM_COLUMNS, ORIGIN, STATE
+from ami_tools.data.episodes.episode import Episode, Segment
+from ami_tools.data.formats.foreign import Origin
+from ami_tools.data.formats.lerobot import ARM_COLUMNS, IMAGES, ORIGIN, STATE
 from ami_tools.data.storage.video import write_video
 
 FILES_PER_CHUNK = 1000
@@ -22,7 +22,7 @@ DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 PIXELS_PER_FRAME = 16
-"""For the statistics of the images."""
+"""How many pixels of each image are sampled for LeRobot's image statistics."""
 
 
 class Writer:
@@ -35,30 +35,28 @@ class Writer:
         self._values: dict[str, list[np.ndarray]] = {}
         self._rows, self._rng = 0, np.random.default_rng(0)
 
-    def add(self, stretch: Stretch) -> None:
-        index, count, task = len(self._episodes), len(stretch.times), stretch.episode.task or "task"
+    def add(self, segment: Segment) -> None:
+        index, count, task = len(self._episodes), len(segment.times), segment.episode.task or "task"
         place = _place(index)
         row = {"episode_index": index, "tasks": [task], "length": count}
         row |= {"dataset_from_index": self._rows, "dataset_to_index": self._rows + count}
         row |= {f"data/{key}": value for key, value in place.items()} | {f"meta/episodes/{key}": 0 for key in place}
         values = {}
-        for camera in stretch.episode.frames:
-            key, pixels = f"observation.images.{camera}", list[np.ndarray]()
+        for camera in segment.episode.frames:
+            key, pixels = IMAGES + camera, list[np.ndarray]()
             path = self._new_file(VIDEO_PATH.format(video_key=key, **place))
             write_video(
-                path, self._sampling(stretch.images(camera), pixels), self.rate, g="2", crf="18", preset="veryfast"
+                path, self._sampling(segment.images(camera), pixels), self.rate, g="2", crf="18", preset="veryfast"
             )
             values[key] = (np.concatenate(pixels)[:, :, None, None] / 255).astype(np.float32)
             row |= {f"videos/{key}/{name}": value for name, value in place.items()}
             row |= {f"videos/{key}/from_timestamp": 0.0, f"videos/{key}/to_timestamp": count / self.rate}
         frame = np.arange(count)
-        columns: dict[str, np.ndarray] = {key: rows.astype(np.float32) for key, rows in self._vectors(stretch).items()}
+        columns: dict[str, np.ndarray] = {key: rows.astype(np.float32) for key, rows in self._vectors(segment).items()}
         columns |= {
             "timestamp": (frame / self.rate).astype(np.float32),
             "frame_index": frame,
             "episode_index": 0 * frame + index,
-        }
-        columns |= {
             "index": frame + self._rows,
             "task_index": 0 * frame + self._tasks.setdefault(task, len(self._tasks)),
         }
@@ -78,7 +76,7 @@ class Writer:
 
     def finish(self) -> None:
         for camera in self._first.frames:  # The last episode may have failed half-way.
-            unused = VIDEO_PATH.format(video_key=f"observation.images.{camera}", **_place(len(self._episodes)))
+            unused = VIDEO_PATH.format(video_key=IMAGES + camera, **_place(len(self._episodes)))
             (self._folder / unused).unlink(missing_ok=True)
         pq.write_table(pa.Table.from_pylist(self._episodes), self._new_file("meta/episodes/chunk-000/file-000.parquet"))
         # LeRobot reads the tasks with pandas, and expects their text as the index.
@@ -101,9 +99,9 @@ class Writer:
             self._folder / ORIGIN, Origin(task=self._first.task, rate=self.rate, rig=self._first.rig, views=views)
         )
 
-    def _vectors(self, stretch: Stretch) -> dict[str, np.ndarray]:
+    def _vectors(self, segment: Segment) -> dict[str, np.ndarray]:
         """An arm's action is its next pose and the commanded width."""
-        episode, times = stretch.episode, stretch.times
+        episode, times = segment.episode, segment.times
         if not episode.has_arm:
             return {
                 STATE: episode.signals["state"].latest_at(times),
@@ -132,7 +130,7 @@ class Writer:
                 "channels": 3,
                 "is_depth_map": False,
             }
-            features[f"observation.images.{camera}"] = {
+            features[IMAGES + camera] = {
                 "dtype": "video",
                 "shape": (height, width, 3),
                 "names": ("height", "width", "channels"),

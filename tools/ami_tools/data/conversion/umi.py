@@ -12,13 +12,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ami_core.common.errors import AmiError
-from ami_tools.data.episodes.episode import Episode, Stretch
-from ami_tools.data.formats.dataset import Origin
+from ami_tools.data.episodes.episode import Episode, Segment
+from ami_tools.data.formats.foreign import Origin
 from ami_tools.data.formats.zarr import POSITION, ROTATION, WIDTH
 
 SIDE = 224
 POLICY_RATE = 20
-"""Of UMI's stock policy, which takes every third row of its 60 Hz."""
+"""The rate (Hz) of UMI's stock policy, which uses every third row of 60 Hz data."""
 ROWS_PER_CHUNK = 4096
 JPEG_XL = {"id": "imagecodecs_jpegxl", "level": 99, "lossless": False, "numthreads": 1}
 
@@ -45,21 +45,21 @@ class Writer:
             f"task.obs_down_sample_steps={stride}, and run it with --frequency {self.rate / stride:.4g}."
         )
 
-    def add(self, stretch: Stretch) -> None:
+    def add(self, segment: Segment) -> None:
         encoded = [
             [
                 imagecodecs.jpegxl_encode(view.prepare(image), level=99, lossless=False, effort=3)
-                for image in stretch.images(camera)
+                for image in segment.images(camera)
             ]
             for camera, view in self._origin.views.items()
         ]
         for number, chunks in enumerate(encoded):
             for row, chunk in enumerate(chunks, self._ends[-1]):
                 self._zip.writestr(f"data/camera{number}_rgb/{row}.0.0.0", chunk)
-        motion = stretch.episode.motion_at(stretch.times, "width")
+        motion = segment.episode.motion_at(segment.times, "width")
         pose = np.hstack([motion.tcp[:, :3, 3], Rotation.from_matrix(motion.tcp[:, :3, :3]).as_rotvec()])
         vectors = {POSITION: pose[:, :3], ROTATION: pose[:, 3:], WIDTH: motion.widths[:, None]}
-        vectors["action"] = np.hstack([pose, stretch.episode.signals["commanded_width"].at(stretch.times)])
+        vectors["action"] = np.hstack([pose, segment.episode.signals["commanded_width"].at(segment.times)])
         for name, rows in vectors.items():
             self._columns[name].append(rows.astype(np.float32))
         for name, row in (("start", 0), ("end", -1)):
@@ -67,7 +67,7 @@ class Writer:
         self._ends.append(self._ends[-1] + len(pose))
 
     def close(self) -> None:
-        """Let go of the file, finished or not."""
+        """Close the archive, whether or not it was finished."""
         with suppress(OSError):  # A full disk has been reported by whatever met it first.
             self._zip.close()
 

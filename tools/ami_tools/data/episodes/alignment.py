@@ -1,4 +1,4 @@
-"""What every format's episodes go through: streams are put in order, and what is wrong with them is named."""
+"""Cleans an episode of any format: sorts its streams, drops bad samples, and records each fault as a finding."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,27 +12,29 @@ from ami_tools.data.episodes.episode import COMMANDS, Episode, Signal
 from ami_tools.data.episodes.findings import Finding
 
 LABELS = {"tcp": "TCP poses", "joints": "joint states", "width": "gripper states", "commanded_width": "commands"}
-WRONG_PAST = {
+PLAUSIBLE_MAXIMA = {
     "tcp": (20, "metres"),
     "width": (0.5, "metres"),
     "commanded_width": (0.5, "metres"),
     "joints": (13, "radians"),
 }
+"""By signal, the magnitude beyond which its unit must be wrong, and the right unit."""
 MAX_LAG_SPREAD, MAX_LEAD = 0.5, 0.03
+"""Seconds: how much the streams' transport delays may differ, and how far a stamp may lie after its arrival."""
 
 
 def aligned(episode: Episode) -> Episode:
-    """From streams in the order of storage, to streams of finite values at rising times."""
+    """The episode with finite values and strictly rising times in every stream. Raises if a stream has none."""
     episode = _ordered(episode)
     found = [*_clocks(episode), *_holes(episode), *_cameras(episode)]
     signals, broken = {}, []
     for name, signal in episode.signals.items():
-        sound = np.isfinite(signal.rows).all(axis=1)
-        if not sound.any():
+        valid = np.isfinite(signal.rows).all(axis=1)
+        if not valid.any():
             raise AmiError(f"{episode.name}: all its {_label(name)} are NaN or infinity. Remove it.")
-        if not sound.all():
-            broken.append(f"{(~sound).sum()} of its {_label(name)}")
-        signals[name] = signal.take(np.flatnonzero(sound))
+        if not valid.all():
+            broken.append(f"{(~valid).sum()} of its {_label(name)}")
+        signals[name] = signal.take(np.flatnonzero(valid))
     if broken:
         found.append(Finding("nan", f"{' and '.join(broken)} hold NaN or infinity, and are left out."))
     return replace(episode, signals=signals).with_findings(*found, *_units(signals))
@@ -137,7 +139,7 @@ def _cameras(episode: Episode) -> Iterator[Finding]:
 
 
 def _units(signals: dict[str, Signal]) -> Iterator[Finding]:
-    for name, (largest, unit) in WRONG_PAST.items():
+    for name, (largest, unit) in PLAUSIBLE_MAXIMA.items():
         if name in signals and (peak := np.abs(signals[name].rows).max()) > largest:
             yield Finding("units", f"its {LABELS[name]} reach {peak:.4g}, which is not {unit}. Convert them.")
             return

@@ -1,15 +1,15 @@
-"""The one form in which every format's episodes reach training, checks and conversion."""
+"""The in-memory episode that every dataset format is read into."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 
 from ami_core.common import poses
-from ami_core.common.errors import AmiError
+from ami_core.common.errors import AmiError, warn
 from ami_core.policy.spaces import Motion, nearest
 from ami_core.recording.metadata import Outcome
 from ami_core.robot.joint_states import SENSORS, interpolate
@@ -21,19 +21,25 @@ from ami_tools.data.episodes.frames import Frames
 MAX_ROWS = 1_000_000
 MAX_SIGNAL_BYTES = 1 << 30
 COMMANDS = ("commanded_width", "demonstrating")
-"""Signals that hold until their next sample, so that a silence in them is no hole."""
+"""Signals that hold their value until the next sample, so that a gap in them is not a hole."""
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Signal:
+    """A time series of vectors, such as joint positions or gripper widths."""
+
     times: np.ndarray
+    """(N,) capture times, in seconds."""
     rows: np.ndarray
+    """(N, D) values. `Episode` gives the units of each signal."""
     is_table: bool = False
-    """It has one row a step, as in the foreign formats, and is not a driver's stream."""
+    """True if it is stored as one row a step, as in LeRobot and Zarr, and not as a driver's stream of messages."""
 
     @classmethod
     def of(cls, samples: list[tuple[float, Any]], what: str, source: object) -> "Signal":
-        """In the order given."""
+        """Build a signal from (time, values) pairs, in their order. `what` and `source` name it if it is empty."""
         if not samples:
             raise AmiError(f"{source} holds no {what}. Record the episode again, or remove it.")
         times, rows = zip(*samples, strict=True)
@@ -41,48 +47,65 @@ class Signal:
 
     @property
     def longest_gap(self) -> float:
+        """The longest time (s) between two samples that is not a hole."""
         return timeline.longest_gap(self.times, self.is_table)
 
     def take(self, kept: np.ndarray) -> "Signal":
+        """The samples at the indices `kept`."""
         return replace(self, times=self.times[kept], rows=self.rows[kept])
 
     def sorted(self) -> "Signal":
         return self.take(self.times.argsort(kind="stable"))
 
     def at(self, times: np.ndarray) -> np.ndarray:
+        """The values (..., D) at `times` (s), interpolated linearly. Outside the signal, its ends hold."""
         return interpolate(times, self.times, self.rows)
 
     def latest_at(self, times: np.ndarray) -> np.ndarray:
+        """The values (..., D) at `times` (s) with a zero-order hold: each is the latest sample up to that time."""
         return self.rows[np.maximum(self.times.searchsorted(times + 1e-4) - 1, 0)]
 
 
 @dataclass(frozen=True)
 class Episode:
-    """Every signal is on its own capture times.
+    """One demonstration: its camera frames and signals, each on its own capture times, in seconds on one clock.
 
-    An arm's episode has `tcp` (as `poses.encode` writes it), `width` and `commanded_width`, and may have `joints`,
-    `wrench` and `imu`. Any other has `state` and `action`.
-    `demonstrating` is zero where the motion is not worth imitating.
+    An episode of an arm (`has_arm`) has these signals:
+
+        tcp              (N, 9) the TCP in the base frame: position (m), then the rotation matrix's first two rows
+        width            (N, 1) the measured gripper opening (m)
+        commanded_width  (N, 1) the commanded opening (m), or the measured one if no commands were recorded
+        joints           (N, J) optional: joint positions (rad), in the order of `joint_names`
+        wrench           (N, 6) optional: force (N) and torque (N·m), in the sensor's frame
+        imu              (N, 6) optional: acceleration (m/s²) and angular velocity (rad/s), in the sensor's frame
+        demonstrating    (N, 1) optional: zero where the motion should not be imitated
+
+    Any other episode has the dataset's own vectors as `state` and, if it has actions, `action`.
     """
 
     name: str
+    """Its file or its place in the dataset, for messages."""
     frames: dict[str, Frames]
+    """The images, by camera name."""
     signals: dict[str, Signal]
     task: str = ""
     outcome: Outcome = "success"
     rig: Rig | None = None
+    """The gripper, TCP and camera mounts that it was recorded with, if they are known."""
     seed: int | None = None
+    """The simulator's seed, for a simulated episode."""
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By signal, the names of its columns where they are known."""
     lags: dict[str, float] = field(default_factory=dict)
-    """By stream, the usual time from its stamp to its arrival."""
+    """By topic, the median time (s) from a message's stamp to its arrival."""
     cut_short: bool = False
-    """The demonstration went on after its last sample, so the robot did not stop there."""
+    """True if the data ends before the demonstration did, so that the last pose is not a real stop."""
     findings: tuple[Finding, ...] = ()
-    """What was wrong with it as stored, and what was done about that."""
+    """The faults that were found in the stored data, and what was done about each."""
 
     @property
     def has_arm(self) -> bool:
+        """True if it has TCP poses and gripper widths, and false if it has only raw vectors."""
         return "tcp" in self.signals
 
     @property
@@ -91,47 +114,49 @@ class Episode:
 
     @property
     def lead_signal(self) -> Signal:
+        """The signal that defines the episode's extent: `tcp`, or else `state`."""
         return self.signals["tcp" if self.has_arm else "state"]
 
     @property
     def times(self) -> np.ndarray:
-        """Of the first camera's frames or, with no camera, of the state."""
+        """(N,) the capture times (s) of the first camera's frames or, without a camera, of `lead_signal`."""
         return next(iter(self.frames.values())).times if self.frames else self.lead_signal.times
 
     @property
     def rate(self) -> float:
+        """The usual rate of `times`, in Hz."""
         return timeline.rate_of(self.times)
 
     @property
     def key(self) -> str:
-        """The same for one episode wherever its file is kept."""
+        """A short hash of the motion, which identifies the episode wherever its file is stored."""
         return hashlib.sha256(self.lead_signal.rows.tobytes()).hexdigest()[:10]
 
     @property
     def measured(self) -> list[str]:
-        """The signals that can have holes."""
+        """The names of the signals that are sampled regularly, and so can have holes."""
         return [name for name, signal in self.signals.items() if name not in COMMANDS or signal.is_table]
 
     def holes_of(self, name: str) -> np.ndarray:
-        """(N, 2): the spans without this signal. Where it starts late or ends early, one reaches to infinity."""
+        """(N, 2): the start and end (s) of each span without this signal. A late start or an early end is unbounded."""
         times, longest, lead = self.signals[name].times, self.signals[name].longest_gap, self.lead_signal.times
         holes = timeline.holes_in(times, longest).tolist()
         if times[0] - lead[0] > longest + timeline.EPSILON:
             holes.insert(0, [-np.inf, times[0]])
-        filmed_on = self.times[-1] - times[-1] > max(longest, timeline.MIN_HOLE) + timeline.EPSILON
-        if self.cut_short or filmed_on or lead[-1] - times[-1] > longest + timeline.EPSILON:
+        camera_ran_on = self.times[-1] - times[-1] > max(longest, timeline.MIN_HOLE) + timeline.EPSILON
+        if self.cut_short or camera_ran_on or lead[-1] - times[-1] > longest + timeline.EPSILON:
             holes.append([times[-1], np.inf])
         return np.array(holes).reshape(-1, 2)
 
     def holes(self, sensors: Iterable[str] = (), cameras: Iterable[str] = ()) -> np.ndarray:
         """(N, 2), in order: the spans without the robot's state, or without one of these sensors or cameras."""
         signals = [*(name for name in self.measured if name not in SENSORS), *sensors]
-        filmed = (self.frames[camera].times for camera in cameras)
-        unfilmed = (timeline.holes_in(times, timeline.longest_gap(times)) for times in filmed)
-        return timeline.merged([*map(self.holes_of, signals), *unfilmed])
+        frame_times = (self.frames[camera].times for camera in cameras)
+        camera_holes = (timeline.holes_in(times, timeline.longest_gap(times)) for times in frame_times)
+        return timeline.merged([*map(self.holes_of, signals), *camera_holes])
 
     def runs(self) -> list[tuple[float, float]]:
-        """The first and last of `times` on either side of each hole in them."""
+        """The start and end (s) of each unbroken span of `times`."""
         times = self.times
         return timeline.between(timeline.holes_in(times, timeline.longest_gap(times)), times[0], times[-1])
 
@@ -139,7 +164,10 @@ class Episode:
         return replace(self, findings=tuple(dict.fromkeys((*self.findings, *findings))))
 
     def like(self, first: "Episode") -> "Episode":
-        """This episode with its columns in the order of `first`'s. It raises if they cannot be learnt from together."""
+        """This episode with its columns in `first`'s order.
+
+        Raises AmiError if the two cannot be trained on together.
+        """
         if self.rig != first.rig:
             if self.has_arm != first.has_arm:
                 raise AmiError(f"of {self.name} and {first.name}, one holds an arm's poses and the other raw vectors.")
@@ -147,7 +175,10 @@ class Episode:
         return self.with_columns(first.columns, first.name)
 
     def with_columns(self, order: Mapping[str, tuple[str, ...]], owner: str) -> "Episode":
-        """Each signal's named columns in the order in which `owner` has them."""
+        """This episode with its named columns reordered to match `order`.
+
+        `owner` names that order's source in errors.
+        """
         signals, columns = dict(self.signals), dict(self.columns)
         for signal, names in self.columns.items():
             if (wanted := order.get(signal, names)) == names:
@@ -162,32 +193,54 @@ class Episode:
                 )
         return replace(self, signals=signals, columns=columns)
 
-    def without_unreadable_frames(self) -> "Episode":
-        """It decodes every frame, so call it once one has failed. Each camera that loses any gets a finding."""
+    def skipping_unreadable_frames(
+        self, work: Callable[["Episode"], Result], cameras: Iterable[str] | None = None, quiet: bool = False
+    ) -> tuple[Result, "Episode"]:
+        """Call `work(episode)`. If it raises AmiError, drop the frames that do not decode and call it once more.
+
+        Args:
+            work: A function that decodes frames. Its error is passed on if every frame is readable.
+            cameras: The cameras that `work` reads. By default, all.
+            quiet: Print no warning about the dropped frames.
+
+        Returns:
+            The result of `work`, and the episode that it was given. Each camera that lost frames adds a finding.
+        """
+        try:
+            return work(self), self
+        except AmiError:
+            names = self.frames if cameras is None else cameras
+            if not (bad := {name: errors for name in names if (errors := self.frames[name].unreadable())}):
+                raise
         frames, findings = dict(self.frames), []
-        for name, camera in self.frames.items():
-            if errors := camera.unreadable():
-                frames[name] = camera.take(np.delete(np.arange(len(camera.times)), list(errors)))
-                lost = f"That frame and {len(errors) - 1} more are" if len(errors) > 1 else "That frame is"
-                findings.append(Finding("unreadable", f"{next(iter(errors.values()))} {lost} left out."))
-        return replace(self, frames=frames).with_findings(*findings)
+        for name, errors in bad.items():
+            frames[name] = frames[name].take(np.delete(np.arange(len(frames[name].times)), list(errors)))
+            lost = f"That frame and {len(errors) - 1} more are" if len(errors) > 1 else "That frame is"
+            findings.append(Finding("unreadable", f"{next(iter(errors.values()))} {lost} left out."))
+            if not quiet:
+                warn(findings[-1].detail)
+        readable = replace(self, frames=frames).with_findings(*findings)
+        return work(readable), readable
 
     def tcp_at(self, times: np.ndarray) -> np.ndarray:
+        """The TCP poses (..., 4, 4) in the base frame, in metres, interpolated at `times` (s). It needs `has_arm`."""
         return poses.decode(self.signals["tcp"].at(times))
 
     def motion_at(self, times: np.ndarray, width: str) -> Motion:
+        """The arm's state at `times` (s). `width` chooses the gripper's signal: "width" or "commanded_width"."""
         joints = self.signals["joints"].at(times) if "joints" in self.signals else np.empty((*times.shape, 0))
         sensors = {name: self.signals[name].at(times) for name in SENSORS if name in self.signals}
         return Motion(self.tcp_at(times), self.signals[width].at(times)[..., 0], joints, sensors)
 
     def demonstrated_at(self, times: np.ndarray) -> np.ndarray:
+        """For each of `times` (s), whether the motion there is a demonstration to imitate."""
         flag = self.signals.get("demonstrating")
         return flag.latest_at(times)[..., 0] > 0 if flag else np.ones(times.shape, bool)
 
 
 @dataclass(frozen=True)
-class Stretch:
-    """An episode at times of our choosing."""
+class Segment:
+    """A part of an episode, resampled at `times` (s)."""
 
     episode: Episode
     times: np.ndarray
@@ -202,10 +255,13 @@ class Stretch:
 
 
 def pose_signal(times: np.ndarray, positions: np.ndarray, turns: np.ndarray) -> Signal:
-    """From quaternions or rotation vectors. A row that is no rotation becomes NaN, for the checks to name."""
-    sound = np.isfinite(turns).all(axis=1) & (turns.shape[1] == 3 or np.linalg.norm(turns, axis=1) > 0.5)
+    """A `tcp` signal from positions (N, 3) and quaternions (N, 4) or rotation vectors (N, 3).
+
+    An invalid rotation gives a row of NaN, which `aligned` then reports.
+    """
+    valid = np.isfinite(turns).all(axis=1) & (turns.shape[1] == 3 or np.linalg.norm(turns, axis=1) > 0.5)
     rows = np.full((len(times), 9), np.nan)
-    if sound.any():
+    if valid.any():
         compose = poses.from_rotation_vector if turns.shape[1] == 3 else poses.from_quaternion
-        rows[sound] = poses.encode(compose(positions[sound], turns[sound].astype(float)))
+        rows[valid] = poses.encode(compose(positions[valid], turns[valid].astype(float)))
     return Signal(times, rows)

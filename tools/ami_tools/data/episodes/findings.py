@@ -1,4 +1,4 @@
-"""What is wrong with a dataset, and how that is said: each thing once, and many of a kind in a few lines."""
+"""Findings, the faults found in a dataset, and how they are printed without flooding the terminal."""
 
 import re
 from collections import Counter
@@ -13,12 +13,12 @@ MAX_LISTED = 8
 
 class Finding(NamedTuple):
     kind: str
-    """One of those that docs/datasets.md lists."""
+    """A category such as "hole" or "stamps". docs/datasets.md lists them."""
     detail: str
 
 
 class Warnings:
-    """Prints findings while the datasets of one command are read."""
+    """Prints each finding once while datasets are read, and only the first `MAX_ALIKE` episodes' of each kind."""
 
     def __init__(self, quiet: bool = False) -> None:
         self._quiet, self._said, self._kinds = quiet, set[tuple[str, Finding]](), Counter[str]()
@@ -35,12 +35,13 @@ class Warnings:
 
 
 def listed(items: Sequence[object]) -> str:
+    """The first `MAX_LISTED` items, separated by commas, and the count of the rest."""
     more = f" and {len(items) - MAX_LISTED} more" * (len(items) > MAX_LISTED)
     return ", ".join(map(str, items[:MAX_LISTED])) + more
 
 
 def condensed(lines: Sequence[str]) -> list[str]:
-    """Of lines that differ only in their numbers, the first few and the count of the rest."""
+    """Shorten each group of lines that differ only in their numbers to its first few and a count of the rest."""
     alike: dict[str, list[str]] = {}
     for line in dict.fromkeys(lines):
         alike.setdefault(re.sub(r"\d+", "", line), []).append(line)
@@ -49,3 +50,8 @@ def condensed(lines: Sequence[str]) -> list[str]:
         shown += group[:MAX_ALIKE]
         shown[-1] += f" ({len(group) - MAX_ALIKE} more are like this.)" * (len(group) > MAX_ALIKE)
     return shown
+
+
+def report_left_out(reasons: Sequence[str]) -> None:
+    for reason in condensed(reasons):
+        say(f"Left out: {reason}")

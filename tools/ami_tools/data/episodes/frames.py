@@ -13,25 +13,28 @@ from ami_core.sensors.depth import depth_images
 from ami_core.sensors.images import View
 
 MAX_BAD_FRAMES = 30
-"""With more unreadable frames than this, the camera counts as unreadable."""
+"""With more unreadable frames than this in one camera, the episode is left out."""
 SIZE_VOTES = 5
 
 Read = Callable[[Sequence[int]], Iterator[np.ndarray]]
-"""Gives the RGB images at these rising indices, and raises at one that is unreadable."""
+"""Yields the uint8 RGB images (H, W, 3) at these rising indices, and raises AmiError at one that does not decode."""
 
 
 @dataclass(frozen=True)
 class Frames:
+    """One camera's images in an episode. `all()` and `read(indices)` decode them, as uint8 RGB arrays (H, W, 3)."""
+
     view: View
-    """The lens at the stored size, and the mask to apply."""
+    """The camera's intrinsics at the stored size, and its mask."""
     times: np.ndarray
+    """(N,) capture times, in seconds."""
     read: Read
     depths: Mapping[int, Any] = field(default_factory=dict)
-    """By a frame's index, the PNG of the depth that was measured with it."""
+    """By frame index, the PNG of the depth image that was measured with it. `depth` decodes one."""
 
     @classmethod
     def of(cls, view: View, times: np.ndarray, read: Read, source: object) -> "Frames":
-        """A frame of another shape than the lens's counts as unreadable, since the lens says nothing of it."""
+        """Wrap `read` so that an image with another aspect ratio than the calibration's counts as unreadable."""
         lens = view.lens
 
         def checked(indices: Sequence[int]) -> Iterator[np.ndarray]:
@@ -44,9 +47,11 @@ class Frames:
         return cls(view, times, checked)
 
     def depth(self, index: int) -> np.ndarray:
+        """The measured depth (H, W) of a frame, in metres. Raises KeyError unless `index` is in `depths`."""
         return depth_images.from_png(self.depths[index], f"the depth of frame {index}")
 
     def all(self) -> Iterator[np.ndarray]:
+        """Decode every image, in order."""
         return self.read(range(len(self.times)))
 
     def take(self, kept: np.ndarray) -> "Frames":
@@ -67,7 +72,7 @@ class Frames:
         return replace(self, times=self.times[kept], read=read, depths=depths)
 
     def unreadable(self) -> dict[int, AmiError]:
-        """By index, why each such frame is so. It decodes them all."""
+        """Decode every frame, and return the error of each that fails, by index. Raises if too many fail."""
         errors: dict[int, AmiError] = {}
         index, count = 0, len(self.times)
         while index < count:
@@ -83,12 +88,12 @@ class Frames:
 
 
 def file_reader(files: Sequence[Any], source: object) -> Read:
-    """For frames that are each the bytes of a JPEG, PNG or similar file."""
+    """A `Read` for frames that are each stored as the bytes of a JPEG, PNG or similar file."""
     return lambda indices: (images.from_camera_file(files[i], f"frame {i} of {source}") for i in indices)
 
 
 def usual_size(read: Read, count: int) -> tuple[int, int]:
-    """The width and height of most of the first frames, so that an odd first frame decides nothing."""
+    """The most common width and height among the first `SIZE_VOTES` frames, so that one odd frame does not set it."""
     sizes, errors = Counter[tuple[int, int]](), []
     for index in range(min(count, SIZE_VOTES)):
         try:

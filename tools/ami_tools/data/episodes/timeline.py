@@ -1,4 +1,4 @@
-"""The times of one stream: dating its messages, putting them in order, and finding where it has holes."""
+"""A stream's time stamps, in seconds: their order, their rate, and their holes (gaps too long to interpolate)."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,21 +7,24 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 MIN_HOLE, MAX_GAP = 0.3, 2.5
-"""Seconds. A gap between these is a hole if the stream is usually quicker; a longer one always is."""
+"""Seconds.
+
+A gap between these two is a hole if it also exceeds `HOLE_PERIODS` usual periods. A longer one always is.
+"""
 HOLE_PERIODS, ROW_HOLE_PERIODS = 2.5, 1.75
 MIN_STEP_BACK, STEP_BACK_PERIODS = 0.1, 3
 SHUFFLED_SHARE = 0.2
-"""If more of a stream's stamps fall than this, the order of storage says nothing about its clock."""
+"""If a larger fraction of the stamps decrease, the stream was stored shuffled, and no clock step is looked for."""
 EPSILON = 1e-4
 
 
 class Order(NamedTuple):
-    """How to read a stream so that its stamps rise."""
+    """The samples to keep, so that a stream's stamps rise strictly, and what was wrong with the others."""
 
     kept: np.ndarray
     """Indices into the stream as it was stored."""
     repeats: np.ndarray
-    """(N, 2): each sample that was left out for its stamp, and the kept one that has the same."""
+    """(N, 2): the index of each sample that was dropped for a repeated stamp, and that of the one kept instead."""
     strays: int
     """How many were left out for a stamp that is far from their neighbours'."""
     swaps: int
@@ -31,7 +34,7 @@ class Order(NamedTuple):
 
 
 def order_of(stamps: np.ndarray) -> Order:
-    """What follows a step back of the clock is left out, because its stamps no longer say when it happened."""
+    """Sort stamps, dropping repeats and outliers. All that follows a backward clock step is dropped too."""
     kept, step_back = np.flatnonzero(np.isfinite(stamps)), 0.0
     count = len(stamps)
     if len(kept) >= 5 and (np.diff(stamps[kept]) < 0).mean() <= SHUFFLED_SHARE:
@@ -47,30 +50,19 @@ def order_of(stamps: np.ndarray) -> Order:
     return Order(kept[first], pairs[pairs[:, 0] != pairs[:, 1]], int(count - len(kept)), swaps, max(step_back, 0))
 
 
-def usual_lag(received: np.ndarray, stamps: np.ndarray) -> float | None:
-    """The median time from a stamp to its arrival, or None if no message has a stamp."""
-    return float(np.median((received - stamps)[stamps != 0])) if stamps.any() else None
-
-
-def dated(received: np.ndarray, stamps: np.ndarray, lag: float) -> tuple[np.ndarray, int]:
-    """The stamps, with the arrival less `lag` in place of each that a driver left at zero, and the count of those."""
-    unstamped = (stamps == 0) & (np.abs(received - lag) > MIN_HOLE)  # A simulator's clock does begin at zero.
-    return np.where(unstamped, received - lag, stamps), int(unstamped.sum())
-
-
 def period_of(times: np.ndarray) -> float:
     return float(np.median(np.diff(times))) if len(times) > 1 else 0.0
 
 
 def rate_of(times: np.ndarray) -> float:
-    """From the usual gaps, so that neither dropped frames nor jitter change it."""
+    """The rate in Hz, from the mean of the usual gaps, so that neither dropped frames nor jitter bias it."""
     gaps = np.diff(times)
     usual = gaps[gaps < 1.5 * period_of(times)]
     return float(1 / usual.mean()) if usual.sum() > 0 else 0.0
 
 
 def longest_gap(times: np.ndarray, is_table: bool = False) -> float:
-    """Past this a gap is a hole. In a table with one row a step, a single missing row is one."""
+    """The longest gap (s) that is not a hole. In a table with one row a step, a single missing row is a hole."""
     period = period_of(times)
     return min(ROW_HOLE_PERIODS * period if is_table else max(HOLE_PERIODS * period, MIN_HOLE), MAX_GAP)
 
@@ -82,7 +74,7 @@ def holes_in(times: np.ndarray, longest: float) -> np.ndarray:
 
 
 def merged(holes: Iterable[np.ndarray]) -> np.ndarray:
-    """(N, 2), in order: the spans that lie in any of these holes."""
+    """(N, 2), in order: the union of these sets of holes."""
     spans: list[list[float]] = []
     for start, stop in sorted(span for each in holes for span in each.tolist()):
         if spans and start < spans[-1][1]:
@@ -93,7 +85,7 @@ def merged(holes: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def next_hole(holes: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """For each time, the start of the first hole that ends after it. That is earlier than a time inside a hole."""
+    """For each time, the start of the first hole that ends after it, or infinity. Inside a hole, it is in the past."""
     return np.append(holes[:, 0], np.inf)[holes[:, 1].searchsorted(times + EPSILON)]
 
 
@@ -104,4 +96,5 @@ def between(holes: np.ndarray, start: float, stop: float) -> list[tuple[float, f
 
 
 def grid(start: float, stop: float, rate: float) -> np.ndarray:
+    """Times from `start` to at most `stop`, at `rate` Hz."""
     return start + np.arange(max(int(np.floor((stop - start) * rate + 0.01)) + 1, 0)) / rate

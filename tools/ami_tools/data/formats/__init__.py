@@ -1,8 +1,14 @@
-"""Finds the datasets that a user's paths stand for. Each format's libraries load only when it is met."""
+"""Finds and opens the datasets under a user's paths.
+
+To add a format, write one module in this folder with a subclass of `Dataset` (or of `ForeignDataset`, to get the data
+map's cameras), name that class `open_dataset` too, and add one line to `FORMATS`. The module, and any library that it
+needs, is imported only when a dataset of that format is found.
+"""
 
 import importlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
@@ -20,7 +26,16 @@ from ami_tools.data.storage.bag_storage import Bag
 
 KNOWN = "ami recordings, rosbag2 recordings, a UMI or Diffusion Policy zarr, or a LeRobot v2.1 or v3.0 folder"
 
-_MARKERS = {"meta/info.json": "lerobot", "meta/episode_ends": "zarr", ".zgroup": "zarr", "zarr.json": "zarr"}
+FORMATS = {
+    "lerobot": ("meta/info.json",),
+    "zarr": ("meta/episode_ends", ".zgroup", "zarr.json", "*zarr*.zip"),
+}
+"""Each format's module, and the markers by which its datasets are recognised.
+
+A marker is a path inside the dataset's folder or, with a *, a pattern for the lower-case name of its file. ami's
+recordings and rosbags are not listed, because `_search` groups many of their files into one dataset.
+"""
+
 _UNREAD = {
     (".bag",): "ROS 1 bags are not read. Convert them with rosbags-convert",
     (".h5", ".hdf5", ".tfrecord"): "ami does not read this format",
@@ -35,13 +50,25 @@ _UNREAD = {
 
 class Found(NamedTuple):
     kind: str
-    """ami, rosbag2, zarr or lerobot; or unread, for a file that only looks like data."""
+    """"ami", "rosbag2", a key of `FORMATS`, or "unread" for a file that looks like data and is not read."""
     place: Path
     bag: Bag | None = None
 
 
 def open_datasets(paths: Sequence[Path], map_file: Path | None = None, quiet: bool = False) -> list[Dataset]:
-    """What does not open goes into the first dataset's notes, unless nothing does. `quiet` prints no findings."""
+    """Open every dataset under these paths. No episode is read until it is asked for.
+
+    Args:
+        paths: Files or folders. A folder is searched to any depth, and may mix formats.
+        map_file: A YAML data map that says what the streams of a foreign dataset are.
+        quiet: Print no warnings about the faults that are found while episodes are read.
+
+    Returns:
+        At least one dataset. Why any other did not open is added to the first one's `notes`.
+
+    Raises:
+        AmiError: A path does not exist or holds no dataset, or none of the datasets opens.
+    """
     mapping = read_yaml(map_file, DataMap) if map_file else DataMap()
     datasets: list[Dataset] = []
     notes: list[str] = []
@@ -58,7 +85,7 @@ def open_datasets(paths: Sequence[Path], map_file: Path | None = None, quiet: bo
             datasets.append(Recordings(path, mapping, files))
         if bags := [each.bag for each in found if each.bag]:
             datasets.append(Rosbags(path, mapping, bags))
-        for kind, place, _ in (each for each in found if each.kind in ("zarr", "lerobot")):
+        for kind, place, _ in (each for each in found if each.kind in FORMATS):
             try:
                 datasets.append(import_optional(f"formats.{kind}").open_dataset(place, mapping))
             except (AmiError, OSError) as error:
@@ -80,6 +107,7 @@ def open_datasets(paths: Sequence[Path], map_file: Path | None = None, quiet: bo
 
 
 def import_optional(name: str) -> ModuleType:
+    """Import a module of this package that needs the `data` extra, or raise AmiError that says how to install it."""
     try:
         return importlib.import_module(f"ami_tools.data.{name}")
     except ModuleNotFoundError as error:
@@ -87,12 +115,12 @@ def import_optional(name: str) -> ModuleType:
 
 
 def find(path: Path) -> list[tuple[str, Path]]:
-    """Each dataset's kind and place, in a fixed order. A folder is searched to any depth, but for hidden names."""
+    """The kind and path of each dataset under `path`, in a fixed order. Hidden files and folders are skipped."""
     return [(kind, place) for kind, place, _ in _search(path) if kind != "unread"]
 
 
 def _not_yet_seen(found: list[Found], seen: set[Path]) -> Iterator[Found]:
-    """What is given twice, or is reached through a link as well, counts once."""
+    """Skip what was given twice, or is also reached through a link."""
     for each in found:
         if (real := Path(os.path.realpath(each.place))) not in seen:
             seen.add(real)
@@ -103,7 +131,7 @@ def _search(path: Path) -> Iterator[Found]:
     if not path.is_dir():
         yield from [Found("zarr", path)] if path.suffix.lower() == ".zip" else _file(path)
         return
-    if kind := next((kind for marker, kind in _MARKERS.items() if os.path.lexists(path / marker)), None):
+    if kind := _format_with(lambda marker: os.path.lexists(path / marker)):
         yield Found(kind, path)
         return
     inside = [entry for entry in sorted(path.iterdir()) if entry.name[0] != "." and not _loops(entry)]
@@ -124,14 +152,18 @@ def _file(path: Path) -> Iterator[Found]:
         yield Found("ami", path)
     elif bag_storage.is_storage(path):
         yield Found("rosbag2", path, Bag(path, [path]))
-    elif name.endswith(".zip") and "zarr" in name:
-        yield Found("zarr", path)
+    elif kind := _format_with(lambda marker: "*" in marker and fnmatch(name, marker)):
+        yield Found(kind, path)
     elif any(name.endswith(suffixes) for suffixes in _UNREAD) or not path.exists():
         yield Found("unread", path)
 
 
+def _format_with(matches: Callable[[str], bool]) -> str | None:
+    return next((kind for kind, markers in FORMATS.items() if any(map(matches, markers))), None)
+
+
 def _why_unread(files: list[Path], found: list[Found]) -> list[str]:
-    """The videos beside a replay buffer are left to its reader."""
+    """Explain why these files are not read. The videos beside a replay buffer are left to its own reader."""
     buffers = {
         each.place.parent / "videos" for each in found if each.kind == "zarr" and each.place.stem == "replay_buffer"
     }

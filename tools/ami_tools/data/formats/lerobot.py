@@ -16,26 +16,27 @@ from ami_core.sensors.images import NotColour
 from ami_tools.data.episodes.episode import MAX_ROWS, MAX_SIGNAL_BYTES, Episode, Signal
 from ami_tools.data.episodes.findings import Finding
 from ami_tools.data.episodes.frames import Frames, file_reader, usual_size
-from ami_tools.data.formats.dataset import Dataset, Origin
+from ami_tools.data.formats.foreign import ForeignDataset, Origin
 from ami_tools.data.mapping import DataMap, is_named_depth
 from ami_tools.data.storage import video
-from ami_tools.data.storage.lerobot_index import DAMAGE, Index, Row
+from ami_tools.data.storage.lerobot_index import DAMAGE, EpisodeIndex, Row
 
-STATE, ORIGIN = "observation.state", "meta/ami.yaml"
+STATE, IMAGES, ORIGIN = "observation.state", "observation.images.", "meta/ami.yaml"
 ARM_COLUMNS = ("x", "y", "z", "r00", "r01", "r02", "r10", "r11", "r12", "gripper_width")
 
 
-class LeRobot(Dataset):
+class LeRobot(ForeignDataset):
     def __init__(self, path: Path, mapping: DataMap) -> None:
         super().__init__(path, mapping)
-        self._index = Index(path)
+        self._index = EpisodeIndex(path)
         info, features = self._index.info, self._index.info.features
         self.format, self.declared_rate = f"lerobot_{info.codebase_version}", info.fps
+        self.labels = [row["episode_index"] for row in self._index.rows]
         self.notes += self._index.notes
-        self.map_keys = {"robot", "cameras", "calibration", "state", "action"}
+        self.map_keys = ("robot", "cameras", "calibration", "state", "action")
         self.origin = read_yaml(path / ORIGIN, Origin) if (path / ORIGIN).exists() else None
         if self.origin:
-            self.stored_views = {f"observation.images.{each[0]}": each for each in self.origin.views.items()}
+            self.stored_views = {IMAGES + each[0]: each for each in self.origin.views.items()}
         streams = [key for key, feature in features.items() if feature.is_image]
         colour = [
             key for key in streams if not (features[key].is_depth or is_named_depth(key)) or key in self.stored_views
@@ -49,12 +50,6 @@ class LeRobot(Dataset):
         vectors = [key for key, feature in features.items() if not feature.is_image and feature.dtype != "string"]
         for key in (key for keys in self._keys.values() for key in keys if key not in vectors):
             raise UnknownName(f"vector feature of {path} (name its state and action with --map)", key, vectors)
-
-    def __len__(self) -> int:
-        return len(self._index.rows)
-
-    def label(self, index: int) -> str:
-        return str(self._index.rows[index]["episode_index"])
 
     def files(self) -> list[Path]:
         return sorted(
@@ -82,7 +77,7 @@ class LeRobot(Dataset):
         stored = pq.read_schema(file).names
         if lacking := [key for key in ("episode_index", *columns) if key not in stored]:
             raise AmiError(f"{file} has no column '{lacking[0]}', though meta/info.json lists it. See --map.")
-        _require_modest(file, columns)
+        _require_size_limit(file, columns)
         columns += ["index"] * ("index" in stored and "index" not in columns)
         table = pq.read_table(file, columns=columns, filters=[("episode_index", "==", row["episode_index"])])
         findings, counted = [], f"it has {len(table)} rows in {file.name}, where meta lists {length}"
@@ -94,9 +89,9 @@ class LeRobot(Dataset):
                 table = table.filter((row["dataset_from_index"] <= numbers) & (numbers < row["dataset_to_index"]))
             if len(table) != length or len(table["timestamp"].unique()) != length:
                 raise AmiError(
-                    f"{name}: {counted}. Two takes share its index, and nothing tells them apart. Remove one."
+                    f"{name}: {counted}. Two recordings share its index, and nothing tells them apart. Remove one."
                 )
-            findings.append(Finding("duplicate", f"{counted}. Two takes share its index. Only the listed one is used."))
+            findings.append(Finding("duplicate", f"{counted}. Two recordings share its index. The listed one is used."))
         elif len(table) != length:
             findings.append(Finding("length_mismatch", f"{counted}."))
         return table.sort_by("timestamp"), findings
@@ -148,14 +143,14 @@ open_dataset = LeRobot
 
 
 def _numbers(table: pa.Table, key: str) -> np.ndarray:
-    """(N, D). A row that is null, or of another length than most, becomes NaN."""
+    """A column as floats (N, D). A row that is null, or of another length than most, becomes NaN."""
     cells = [np.array(cell, float).ravel() for cell in table[key].to_pylist()]
     size = int(np.bincount([len(cell) for cell in cells]).argmax())
     return np.array([cell if len(cell) == size else np.full(size, np.nan) for cell in cells])
 
 
-def _require_modest(file: Path, columns: list[str]) -> None:
-    """By the footer, since a small file can unpack to any size."""
+def _require_size_limit(file: Path, columns: list[str]) -> None:
+    """Check the columns' unpacked size in the Parquet footer, since a small file can unpack to any size."""
     footer = pq.read_metadata(file)
     for group in map(footer.row_group, range(footer.num_row_groups)):
         for chunk in map(group.column, range(group.num_columns)):

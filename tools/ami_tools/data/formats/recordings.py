@@ -15,7 +15,7 @@ from ami_tools.data.episodes.episode import Episode, Signal
 from ami_tools.data.episodes.frames import Frames, file_reader
 from ami_tools.data.formats.dataset import Dataset
 from ami_tools.data.mapping import DataMap
-from ami_tools.data.storage.stamped import Stamped
+from ami_tools.data.storage.stamped import StampedMessages
 
 _MAGIC, _LIBRARY = b"\x89MCAP0\r\n", b"\x03\0\0\0ami"
 
@@ -25,13 +25,7 @@ class Recordings(Dataset):
 
     def __init__(self, path: Path, mapping: DataMap, files: list[Path]) -> None:
         super().__init__(path, mapping)
-        self._files = files
-
-    def __len__(self) -> int:
-        return len(self._files)
-
-    def label(self, index: int) -> str:
-        return self._files[index].name
+        self._files, self.labels = files, [file.name for file in files]
 
     def read(self, index: int) -> Episode:
         return _read(self._files[index])
@@ -41,7 +35,7 @@ class Recordings(Dataset):
 
 
 def is_ours(path: Path) -> bool:
-    """By the library that its header names. A file with no header is nobody's, and is named as damaged later."""
+    """Whether ami wrote this MCAP file, by its header. A file without one counts as ours, and is reported when read."""
     head = _head(path, 64)
     return _LIBRARY in head or len(head) < 64 or not head.startswith(_MAGIC)
 
@@ -55,7 +49,7 @@ def read_episode(path: Path) -> Episode:
 
 
 def _head(path: Path, size: int) -> bytes:
-    """Nothing for a file that does not open, which is named when it is read."""
+    """A file's first bytes, or none if it does not open. That error is reported when the episode is read."""
     try:
         with path.open("rb") as file:
             return file.read(size)
@@ -67,7 +61,7 @@ def _read(path: Path) -> Episode:
     metadata, messages = read_messages(path)
     if metadata.rollout:
         raise AmiError(f"{path} is a policy's roll-out, not a demonstration. Look at it with 'ami replay'.")
-    stamped, frames = Stamped(messages, [topics.JOINT_STATES]), {}
+    stamped, frames = StampedMessages(messages, [topics.JOINT_STATES]), {}
     for camera, view in metadata.cameras.items():
         topic, source = topics.recorded_image(camera), f"camera '{camera}' in {path}"
         if not messages[topic]:
@@ -75,9 +69,7 @@ def _read(path: Path) -> Episode:
         read = file_reader([message.data for _, message in messages[topic]], source)
         colour = Frames.of(view, stamped.times(topic), read, source)
         frames[camera] = replace(colour, depths=stamped.depths(topic, topics.recorded_depth(camera)))
-    joints = stamped.joints(topics.JOINT_STATES, metadata.joints, "arm joint states", path)
-    values = stamped.joints(topics.JOINT_STATES, [metadata.gripper.joint], "gripper states", path)
-    width = stamped.widths(metadata.gripper, values, f"states of {metadata.gripper.joint}")
+    joints, width = stamped.recorded_state(metadata, path)
     commands = [
         (stamps.seconds(m.header.stamp) + stamps.seconds(m.points[0].time_from_start), commanded)
         for _, m in messages[topics.CHUNK]

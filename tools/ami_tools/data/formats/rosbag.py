@@ -1,4 +1,4 @@
-"""Anybody's rosbag2 recordings, MCAP or sqlite3: one bag an episode, read as the robot file reads them live."""
+"""rosbag2 recordings, MCAP or sqlite3. Each bag is one episode, whose topics are interpreted as they would be live."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,33 +19,26 @@ from ami_core.sensors.depth import depth_images
 from ami_tools.data.episodes.episode import MAX_ROWS, Episode
 from ami_tools.data.episodes.findings import Finding
 from ami_tools.data.episodes.frames import SIZE_VOTES, Frames, usual_size
-from ami_tools.data.formats.dataset import Dataset
+from ami_tools.data.formats.foreign import ForeignDataset
 from ami_tools.data.mapping import DataMap, absolute, is_named_depth
 from ami_tools.data.storage.bag_signals import JOINT_STATE, BagSignals
 from ami_tools.data.storage.bag_storage import METADATA, Bag
-from ami_tools.data.storage.stamped import Stamped
+from ami_tools.data.storage.stamped import StampedMessages
 
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _OWN_CAMERAS = "/ami/camera/"
 """The camera node has already taken the latency off the stamps of these topics."""
 
 
-class Rosbags(Dataset):
+class Rosbags(ForeignDataset):
     format = "rosbag2"
 
     def __init__(self, path: Path, mapping: DataMap, bags: list[Bag]) -> None:
         super().__init__(path, mapping)
-        self._bags, self._robot = bags, mapping.load_robot()
-        self.map_keys = {"robot", "cameras", "calibration", "joint_states"}
-        self.map_keys |= {"tcp_pose", "gripper_command"} if self._robot else set()
-        cameras = self._robot.cameras.values() if self._robot else ()
-        self._depth_topics = {absolute(camera.depth_topic) for camera in cameras if camera.depth_topic}
-
-    def __len__(self) -> int:
-        return len(self._bags)
-
-    def label(self, index: int) -> str:
-        return self._bags[index].path.name
+        self._bags, self._robot, self.labels = bags, mapping.robot_config, [bag.path.name for bag in bags]
+        self.map_keys = ("robot", "cameras", "calibration", "joint_states")
+        self.map_keys += ("tcp_pose", "gripper_command") if self._robot else ()
+        self._depth_topics = {absolute(each.depth_topic) for each in mapping.robot_cameras.values() if each.depth_topic}
 
     def files(self) -> list[Path]:
         return [
@@ -77,8 +70,11 @@ class Rosbags(Dataset):
         )
         return episode.with_findings(*findings)
 
-    def _scan(self, bag: Bag) -> tuple[Stamped, dict[str, list[int]], list[Finding]]:
-        """The messages that may matter, and each one's place in its topic. Only the first images keep pixels."""
+    def _scan(self, bag: Bag) -> tuple[StampedMessages, dict[str, list[int]], list[Finding]]:
+        """Read the relevant messages, with each one's index in its topic.
+
+        Only the first few images keep their pixels.
+        """
         others = BagSignals.topics(self.mapping)
 
         def wanted(topic: str, kind: str) -> bool:
@@ -108,9 +104,9 @@ class Rosbags(Dataset):
             if lost := count - len(messages[topic]):
                 findings.append(Finding("unreadable", f"{lost} messages on {topic} are unreadable, and are left out."))
         joint_topics = [topic for topic in counts if bag.types[topic] == JOINT_STATE]
-        return Stamped(messages, joint_topics), places, findings
+        return StampedMessages(messages, joint_topics), places, findings
 
-    def _cameras(self, bag: Bag, stamped: Stamped, places: dict[str, list[int]]) -> dict[str, Frames]:
+    def _cameras(self, bag: Bag, stamped: StampedMessages, places: dict[str, list[int]]) -> dict[str, Frames]:
         sizes, reasons = {}, {}
         topics = [topic for topic, kind in bag.types.items() if kind in _IMAGES]
         for topic in topics:

@@ -22,33 +22,34 @@ from ami_tools.data.episodes import timeline
 from ami_tools.data.episodes.episode import MAX_ROWS, MAX_SIGNAL_BYTES, Episode, Signal, pose_signal
 from ami_tools.data.episodes.findings import Finding, listed
 from ami_tools.data.episodes.frames import Frames
-from ami_tools.data.formats.dataset import Dataset, Origin
+from ami_tools.data.formats.foreign import ForeignDataset, Origin
 from ami_tools.data.mapping import DataMap, is_named_depth
 from ami_tools.data.storage import video
-from ami_tools.data.storage.zarr_store import Array, Store
+from ami_tools.data.storage.zarr_store import Array, ZarrStore
 
 UMI_RATE, DIFFUSION_POLICY_RATE = 59.94, 10.0
-"""For a store without timestamps. These are UMI's GoPro setting, and Push-T's."""
+"""The rates (Hz) assumed for a store without timestamps: UMI's GoPro setting, and Push-T's."""
 POSITION, ROTATION, WIDTH = "robot0_eef_pos", "robot0_eef_rot_axis_angle", "robot0_gripper_width"
 UMI_TCP_FROM_CAMERA = (0, 0.086, 0.21965)
 UMI_ACTION_SIZES = (7, 8, 10)
 """For one gripper: a position, then a rotation vector, a quaternion or two rows of a rotation, and last the width."""
 
 
-class ReplayBuffer(Dataset):
+class ReplayBuffer(ForeignDataset):
     def __init__(self, path: Path, mapping: DataMap) -> None:
         super().__init__(path, mapping)
-        self._store = store = Store(path)
+        self._store = store = ZarrStore(path)
         self._names, self._arrays = store.arrays_in("data"), dict[str, Array]()
         ends = Array(store, "meta/episode_ends")
         if len(ends.shape) != 1 or not 0 < ends.shape[0] <= MAX_ROWS:
             raise AmiError(f"{path} must list 1 to {MAX_ROWS} episodes in meta/episode_ends.")
         self._bounds = [0, *ends.rows(0, ends.shape[0]).astype(int).tolist()]
+        self.labels = range(ends.shape[0])
         origin = store.json(".zattrs").get("ami")
         self.origin = validate(Origin, origin, str(path)) if origin else None
         self._umi = {POSITION, ROTATION, WIDTH} <= set(self._names) and mapping.state is None
         self.format = "umi" if self._umi else "diffusion_policy"
-        self.map_keys = {"robot", "cameras", "calibration", "rate", "state", "action"}
+        self.map_keys = ("robot", "cameras", "calibration", "rate", "state", "action")
         self._rate = mapping.rate or (self.origin.rate if self.origin else None)
         self._videos = _videos_beside(path) if path.stem == "replay_buffer" else {}
         self._cameras = self._find_cameras()
@@ -56,9 +57,6 @@ class ReplayBuffer(Dataset):
         if not self._umi:
             self.note_latencies(self._cameras)
         self._note_leftovers()
-
-    def __len__(self) -> int:
-        return len(self._bounds) - 1
 
     def files(self) -> list[Path]:
         own = sorted(file for file in self.path.rglob("*") if file.is_file()) if self.path.is_dir() else [self.path]
@@ -69,7 +67,7 @@ class ReplayBuffer(Dataset):
         if not (start >= max(self._bounds[: index + 1]) and 0 < stop - start <= MAX_ROWS):
             raise AmiError(
                 f"{name} runs from row {start} to {stop} by meta/episode_ends. Those must rise, by up to {MAX_ROWS} "
-                "rows each. Mend that array."
+                "rows each. Correct that array."
             )
         column, findings = partial(self._columns, start, stop), list[Finding]()
         times = self._times(start, stop)
@@ -110,14 +108,17 @@ class ReplayBuffer(Dataset):
         return shape if isinstance(shape, list) and all(isinstance(size, int) for size in shape) else []
 
     def _is_colour(self, name: str) -> bool:
-        """Three or four channels, or one of bytes. One wider channel is depth."""
+        """Whether an array holds images of three or four channels, or of one 8-bit channel.
+
+        One wider channel is depth.
+        """
         shape = self._shape(name)[1:]
         *sides, channels = [*shape[1:], shape[0]] if shape[0] in (1, 3) and shape[-1] > 4 else shape
         is_bytes = self._store.json(f"data/{name}/.zarray").get("dtype") == "|u1"
         return len(sides) == 2 and min(sides) >= 8 and (channels in (3, 4) or (channels == 1 and is_bytes))
 
     def _find_width_column(self) -> int | None:
-        """Of the first gripper's commanded width in the actions, if there are any and their layout is known."""
+        """The action column that holds the first gripper's commanded width, or None if the layout is unknown."""
         if self.mapping.action == "action" and "action" not in self._names:
             return None
         size = math.prod(self._array(self.mapping.action).shape[1:])
@@ -149,7 +150,7 @@ class ReplayBuffer(Dataset):
             self.notes.append(f"Not read: {listed(spare)}: they belong to no episode of {path}.")
 
     def _times(self, start: int, stop: int) -> np.ndarray:
-        """From the map's rate, or else the store's own timestamps, or else the format's usual rate."""
+        """The rows' times (s), from the map's rate, or else the store's timestamps, or else the format's usual rate."""
         if not self._rate and self._shape("timestamp")[1:] in ([], [1]) and "timestamp" in self._names:
             stamps = self._columns(start, stop, "timestamp")[:, 0]
             rising = stamps[timeline.order_of(stamps).kept]
@@ -211,7 +212,7 @@ class ReplayBuffer(Dataset):
     def _rig(self) -> Rig:
         if self.origin and self.origin.rig:
             return self.origin.rig
-        robot, camera = self.mapping.load_robot(), next(iter(self._cameras), "wrist")
+        robot, camera = self.mapping.robot_config, next(iter(self._cameras), "wrist")
         rig = Rig(
             simulated=False,
             gripper="umi",
@@ -236,7 +237,7 @@ def _videos_beside(store: Path) -> dict[str, dict[int, Path]]:
 
 
 def _images(array: Array, rows: np.ndarray, source: str, indices: Sequence[int]) -> Iterator[np.ndarray]:
-    """Whether floats run to 1 or to 255 is told from several frames, since one may be dark."""
+    """Decode rows as RGB. Whether floats range to 1 or to 255 is decided from several frames, since one may be dark."""
     is_bytes = array.dtype == np.uint8
     brightest = 255.0 if array.dtype.kind != "f" else max(np.nan_to_num(array.row(row)).max() for row in rows[[0, -1]])
     for row in rows[list(indices)].tolist():

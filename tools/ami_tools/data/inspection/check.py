@@ -1,7 +1,8 @@
-"""`ami data check`: what in a dataset would ruin training."""
+"""`ami data check`: finds the faults in a dataset that would harm training."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -13,16 +14,18 @@ from ami_core.policy.runner import BLACK_LEVEL, FROZEN_TRAVEL
 from ami_core.policy.spaces import Spaces
 from ami_core.robot import Robot
 from ami_tools.data.episodes.episode import Episode
-from ami_tools.data.episodes.findings import Finding
+from ami_tools.data.episodes.findings import Finding, condensed
 from ami_tools.data.episodes.frames import Frames
+from ami_tools.data.formats import open_datasets
 from ami_tools.data.formats.dataset import Dataset
+from ami_tools.data.inspection.info import MAX_LINES, describe_summary, summarise
 from ami_tools.data.samples.sampling import first_moving_frame, sample_episode
-from ami_tools.data.samples.selection import WORTH_LEARNING, first_episode
-from ami_tools.training.settings import Settings
+from ami_tools.data.samples.selection import first_episode, why_excluded
 
 MAX_IDLE_SECONDS = 1.0
 FROZEN_SECONDS = 0.3
 JUMP_TRAVEL, JUMP_TURN, JUMP_SPEED, JUMP_TURN_RATE = 0.02, 0.2, 2.0, 10.0
+"""A step between two poses is a jump if it exceeds both a distance (m, rad) and a speed (m/s, rad/s)."""
 OUTLIER_DEVIATIONS, MIN_PEERS = 6.0, 6
 
 _STILL = Finding("idle", "nothing moves in it, so training leaves it out.")
@@ -35,21 +38,23 @@ class Problem(NamedTuple):
 
 
 class Checker:
-    def __init__(self, robot: Robot | None) -> None:
-        self._robot = robot
+    """Collects the problems of episodes.
+
+    `spaces_of` gives the observation and action spaces that training would choose for a dataset's first episode. With a
+    `robot`, each episode's TCP is compared with that robot's.
+    """
+
+    def __init__(self, spaces_of: Callable[[Episode], Spaces], robot: Robot | None = None) -> None:
+        self._spaces_of, self._robot = spaces_of, robot
         self._summaries: dict[str, tuple[float, float]] = {}
         self._problems: list[Problem] = []
         self._first: tuple[Episode, Spaces] | None = None
 
     def add(self, episode: Episode) -> None:
         try:
-            found = _cameras(episode)
-        except AmiError:
-            try:
-                episode = episode.without_unreadable_frames()
-                found = _cameras(episode)
-            except AmiError as error:
-                found = [Finding("unreadable", f"{error} Training leaves the episode out.")]
+            found, episode = episode.skipping_unreadable_frames(_cameras, quiet=True)
+        except AmiError as error:
+            found = [Finding("unreadable", f"{error} Training leaves the episode out.")]
         found = [*episode.findings, *found, *_motion(episode)]
         rows = episode.lead_signal.at(episode.times)[:, : 3 if episode.has_arm else None]
         path = np.linalg.norm(np.diff(rows, axis=0), axis=1).sum()
@@ -58,12 +63,12 @@ class Checker:
             found.append(Finding("unfinished", "its recording was cut short, so training leaves it out."))
         if self._robot and episode.rig and (mismatch := tcp_mismatch(episode.rig, self._robot)):
             found.append(Finding("tcp", f"the robot's {mismatch}."))
-        if (refusal := self._refusal(episode)) and _STILL not in found:
-            found.append(Finding("untrainable", refusal))
+        if not why_excluded(episode) and (cause := self._sampling_error(episode)) and _STILL not in found:
+            found.append(Finding("untrainable", cause))
         self._problems += [Problem(episode.name, kind, detail) for kind, detail in found]
 
     def problems(self, unread: Sequence[str], datasets: Sequence[Dataset] = ()) -> list[Problem]:
-        """Once every episode of `datasets` has been added. `unread` says why others did not open."""
+        """All problems, once every episode of `datasets` has been added. `unread` says why others did not open."""
         found = [Problem(None, "missing", detail) for detail in unread]
         found += [Problem(None, *finding) for finding in dict.fromkeys(f for each in datasets for f in each.findings)]
         found += [*self._problems, *self._outliers()]
@@ -74,12 +79,24 @@ class Checker:
                 found.append(Problem(None, "untrainable", str(error)))
         return found
 
-    def _refusal(self, episode: Episode) -> str | None:
-        """Why training would leave out an episode that is meant for it. It asks training's own functions."""
-        if episode.outcome not in WORTH_LEARNING or not (episode.has_arm or "action" in episode.signals):
-            return None
+    def run(self, path: Path, map_file: Path | None) -> tuple[dict[str, Any], str]:
+        """Check the datasets at `path`, and return their summary and problems, as data and in words."""
+        datasets = open_datasets([path], map_file, quiet=True)
+        summary = summarise(datasets, self.add)
+        problems = self.problems(summary["missing"], datasets)
+        lines = [
+            f"{kind}: {f'{episode}: ' if episode and episode not in detail else ''}{detail}"
+            for episode, kind, detail in problems
+        ]
+        shown = condensed(lines)[:MAX_LINES]
+        ending = f"{len(problems)} problems" + ("; --json lists them all." if len(shown) < len(lines) else ".")
+        text = "\n".join([describe_summary(summary), *shown, ending])
+        return summary | {"problems": [problem._asdict() for problem in problems]}, text
+
+    def _sampling_error(self, episode: Episode) -> str | None:
+        """Why training could make no samples of an episode. It runs training's own sampling code."""
         try:
-            self._first = first, spaces = self._first or (episode, Settings().spaces(episode))
+            self._first = first, spaces = self._first or (episode, self._spaces_of(episode))
             sample_episode(episode.like(first), spaces)
         except AmiError as error:
             return str(error).removeprefix("--set: ").removesuffix(" See: ami data check")
@@ -118,9 +135,8 @@ def _motion(episode: Episode) -> Iterator[Finding]:
         signal = episode.signals["tcp"]
         tcp, gaps = poses.decode(signal.rows), np.diff(signal.times)
         travel, turn = poses.distance(tcp[:-1], tcp[1:]), poses.angle(tcp[:-1], tcp[1:])
-        jumps = (travel > np.maximum(JUMP_TRAVEL, JUMP_SPEED * gaps)) | (
-            turn > np.maximum(JUMP_TURN, JUMP_TURN_RATE * gaps)
-        )
+        jumps = travel > np.maximum(JUMP_TRAVEL, JUMP_SPEED * gaps)
+        jumps |= turn > np.maximum(JUMP_TURN, JUMP_TURN_RATE * gaps)
         if jumps.any():
             at = jumps.argmax()
             where = f"by {travel[at]:.2f} m and {np.degrees(turn[at]):.0f}° at {signal.times[at] - times[0]:.1f} s"

@@ -1,18 +1,31 @@
-"""`ami data info`: what is really readable of a dataset."""
+"""`ami data info`: counts what can be read of a dataset."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ami_tools.common.progress import track
+from ami_tools.common.progress import say, track
 from ami_tools.data.episodes.episode import Episode
+from ami_tools.data.episodes.findings import condensed
+from ami_tools.data.formats import open_datasets
 from ami_tools.data.formats.dataset import Dataset
 
+MAX_LINES = 40
+"""The most problems that a command prints. Its JSON output lists them all."""
 
-def take_census(datasets: Sequence[Dataset], visit: Callable[[Episode], None] = lambda _: None) -> dict[str, Any]:
-    """`missing` lists what does not open."""
+
+def dataset_info(path: Path, map_file: Path | None) -> tuple[dict[str, Any], str]:
+    """The summary of the datasets at `path`, as data and in words."""
+    summary = summarise(open_datasets([path], map_file))
+    warn_of_missing(summary)
+    return summary, describe_summary(summary)
+
+
+def summarise(datasets: Sequence[Dataset], visit: Callable[[Episode], None] = lambda _: None) -> dict[str, Any]:
+    """Read every episode, pass it to `visit`, and return the totals. `missing` lists what does not open."""
     missing: list[str] = []
     outcomes: Counter[str] = Counter()
     frames, seconds, rates, tasks = 0, 0.0, [], set()
@@ -42,12 +55,17 @@ def take_census(datasets: Sequence[Dataset], visit: Callable[[Episode], None] = 
     }
 
 
-def describe_census(census: dict[str, Any]) -> str:
-    lines = ["{format}: {episodes} episodes, {frames} frames at {fps} Hz, {seconds} s".format(**census)]
+def describe_summary(summary: dict[str, Any]) -> str:
+    lines = ["{format}: {episodes} episodes, {frames} frames at {fps} Hz, {seconds} s".format(**summary)]
     listed = {
-        "cameras": [f"{name} {width}×{height}" for name, (width, height) in census["cameras"].items()],
-        "signals": [f"{name} ({size})" for name, size in census["signals"].items()],
-        "outcomes": [f"{count} {outcome}" for outcome, count in census["outcomes"].items()],
-        "tasks": [repr(task) for task in census["tasks"][:5]],
+        "cameras": [f"{name} {width}×{height}" for name, (width, height) in summary["cameras"].items()],
+        "signals": [f"{name} ({size})" for name, size in summary["signals"].items()],
+        "outcomes": [f"{count} {outcome}" for outcome, count in summary["outcomes"].items()],
+        "tasks": [repr(task) for task in summary["tasks"][:5]],
     }
     return "\n".join(lines + [f"{title}: {', '.join(items)}" for title, items in listed.items() if items])
+
+
+def warn_of_missing(summary: dict[str, Any]) -> None:
+    for note in condensed(summary["missing"])[:MAX_LINES]:
+        say(f"warning: {note}")

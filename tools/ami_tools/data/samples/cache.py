@@ -1,4 +1,4 @@
-"""Training samples on disk, made once for each dataset and observation space."""
+"""The on-disk cache of training samples, built once for each dataset and each observation and action space."""
 
 import hashlib
 import math
@@ -25,22 +25,22 @@ LAYOUT = 5
 """Part of the cache's key: raise it when the same recordings would give other samples."""
 MAX_START_POSES = 64
 EPISODES_TO_ESTIMATE = 3
-"""The smallest of these first ones tells, long before the end, that the disk is too small."""
+"""The cache's size is extrapolated from the smallest of this many episodes, so that a full disk fails early."""
 INDEX = "index.json"
 
 
-class Index(Strict):
+class CacheIndex(Strict):
     arrays: dict[str, tuple[str, tuple[int, ...]]]
     """Each file's type and shape."""
     episodes: tuple[tuple[str, int], ...]
-    """Each one's key, and how many samples it has."""
+    """Each episode's key and number of samples."""
     provenance: Provenance
     skipped: tuple[str, ...]
 
 
 class SampleCache:
     def __init__(self, folder: Path, spaces: Spaces) -> None:
-        index = Index.model_validate_json((folder / INDEX).read_bytes())
+        index = CacheIndex.model_validate_json((folder / INDEX).read_bytes())
         self.spaces, self.provenance, self.skipped = spaces, index.provenance, index.skipped
         self.key = folder.name
         self._tables = {
@@ -60,7 +60,10 @@ class SampleCache:
         depth: DepthBundle | None = None,
         content: str | None = None,
     ) -> "SampleCache":
-        """`content` is the datasets' `content_of`, if the caller has it already."""
+        """Open the cache of these datasets, building it if needed.
+
+        `content` is their `content_of`, if already known.
+        """
         key = f"{LAYOUT} {failures} {content or content_of(datasets)} {spaces.model_dump_json()}"
         return cached(
             "samples",
@@ -73,7 +76,7 @@ class SampleCache:
         return len(self.episode)
 
     def table(self, name: str) -> RowFile:
-        """`state` or `actions`."""
+        """All the rows of "state" or "actions"."""
         return self._tables[name]
 
     def batch(self, rows: np.ndarray, images: bool = True) -> dict[str, np.ndarray]:
@@ -127,6 +130,6 @@ def _build(datasets: Sequence[Dataset], spaces: Spaces, failures: bool, depth: D
         start_poses=tuple(starts[:: math.ceil(len(episodes) / MAX_START_POSES)]),
         start_width=round(float(np.median(widths or 0)), 4),
     )
-    index = Index(arrays=shapes, episodes=tuple(episodes), provenance=provenance, skipped=tuple(skipped))
+    index = CacheIndex(arrays=shapes, episodes=tuple(episodes), provenance=provenance, skipped=tuple(skipped))
     (folder / INDEX).write_text(index.model_dump_json())
     say(f"Cached {count('state')} samples in {cache_root()}")

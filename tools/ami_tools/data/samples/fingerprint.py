@@ -15,16 +15,16 @@ _ADDED_LINES = re.compile(rb"^ +(back_off|wrench_payload):.*\n", re.MULTILINE)
 
 
 def fingerprint(datasets: Sequence[Dataset]) -> str:
-    """Tells datasets apart wherever they are kept. These formats' files end with an index or a checksum."""
+    """A quick hash of the maps, and of each file's size, first 64 KiB and last 64 KiB.
+
+    That tells datasets apart, because these formats' files end with an index or a checksum.
+    """
     digest = hashlib.sha256()
     for dataset in datasets:
         mapping = dataset.mapping
         digest.update(mapping.model_dump_json(exclude={"robot", "calibration"}).encode())
-        robot = mapping.load_robot()
         named = [*mapping.calibration.values(), *filter(None, [mapping.robot])]
-        named += (
-            [path for camera in robot.cameras.values() for path in (camera.calibration, *camera.masks)] if robot else []
-        )
+        named += [path for camera in mapping.robot_cameras.values() for path in (camera.calibration, *camera.masks)]
         for path in (*dataset.files(), *named):
             is_robot = path == mapping.robot
             with io.BytesIO(_ADDED_LINES.sub(b"", path.read_bytes())) if is_robot else path.open("rb") as file:
@@ -39,7 +39,7 @@ def content_of(datasets: Sequence[Dataset]) -> str:
     digests = [fingerprint(datasets)]
     for dataset in datasets:
         named = list(dataset.mapping.calibration.values())
-        if robot := dataset.mapping.load_robot():
+        if robot := dataset.mapping.robot_config:
             named += [robot.arm.urdf, *(path for each in robot.cameras.values() for path in each.masks)]
         digests.append(content_digest([*dataset.files(), *filter(Path.is_file, named)]))
     return hashlib.sha256(" ".join(digests).encode()).hexdigest()

@@ -14,8 +14,7 @@ from ami_core.sensors.depth import depth_images
 from ami_core.sensors.depth.channel import valid_area
 from ami_core.sensors.images import View
 from ami_core.sensors.sources.playback import read_image
-from ami_tools.common.progress import say
-from ami_tools.data.episodes.findings import condensed
+from ami_tools.data.episodes.findings import report_left_out
 from ami_tools.data.formats import open_datasets
 
 DEPTH_SUFFIX, COLOUR_STEMS = ".depth.png", (".color", ".colour")
@@ -25,7 +24,7 @@ MAX_FILE_BYTES = 50 << 20
 class Rgbd(NamedTuple):
     image: np.ndarray
     metres: np.ndarray | None
-    """NaN where unknown. Another unit will do, since depth models have no scale."""
+    """The depth (H, W), with NaN where it is unknown. Any unit will do, since the depth models are scale-invariant."""
     valid: np.ndarray
 
     @classmethod
@@ -64,8 +63,7 @@ def read_groups(paths: Sequence[Path], size: int, most: int, with_depth: bool, t
                 skipped.append(f"the rest of {episode.name}: {error}")
         if group:
             yield group
-    for reason in condensed([*skipped, *(note for dataset in datasets for note in dataset.notes)]):
-        say(f"Left out: {reason}")
+    report_left_out([*skipped, *(note for dataset in datasets for note in dataset.notes)])
 
 
 def no_frames(paths: Sequence[Path]) -> AmiError:

@@ -1,4 +1,7 @@
-"""Rows of one shape in a file. They are read one by one, not mapped, so a process never grows with the file."""
+"""An array on disk, whose rows are read on demand.
+
+It is not memory-mapped, so resident memory does not grow with it.
+"""
 
 import math
 import os
@@ -9,7 +12,7 @@ import numpy as np
 
 
 class Spread(NamedTuple):
-    """Of each entry, over all rows."""
+    """The minimum, maximum, mean and standard deviation of each element, over all rows."""
 
     low: np.ndarray
     high: np.ndarray

@@ -1,11 +1,11 @@
-"""Turns an episode into training samples, with the functions that the robot uses."""
+"""Turns an episode into training samples, with the same preprocessing that runs on the robot."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ami_core.common import poses
-from ami_core.common.errors import AmiError, warn
+from ami_core.common.errors import AmiError
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.spaces import Spaces, nearest
 from ami_core.sensors.depth.channel import BadDepth
@@ -13,11 +13,11 @@ from ami_tools.data.episodes import timeline
 from ami_tools.data.episodes.episode import Episode
 
 IDLE_TRAVEL, IDLE_TURN = 0.002, 0.01
-"""Until the TCP or the gripper has moved this far, in metres or radians, the episode has not begun."""
+"""Metres and radians. The idle lead-in ends once the TCP or the gripper has moved this far."""
 IDLE_SHARE = 0.01
-"""The same for vectors of unknown units, as a share of the furthest that the action goes."""
+"""The same threshold for raw vectors, as a fraction of the action's largest distance from its start."""
 MAX_MISMATCH = 0.15
-"""A sample is left out if a frame that it needs, or the state, is further than this from its time."""
+"""Seconds. A sample is left out if a frame or a state that it needs is further than this from the wanted time."""
 
 
 @dataclass(frozen=True)
@@ -31,25 +31,22 @@ class Samples:
     actions: np.ndarray
     """(N, horizon, A). Past the episode's end they hold its last pose, which teaches the policy to stop."""
     imitate: np.ndarray
-    """(N, horizon): false from where the operator's motion is not worth imitating, or the recording has a hole."""
+    """(N, horizon): the loss mask. It is false from the first step that was not demonstrated or lies in a hole."""
 
 
-Seen = dict[str, tuple[np.ndarray, np.ndarray]]
-"""By camera, what `images_of` gives."""
+CameraImages = dict[str, tuple[np.ndarray, np.ndarray]]
+"""By camera, the result of `images_of`."""
 
 
-def load_samples(episode: Episode, spaces: Spaces, model: DepthModel | None) -> tuple[Samples, Seen]:
+def load_samples(episode: Episode, spaces: Spaces, model: DepthModel | None) -> tuple[Samples, CameraImages]:
     """An episode's samples and their images. An unreadable frame costs only the samples that need it."""
-    samples = sample_episode(episode, spaces)
-    try:
-        return samples, {camera: images_of(episode, samples, spaces, camera, model) for camera in spaces.cameras}
-    except AmiError:
-        episode = replace(episode, frames={camera: episode.frames[camera] for camera in spaces.cameras}, findings=())
-        if not (sound := episode.without_unreadable_frames()).findings:
-            raise
-    for finding in sound.findings:
-        warn(finding.detail)
-    return load_samples(sound, spaces, model)
+    complete = sample_episode(episode, spaces)
+
+    def load(readable: Episode) -> tuple[Samples, CameraImages]:
+        samples = complete if readable is episode else sample_episode(readable, spaces)
+        return samples, {camera: images_of(readable, samples, spaces, camera, model) for camera in spaces.cameras}
+
+    return episode.skipping_unreadable_frames(load, spaces.cameras)[0]
 
 
 def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
@@ -82,16 +79,12 @@ def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
     imitate = np.logical_and.accumulate(np.column_stack([shown[:, 0], shown[:, :-1]]), axis=1) & recorded
     if spaces.raw:  # Not interpolated: a column may be an angle that wraps, or a switch.
         history = episode.signals["state"].latest_at(past)
-        state, actions = (
-            spaces.raw.state(history),
-            episode.signals["action"].latest_at(future) - spaces.raw.origin(history),
-        )
+        state = spaces.raw.state(history)
+        actions = episode.signals["action"].latest_at(future) - spaces.raw.origin(history)
     else:
         motion = episode.motion_at(past, "width")
-        state, actions = (
-            spaces.state(motion.named()),
-            spaces.actions(motion.tcp[:, -1], episode.motion_at(future, "commanded_width")),
-        )
+        state = spaces.state(motion.named())
+        actions = spaces.actions(motion.tcp[:, -1], episode.motion_at(future, "commanded_width"))
     if not (np.isfinite(state).all() and np.isfinite(actions).all()):
         raise AmiError(f"{episode.name} holds NaN or infinity. Remove it.")
     frames = {c: nearest(episode.frames[c].times, times[:, None] + spaces.image_offsets) for c in spaces.cameras}
@@ -117,7 +110,7 @@ def images_of(
 
 
 def first_moving_frame(episode: Episode, times: np.ndarray) -> int:
-    """The last frame of the idle lead-in. A policy that learns from those before it never starts."""
+    """The index in `times` at which the idle lead-in ends. A policy trained on the lead-in would learn to wait."""
     if episode.has_arm:
         tcp, widths = episode.tcp_at(times), episode.signals["commanded_width"].at(times)[:, 0]
         still = (poses.distance(tcp[0], tcp) <= IDLE_TRAVEL) & (poses.angle(tcp[0], tcp) <= IDLE_TURN)

@@ -10,16 +10,23 @@ from ami_tools.data.formats.dataset import Dataset
 WORTH_LEARNING = ("success", "corrected")
 
 
+def why_excluded(episode: Episode, failures: bool = False) -> str | None:
+    """Why training leaves an episode out, or None if it uses it. `failures` admits episodes marked as failures."""
+    if episode.outcome not in (*WORTH_LEARNING, *["failure"] * failures):
+        return f"{episode.name} is marked '{episode.outcome}'."
+    if not (episode.has_arm or "action" in episode.signals):
+        return f"{episode.name} has no actions."
+    if (episode.seed or 0) >= FIRST_REPORTING_SEED:
+        return f"{episode.name} is of seed {episode.seed}, which is kept for reporting."
+    return None
+
+
 def usable_episodes(datasets: Sequence[Dataset], skipped: list[str], failures: bool = False) -> Iterator[Episode]:
-    """Those worth learning from. The reason for leaving out any other is added to `skipped`."""
+    """Yield the episodes that training uses, and append the reason for leaving out any other to `skipped`."""
     for dataset in datasets:
         for episode in dataset.episodes(skipped):
-            if episode.outcome not in (*WORTH_LEARNING, *["failure"] * failures):
-                skipped.append(f"{episode.name} is marked '{episode.outcome}'.")
-            elif not (episode.has_arm or "action" in episode.signals):
-                skipped.append(f"{episode.name} has no actions.")
-            elif (episode.seed or 0) >= FIRST_REPORTING_SEED:
-                skipped.append(f"{episode.name} is of seed {episode.seed}, which is kept for reporting.")
+            if reason := why_excluded(episode, failures):
+                skipped.append(reason)
             else:
                 yield episode
         skipped += dataset.notes

@@ -1,4 +1,4 @@
-"""The arm, the gripper and the sensors in a foreign bag, matched by topic, joint name and frame."""
+"""Extracts the arm, gripper and sensor signals from a rosbag, matching them by topic, joint name and frame."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,11 +14,11 @@ from ami_tools.data.episodes.episode import Signal
 from ami_tools.data.episodes.findings import Finding, listed
 from ami_tools.data.mapping import DataMap, absolute
 from ami_tools.data.storage.bag_storage import Bag
-from ami_tools.data.storage.stamped import Stamped
+from ami_tools.data.storage.stamped import StampedMessages
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 TCP_TRAVEL, TCP_TURN = 0.02, np.radians(5)
-"""A driver's poses may differ this much from those of a nominal URDF."""
+"""How far (m, rad) a driver's TCP poses may lie from the URDF's forward kinematics without a finding."""
 
 _POSE, _COMMAND = "geometry_msgs/msg/PoseStamped", "std_msgs/msg/Float64MultiArray"
 _SENSORS = {"wrench": "geometry_msgs/msg/WrenchStamped", "imu": "sensor_msgs/msg/Imu"}
@@ -26,7 +26,7 @@ _DESCRIPTION = "/robot_description"
 
 
 class BagSignals:
-    def __init__(self, bag: Bag, stamped: Stamped, mapping: DataMap) -> None:
+    def __init__(self, bag: Bag, stamped: StampedMessages, mapping: DataMap) -> None:
         self._path, self._stamped, self._mapping = bag.path, stamped, mapping
         named = {mapping.tcp_pose: _POSE, mapping.gripper_command: _COMMAND}
         for topic, kind in (dict.fromkeys(mapping.joint_states or (), JOINT_STATE) | named).items():
@@ -42,13 +42,13 @@ class BagSignals:
     @staticmethod
     def topics(mapping: DataMap) -> dict[str, str]:
         """By topic, the type of each that is needed besides joint states and images."""
-        robot = mapping.load_robot()
+        robot = mapping.robot_config
         named = {mapping.tcp_pose: _POSE, mapping.gripper_command: _COMMAND, _DESCRIPTION: "std_msgs/msg/String"}
         named |= {getattr(robot.signals, name): kind for name, kind in _SENSORS.items() if robot}
         return {absolute(topic): kind for topic, kind in named.items() if topic}
 
     def of_any_joints(self) -> tuple[tuple[str, ...], Signal]:
-        """Without a robot file: the names and positions of the most joints that come in one message."""
+        """Without a robot file: the names and positions of the largest set of joints that one message holds."""
         found = ((topic, m) for topic in self._joint_topics for _, m in self._stamped.messages[topic])
         topic, message = max(found, key=lambda each: len(each[1].position))
         return tuple(message.name), self._stamped.joints(topic, message.name, "joint positions", self._path)
@@ -66,7 +66,7 @@ class BagSignals:
         return signals
 
     def _joints(self, names: Sequence[str], robots_topic: str, part: str) -> Signal:
-        """From one topic, because a leader arm or a simulator may publish the same names on another."""
+        """These joints' positions, from one topic only: a leader arm may publish the same names on another."""
         holders = [topic for topic in self._joint_topics if self._stamped.holds(topic, names)]
         if not holders:
             found = {name for topic in self._joint_topics for _, m in self._stamped.messages[topic] for name in m.name}
@@ -83,7 +83,7 @@ class BagSignals:
         return self._stamped.joints(holders[0], names, f"states of {part}", self._path)
 
     def _commands(self, robot: Robot, width: Signal) -> Signal:
-        """A command has no stamp, so it is dated as the joint states are. It holds until the next."""
+        """The commanded widths at the times of `width`. Commands have no stamps, so they are dated by their arrival."""
         if not (topic := self._mapping.gripper_command):
             return width
         messages = [(t - self._stamped.lag, m.data) for t, m in self._stamped.messages[absolute(topic)] if len(m.data)]
@@ -106,8 +106,8 @@ class BagSignals:
                 raise AmiError(
                     f"{self._path} holds no {_DESCRIPTION}. Give arm.urdf as a file, or tcp_pose in the map."
                 )
-            rows, sound = np.full((len(joints.times), 9), np.nan), np.isfinite(joints.rows).all(axis=1)
-            rows[sound] = poses.encode(kinematics.forward(joints.rows[sound]))
+            rows, valid = np.full((len(joints.times), 9), np.nan), np.isfinite(joints.rows).all(axis=1)
+            rows[valid] = poses.encode(kinematics.forward(joints.rows[valid]))
             return Signal(joints.times, rows)
         tcp, base = self._stamped.poses(absolute(topic), self._path), robot.arm.base_frame
         frames = np.array([m.header.frame_id.lstrip("/") or base for _, m in self._stamped.messages[absolute(topic)]])
@@ -127,7 +127,7 @@ class BagSignals:
         return tcp
 
     def _compare(self, tcp: Signal, joints: Signal, kinematics: Kinematics, topic: str) -> None:
-        """A driver's TCP may be the flange, or another tool's."""
+        """Report recorded poses that disagree with forward kinematics, as when the driver's TCP is the flange."""
         joints = joints.take(timeline.order_of(joints.times).kept)
         some = tcp.take(np.arange(0, len(tcp.times), len(tcp.times) // 50 + 1))
         ours, theirs = kinematics.forward(np.nan_to_num(joints.at(some.times))), poses.decode(some.rows)

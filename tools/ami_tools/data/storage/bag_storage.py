@@ -1,8 +1,8 @@
-"""The files of a rosbag2 recording, read as far as they are whole.
+"""Reads the storage files of a rosbag2 recording, up to the point where one is damaged.
 
-A killed recorder leaves no metadata.yaml and no index, and a reindex may leave a wrong one. The files describe
-themselves, so metadata.yaml only says which of them belong together. Messages come in the order in which they were
-written, since sorting them by time would hide a step of the clock.
+A killed recorder leaves no metadata.yaml and no index, and a reindex may leave a wrong one. So metadata.yaml is used
+only to tell which files belong together. Messages are yielded in the order in which they were written, since sorting
+them by time would hide a clock step.
 """
 
 import re
@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import zstandard
 from mcap import records
@@ -33,10 +33,10 @@ MAX_SPLIT_SECONDS = 1.0
 _DAMAGE = (sqlite3.DatabaseError, *TORN)
 
 Wanted = Callable[[str, str], bool]
-"""Takes a topic and its type."""
+"""A filter on a topic's name and message type."""
 
 
-class Message(NamedTuple):
+class BagMessage(NamedTuple):
     topic: str
     received: float
     data: bytes
@@ -45,19 +45,20 @@ class Message(NamedTuple):
 @dataclass
 class Bag:
     path: Path
-    """Its folder or, where that holds other bags too, its first file."""
+    """The bag's folder or, if that holds other bags too, its first file."""
     parts: list[Path]
-    """In order. Those that metadata.yaml lists may be absent."""
+    """The storage files, in order. One that metadata.yaml lists may be missing from the disk."""
     has_metadata: bool = False
     types: dict[str, str] = field(default_factory=dict)
-    """By topic. It is complete once `messages` has run to its end, as is `damage`."""
+    """The message type of each topic. Like `damage`, it is complete once `messages` has been read to its end."""
     damage: dict[Path, AmiError] = field(default_factory=dict)
 
-    def messages(self, wanted: Wanted) -> Iterator[Message]:
+    def messages(self, wanted: Wanted) -> Iterator[BagMessage]:
         for part in self.parts:
             try:
                 require_content(part)
-                for message in _messages(part, wanted, self.types):
+                is_mcap = part.name.lower().removesuffix(".zstd").endswith(".mcap")
+                for message in (_mcap_messages if is_mcap else _sqlite_messages)(part, wanted, self.types):
                     yield message._replace(data=_unpacked(message.data))
             except AmiError as error:
                 self.damage[part] = error
@@ -78,7 +79,7 @@ def listed_parts(folder: Path) -> list[Path]:
 
 
 def bags_in(folder: Path, files: list[Path]) -> list[Bag]:
-    """Group a folder's storage files. Without metadata, parts belong together if one goes on where the last ended."""
+    """Group a folder's storage files into bags. Without metadata, a file continues a bag if their times join up."""
     files = [file for file in files if not (file.suffix == ".zstd" and file.with_suffix("") in files)]
     listed = [part.with_suffix("") if part.with_suffix("") in files else part for part in listed_parts(folder)]
     if files and not set(listed) & set(files):  # They were renamed.
@@ -125,19 +126,18 @@ def _span(part: Path) -> tuple[float, float]:
     return min(times), max(times)
 
 
-def _messages(part: Path, wanted: Wanted, types: dict[str, str]) -> Iterator[Message]:
-    is_mcap = part.name.lower().removesuffix(".zstd").endswith(".mcap")
-    return (_mcap_messages if is_mcap else _sqlite_messages)(part, wanted, types)
+def _open(part: Path) -> IO[bytes]:
+    return zstandard.open(part) if part.suffix == ".zstd" else part.open("rb")
 
 
-def _mcap_messages(part: Path, wanted: Wanted, types: dict[str, str]) -> Iterator[Message]:
+def _mcap_messages(part: Path, wanted: Wanted, types: dict[str, str]) -> Iterator[BagMessage]:
     schemas: dict[int, str] = {}
     topics: dict[int, str] = {}
-    with zstandard.open(part) if part.suffix == ".zstd" else part.open("rb") as file:
+    with _open(part) as file:
         for record in mcap_records(file, part):
             if isinstance(record, records.Message):
                 if record.channel_id in topics:
-                    yield Message(topics[record.channel_id], record.log_time * 1e-9, record.data)
+                    yield BagMessage(topics[record.channel_id], record.log_time * 1e-9, record.data)
             elif isinstance(record, records.Schema):
                 schemas[record.id] = record.name
             elif isinstance(record, records.Channel):
@@ -146,7 +146,7 @@ def _mcap_messages(part: Path, wanted: Wanted, types: dict[str, str]) -> Iterato
                     topics[record.id] = record.topic
 
 
-def _sqlite_messages(part: Path, wanted: Wanted, types: dict[str, str]) -> Iterator[Message]:
+def _sqlite_messages(part: Path, wanted: Wanted, types: dict[str, str]) -> Iterator[BagMessage]:
     with _database(part) as database:
         topics = {}
         for key, topic, name, encoding in database.execute("SELECT id, name, type, serialization_format FROM topics"):
@@ -155,18 +155,18 @@ def _sqlite_messages(part: Path, wanted: Wanted, types: dict[str, str]) -> Itera
                 topics[key] = topic
         query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({','.join('?' * len(topics))})"
         for key, nanoseconds, data in database.execute(f"{query} ORDER BY id", list(topics)):
-            yield Message(topics[key], nanoseconds * 1e-9, data)
+            yield BagMessage(topics[key], nanoseconds * 1e-9, data)
 
 
 @contextmanager
 def _database(part: Path) -> Iterator[sqlite3.Connection]:
-    """The user's file is never written to. Unpacking it, or replaying a killed recorder's log, is done on a copy."""
+    """Open a bag's sqlite3 file without changing it. Decompression and write-ahead log recovery work on a copy."""
     log = part.with_name(f"{part.name}-wal")
     with tempfile.TemporaryDirectory() as scratch:
         address = f"{part.absolute().as_uri()}?immutable=1"
         if part.suffix == ".zstd" or log.is_file():
             copy = Path(scratch) / "bag"
-            with zstandard.open(part) if part.suffix == ".zstd" else part.open("rb") as old, copy.open("wb") as new:
+            with _open(part) as old, copy.open("wb") as new:
                 shutil.copyfileobj(old, new)
             if log.is_file():
                 shutil.copyfile(log, f"{copy}-wal")

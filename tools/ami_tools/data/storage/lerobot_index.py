@@ -1,4 +1,4 @@
-"""LeRobot's `meta` folder. It is trusted only as far as it agrees with the files that are really there."""
+"""Reads LeRobot's `meta` folder, and checks it against the files that are on the disk."""
 
 import json
 import re
@@ -42,7 +42,7 @@ class Feature(BaseModel):
 
     @property
     def column_names(self) -> tuple[str, ...]:
-        """They come as a list, a list in a list, a list under one key, or each name with its column's number."""
+        """LeRobot stores the names as a list, a nested list, a list under one key, or a mapping to column numbers."""
         names = self.names
         if isinstance(names, dict):
             is_numbered = all(isinstance(value, int) for value in names.values())
@@ -68,7 +68,7 @@ class Info(BaseModel):
         return version
 
 
-class Index:
+class EpisodeIndex:
     def __init__(self, path: Path) -> None:
         require_content(path / "meta/info.json")
         self.path, self.info = path, validate(Info, read_mapping(path / "meta/info.json"), str(path / "meta/info.json"))
@@ -106,14 +106,14 @@ class Index:
                 continue
             except DAMAGE:
                 found = [None]
-            rows += (sound := [row for row in found if row and self._is_sound(row)])
-            if len(sound) < len(found):
+            rows += (valid := [row for row in found if row and self._is_valid(row)])
+            if len(valid) < len(found):
                 self.notes.append(f"{file} is truncated or damaged, in part or whole. Download it again.")
         if not rows:
             raise AmiError(self.notes[0] if self.notes else f"{meta} lists no episodes. Record some first.")
         return rows
 
-    def _is_sound(self, row: Row) -> bool:
+    def _is_valid(self, row: Row) -> bool:
         with suppress(*DAMAGE):
             return all(isinstance(row[key], int) for key in ("episode_index", "length")) and bool(self.data_file(row))
         return False
@@ -137,7 +137,7 @@ class Index:
             self.notes.append(f"{path}: {listed(unlisted)} hold episodes that meta does not list. They are left out.")
 
     def _unlisted(self, numbers: Counter[int]) -> list[Path]:
-        """Tables with episodes of their own, as a recording that was killed or resumed leaves them."""
+        """The data files that hold episodes which `meta` does not list, as after a killed or resumed recording."""
         lengths = Counter[Path]()
         for row in self.rows:
             lengths[self.data_file(row)] += row["length"]
@@ -170,7 +170,7 @@ def _parquet_rows(file: Path) -> list[Row | None]:
 
 
 def _json_rows(file: Path) -> list[Row | None]:
-    """None for a line that is damaged."""
+    """The rows of a JSON Lines file, with None for each damaged line."""
     rows: list[Row | None] = []
     for line in filter(bytes.strip, file.read_bytes().split(b"\n")):
         try:

@@ -1,4 +1,4 @@
-"""A recorded roll-out: what the policy saw and said, what the executor sent, and what the arm did."""
+"""Reads a recorded roll-out: the policy's inputs and chunks, the executor's commands, and the measured motion."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,20 +14,22 @@ from ami_core.control.plan import committed_points
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.recording.inputs import RecordedInference, parts_in
 from ami_core.recording.metadata import EpisodeMetadata
-from ami_core.recording.reader import Messages, joint_samples, width_samples
+from ami_core.recording.reader import Messages
 from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors import images
 from ami_tools.data.episodes.episode import Signal
+from ami_tools.data.storage.stamped import StampedMessages
 
 
 class RecordedRollout:
     def __init__(self, path: Path, metadata: EpisodeMetadata, messages: Messages) -> None:
         assert metadata.rollout is not None
         self.path, self.ran, self._metadata, self._messages = path, metadata.rollout, metadata, messages
+        self._stamped = StampedMessages(messages, [topics.JOINT_STATES])
         self.kinematics = Kinematics.from_text(self.ran.robot.arm, self.ran.urdf)
 
     def inferences(self, network: OnnxPolicy) -> Iterator[RecordedInference]:
-        """Those that are whole. The first and the last may have been cut in two."""
+        """Each inference whose inputs and chunk were all recorded. The first and the last may be incomplete."""
         spaces = network.bundle.spaces
         chunks = self._by_stamp(topics.CHUNK)
         seen = {camera: self._by_stamp(topics.observed(camera)) for camera in spaces.cameras}
@@ -55,18 +57,20 @@ class RecordedRollout:
             yield RecordedInference(chunk, parts["tcp"].reshape(4, 4), histories, parts["state"], noise, prefix)
 
     def measured(self) -> tuple[Signal, Signal]:
-        """The joints, and the gripper's width."""
-        widths = width_samples(self._messages, self._metadata.gripper)
-        joints = joint_samples(self._messages, self._metadata.joints)
-        return self._signal(joints, "arm joint states"), self._signal(widths, "gripper states")
+        """The measured joint positions (rad) and gripper width (m)."""
+        joints, widths = self._stamped.recorded_state(self._metadata, self.path)
+        return joints.sorted(), widths.sorted()
 
     def commanded(self) -> tuple[Signal, Signal]:
+        """The commanded joint positions (rad) and gripper width (m). The width is NaN if none was sent."""
         plans = [message for _, message in self._messages[topics.PLAN]]
-        widths = joint_samples(self._messages, [WIDTH], topics.GRIPPER_COMMAND) or [(np.nan, np.nan)]
-        return self._signal(committed_points(plans), "commands"), self._signal(widths, "")
+        widths = Signal.of([(np.nan, np.nan)], "", self.path)
+        if self._stamped.holds(topics.GRIPPER_COMMAND, [WIDTH]):
+            widths = self._stamped.joints(topics.GRIPPER_COMMAND, [WIDTH], "gripper commands", self.path)
+        return Signal.of(committed_points(plans), "commands", self.path).sorted(), widths.sorted()
 
     def interventions(self) -> list[tuple[float, str]]:
-        """Each time that the executor did anything but follow, with its words for it."""
+        """The time and status text of each event in which the executor did not simply follow the policy."""
         found, last, confined = [], "", None
         for time, message in self._messages[topics.DIAGNOSTICS.lstrip("/")]:
             for status in (status for status in message.status if status.name.endswith("/executor")):
@@ -80,9 +84,6 @@ class RecordedRollout:
                     found.append((time, text))
                 last, confined = text, values["confined"]
         return found
-
-    def _signal(self, samples: list[tuple[float, Any]], what: str) -> Signal:
-        return Signal.of(samples, what, self.path).sorted()
 
     def _by_stamp(self, topic: str) -> dict[tuple[int, ...], Any]:
         return {(m.header.stamp.sec, m.header.stamp.nanosec): m for _, m in self._messages[topic]}

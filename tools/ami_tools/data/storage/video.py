@@ -1,4 +1,4 @@
-"""Video files through FFmpeg: the frames of a stretch of one, and H.264 files from images."""
+"""Reads frames from video files and writes H.264, through FFmpeg."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -71,7 +71,7 @@ def read_frames(path: Path, times: np.ndarray, indices: Sequence[int]) -> Iterat
 
 
 def write_video(path: Path, images: Iterable[np.ndarray], rate: float, **options: str) -> None:
-    """An odd last row or column is cut off, because H.264's colour needs even sides."""
+    """Write RGB images as an MP4. An odd last row or column is cropped, because 4:2:0 chroma needs even sizes."""
     with av.open(str(path), "w", format="mp4", options={"movflags": "faststart"}) as container:
         stream: Any = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
         for index, image in enumerate(images):

@@ -23,11 +23,11 @@ MAX_CHUNK_BYTES = 512 << 20
 MAX_ARCHIVE_BYTES = 4 << 40
 MAX_JSON_BYTES = 1 << 20
 
-_BYTE_CODECS = {"blosc": "blosc", "zstd": "zstd", "zlib": "zlib", "gzip": "gzip", "bz2": "bz2"}
+_BYTE_CODECS = ("blosc", "zstd", "zlib", "gzip", "bz2")
 _IMAGE_CODECS = {f"imagecodecs_{name}": name for name in ("jpegxl", "jpeg2k", "jpeg", "png", "webp")}
 
 
-class Store:
+class ZarrStore:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._read: Callable[[str], bytes]
@@ -80,7 +80,7 @@ class Store:
 
 
 class Array:
-    def __init__(self, store: Store, name: str) -> None:
+    def __init__(self, store: ZarrStore, name: str) -> None:
         self._store, self.name = store, name
         header = store.json(f"{name}/.zarray")
         try:
@@ -99,15 +99,13 @@ class Array:
                 f"{name} in {store.path} uses the unknown codec or type '{culprit}'. "
                 f"ami reads numbers in: {', '.join([*_BYTE_CODECS, *_IMAGE_CODECS])}."
             )
-        if (
-            self._chunks[0] * math.prod(map(max, self._chunks[1:], self.shape[1:])) * self.dtype.itemsize
-            > MAX_CHUNK_BYTES
-        ):
+        band_size = self._chunks[0] * math.prod(map(max, self._chunks[1:], self.shape[1:]))
+        if band_size * self.dtype.itemsize > MAX_CHUNK_BYTES:
             raise AmiError(f"a chunk of {name} in {store.path} unpacks past the limit of 512 MiB. Use smaller chunks.")
         self._cached: tuple[int, np.ndarray] | None = None
 
     def require(self, start: int, stop: int) -> range:
-        """The bands that hold these rows, if they are on the disk."""
+        """The indices of the bands that hold these rows, or AmiError if one is missing. A band is one row of chunks."""
         size = self._chunks[0]
         if stop > self.shape[0]:
             raise AmiError(
@@ -151,19 +149,21 @@ class Array:
         return f"{self.name}/{self._separator.join(map(str, place))}"
 
     def _chunk(self, place: tuple[int, ...]) -> np.ndarray:
-        """Zarr would fill a missing chunk with zeros, and half a download would train as black images."""
+        """Decode one chunk.
+
+        A missing one is an error: Zarr's fill value would turn half a download into black images.
+        """
         name = self._name_of(place)
         if (data := self._store.read(name)) is None:
             raise self._store.damaged(name)
         try:
             if self._codec in _IMAGE_CODECS:
                 image = np.empty([size for size in self._chunks if size > 1], self.dtype)
-                return getattr(imagecodecs, f"{_IMAGE_CODECS[self._codec]}_decode")(data, out=image).reshape(
-                    self._chunks
-                )
+                decode = getattr(imagecodecs, f"{_IMAGE_CODECS[self._codec]}_decode")
+                return decode(data, out=image).reshape(self._chunks)
             if self._codec:
                 size = math.prod(self._chunks) * self.dtype.itemsize
-                data = getattr(imagecodecs, f"{_BYTE_CODECS[self._codec]}_decode")(data, out=size)
+                data = getattr(imagecodecs, f"{self._codec}_decode")(data, out=size)
             return np.frombuffer(data, self.dtype).reshape(self._chunks, order=self._order)
         except (RuntimeError, ValueError):
             raise self._store.damaged(name) from None

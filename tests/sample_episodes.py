@@ -1,4 +1,4 @@
-"""Short scripted takes, and each format's files of them. Foreign formats are written with their own libraries."""
+"""Short scripted demos, and each format's files of them. Foreign formats are written with their own libraries."""
 
 import json
 from functools import cache
@@ -34,8 +34,8 @@ def kinematics():
     return Kinematics(ROBOT.arm)
 
 
-class Take(NamedTuple):
-    """The base joint turns and the fingers close. An image's red tells its row, and its green the take."""
+class ScriptedDemo(NamedTuple):
+    """The base joint turns and the fingers close. An image's red tells its row, and its green the demo."""
 
     number: int = 0
     size: tuple[int, int] = (32, 32)
@@ -65,7 +65,7 @@ class Take(NamedTuple):
 
 
 def shown_in(image):
-    """The take and the row that an image is of."""
+    """The demo and the row that an image is of."""
     red, green, _ = image[image.shape[0] // 3, image.shape[1] // 2].tolist()
     return round((green - 40) / 50), round((red - 25) / 5)
 
@@ -82,14 +82,14 @@ def cell_map(folder, changes=None, **keys):
     return write_map(folder, robot=robot_file(folder, **camera | (changes or {})), **keys)
 
 
-def write_recording(path, take, states=range(ROWS), frames=range(ROWS), clock=float, camera="wrist", files=None):
+def write_recording(path, demo, states=range(ROWS), frames=range(ROWS), clock=float, camera="wrist", files=None):
     """`states` and `frames` are the rows to store, in that order. `files` replaces the PNGs of some rows."""
     path.parent.mkdir(parents=True, exist_ok=True)
     metadata = EpisodeMetadata.of(ROBOT, "turn", {}).model_copy(
-        update={"cameras": {camera: View.uncalibrated(*take.size)}}
+        update={"cameras": {camera: View.uncalibrated(*demo.size)}}
     )
-    writer, times = EpisodeWriter(path, metadata), [EPOCH + clock(time) for time in take.times]
-    positions, tcp, images = take.positions, take.tcp, take.images
+    writer, times = EpisodeWriter(path, metadata), [EPOCH + clock(time) for time in demo.times]
+    positions, tcp, images = demo.positions, demo.tcp, demo.images
     for row in states:
         writer.joint_state(times[row], times[row], NAMES, positions[row])
         writer.tcp_pose(times[row], times[row], tcp[row])
@@ -125,14 +125,14 @@ def pose_stamped(time, pose, frame):
     return message("geometry_msgs/PoseStamped", header(time, frame), body)
 
 
-def state_messages(take, rows=range(ROWS), columns=range(7), topic=JOINTS):
+def state_messages(demo, rows=range(ROWS), columns=range(7), topic=JOINTS):
     """Each is (topic, time of arrival, message)."""
-    times, positions, names = take.times, take.positions[:, list(columns)], [NAMES[i] for i in columns]
+    times, positions, names = demo.times, demo.positions[:, list(columns)], [NAMES[i] for i in columns]
     return [(topic, times[row], joint_state(times[row], positions[row], names)) for row in rows]
 
 
-def frame_messages(take, rows=range(ROWS), late=0.0, topic=CAMERA):
-    times, images = take.times + late, take.images
+def frame_messages(demo, rows=range(ROWS), late=0.0, topic=CAMERA):
+    times, images = demo.times + late, demo.images
     return [(topic, times[row], image_message(times[row], images[row])) for row in rows]
 
 
@@ -148,18 +148,18 @@ def write_bag(path, messages, storage="MCAP"):
     return path
 
 
-def umi_columns(take):
+def umi_columns(demo):
     return {
-        "camera0_rgb": take.images,
-        "robot0_eef_pos": take.tcp[:, :3, 3],
-        "robot0_eef_rot_axis_angle": Rotation.from_matrix(take.tcp[:, :3, :3]).as_rotvec(),
-        "robot0_gripper_width": take.widths,
-        "timestamp": EPOCH + take.times,
+        "camera0_rgb": demo.images,
+        "robot0_eef_pos": demo.tcp[:, :3, 3],
+        "robot0_eef_rot_axis_angle": Rotation.from_matrix(demo.tcp[:, :3, :3]).as_rotvec(),
+        "robot0_gripper_width": demo.widths,
+        "timestamp": EPOCH + demo.times,
     }
 
 
-def vector_columns(take):
-    return {"top": take.images, "state": take.positions, "action": take.positions + 1, "timestamp": take.times}
+def vector_columns(demo):
+    return {"top": demo.images, "state": demo.positions, "action": demo.positions + 1, "timestamp": demo.times}
 
 
 def write_buffer(path, episodes):
@@ -187,29 +187,29 @@ def png_cells(arrays):
     return [{"bytes": cv2.imencode(".png", array)[1].tobytes(), "path": "frame.png"} for array in arrays]
 
 
-def write_lerobot(root, takes, version="v3.0", still=False, columns=range(7), rows=None):
+def write_lerobot(root, demos, version="v3.0", still=False, columns=range(7), rows=None):
     """Each episode has files of its own. `rows` gives, by episode, the rows to store in its table."""
     is_new, columns = version == "v3.0", list(columns)
     name = "chunk-{chunk_index:03d}/file-{file_index:03d}" if is_new else "chunk-000/episode_{episode_index:06d}"
     vector = {"dtype": "float32", "shape": [7], "names": [NAMES[i] for i in columns]}
     features = {"observation.state": vector, "action": vector, TOP: {"dtype": "image" if still else "video"}}
-    info = {"codebase_version": version, "fps": RATE, "total_episodes": len(takes), "features": features}
+    info = {"codebase_version": version, "fps": RATE, "total_episodes": len(demos), "features": features}
     info |= {"data_path": f"data/{name}.parquet", "video_path": f"videos/{{video_key}}/{name}.mp4"}
     (root / "meta").mkdir(parents=True)
     (root / "meta/info.json").write_text(json.dumps(info))
-    for index, take in enumerate(takes):
+    for index, demo in enumerate(demos):
         file, first = name.format(chunk_index=0, file_index=index, episode_index=index), index * ROWS
         table = {
-            "timestamp": take.times.astype("f4"),
+            "timestamp": demo.times.astype("f4"),
             "episode_index": [index] * ROWS,
             "index": first + np.arange(ROWS),
         }
-        table |= {"observation.state": take.positions[:, columns].tolist()}
-        table |= {"action": (take.positions[:, columns] + 1).tolist()}
+        table |= {"observation.state": demo.positions[:, columns].tolist()}
+        table |= {"action": (demo.positions[:, columns] + 1).tolist()}
         if still:
-            table[TOP] = png_cells(take.images[..., ::-1])
+            table[TOP] = png_cells(demo.images[..., ::-1])
         else:
-            write_mp4(root / f"videos/{TOP}/{file}.mp4", take.images)
+            write_mp4(root / f"videos/{TOP}/{file}.mp4", demo.images)
         _write_table(root / f"data/{file}.parquet", pa.table(table).take(list((rows or {}).get(index, range(ROWS)))))
         entry = {"episode_index": index, "length": ROWS, "tasks": ["turn"]}
         if is_new:
