@@ -1,5 +1,6 @@
 """What holds for every format: maps, clocks, names, limits, stray files and the place of the output."""
 
+import os
 import resource
 import shutil
 import struct
@@ -165,6 +166,7 @@ def test_a_full_disk_is_named_and_leaves_nothing(tmp_path, out):
     done = subprocess.run(
         [Path(sys.executable).with_name("ami"), "data", "convert", path, "--out", tmp_path / out],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},  # The limit would leave truncated .pyc files behind.
         capture_output=True,
         text=True,
         check=False,
