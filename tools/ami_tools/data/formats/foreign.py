@@ -1,6 +1,7 @@
 """The base of formats that do not describe their cameras: names, lenses and masks come from the data map."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from ami_core.common.errors import AmiError, UnknownName
@@ -11,6 +12,7 @@ from ami_core.sensors.calibration import lens_for, load_mask
 from ami_core.sensors.images import View
 from ami_core.sensors.intrinsics import load_lens
 from ami_tools.data.formats.dataset import Dataset
+from ami_tools.data.mapping import DataMap
 
 
 class Origin(Versioned):
@@ -26,6 +28,10 @@ class Origin(Versioned):
 class ForeignDataset(Dataset):
     stored_views: Mapping[str, tuple[str, View]] = {}
     """By stream, the camera name and view that `ami data convert` stored with the dataset."""
+
+    def __init__(self, path: Path, mapping: DataMap) -> None:
+        super().__init__(path, mapping)
+        self.view = cache(self._view)  # Otherwise the calibration files would be parsed again for every episode.
 
     def note_unread(self, streams: Sequence[str], reasons: Mapping[str, AmiError] | None = None) -> None:
         """Report image streams that are not used as cameras, unless the map chose the cameras on purpose."""
@@ -55,7 +61,7 @@ class ForeignDataset(Dataset):
             self.note("map", f"the calibration of '{name}' has no effect, since {self.path} has no such camera.")
         return cameras
 
-    def view(self, name: str, stream: str, width: int, height: int, is_cropped: bool = False) -> View:
+    def _view(self, name: str, stream: str, width: int, height: int, is_cropped: bool = False) -> View:
         """A camera's lens and mask: by the map's calibration, or else by what ami stored, or else by the robot file.
 
         `is_cropped` says that the format keeps only the centre of the camera's frames.
