@@ -16,8 +16,8 @@ from support import FEW_STEPS, robot_file
 
 
 def test_the_whole_graph_opens_the_cooker_and_films_its_depth(ami, tmp_path):
-    figures = ami("run", "open_ricecooker", "episodes:=1", f"video:={tmp_path / 'run.avi'}", "--json").json()
-    assert figures["successes"] == 1 and figures["depth_latency_ms"]["p50"] > 0
+    metrics = ami("run", "open_ricecooker", "episodes:=1", f"video:={tmp_path / 'run.avi'}", "--json").json()
+    assert metrics["successes"] == 1 and metrics["depth_latency_ms"]["p50"] > 0
     *_, last = read_frames(tmp_path / "run.avi", 10)
     far, near = last[190, 550], last[330, 550]
     assert far.argmax() == 2 and near[0] > 3 * int(near[2])

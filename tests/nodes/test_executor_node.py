@@ -104,3 +104,14 @@ def test_rivals_and_an_inactive_controller_are_named(probe, tmp_path):
     assert not probe.call("start").success
     probe.spin(0.5)
     assert len(driver.received) == sent
+
+
+def test_on_a_real_robot_each_start_ends_at_the_time_limit(probe, tmp_path, shipped):
+    (task := tmp_path / "task.yaml").write_text("name: rush\ncameras: [wrist]\ntime_limit: 0.3\n")
+    Driver(probe.node, file := cell_file(tmp_path))
+    probe.start_node("executor", robot=file, task=task, bundle=shipped, allow="simulated_bundle,unrecorded")
+    for _ in range(2):
+        probe.until(lambda: probe.call("start").success)
+        probe.until(lambda: probe.state() == "holding")
+        probe.until(lambda: probe.state() != "holding")
+        assert (probe.state(), probe.status["executor"]["message"]) == ("idle", "the task's time limit is up")

@@ -23,9 +23,9 @@ def test_the_whole_graph_unplugs_the_charger(ami, tmp_path):
     result = ami(
         "run", "unplug_charger", "episodes:=2", "provider:=cpu", "namespace:=left", f"video:={video}", "--json"
     )
-    figures = result.json()
-    assert (figures["episodes"], figures["successes"], figures["provider"]) == (2, 2, "cpu")
-    assert figures["real_time_factor"] > 0 and 0 < figures["latency_ms"]["p50"] <= figures["latency_ms"]["p99"]
+    metrics = result.json()
+    assert (metrics["episodes"], metrics["successes"], metrics["provider"]) == (2, 2, "cpu")
+    assert metrics["real_time_factor"] > 0 and 0 < metrics["latency_ms"]["p50"] <= metrics["latency_ms"]["p99"]
     assert "episode 2, seed 10001: success" in result.err and "Traceback" not in result.err
     assert cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FRAME_COUNT) > 60
 
@@ -65,14 +65,14 @@ def test_services_start_stop_and_home_the_arm_and_ctrl_c_leaves_nothing(probe, r
     assert len(nodes) == 4 and not any(node.is_running() for node in nodes) and "Traceback" not in err
 
 
-@pytest.mark.parametrize("victim", ["ami_nodes.policy", "ami_tools"])
-def test_when_one_process_is_killed_the_others_end(probe, victim):
+@pytest.mark.parametrize("killed", ["ami_nodes.policy", "ami_tools"])
+def test_when_one_process_is_killed_the_others_end(probe, killed):
     run = probe.run("unplug_charger")
     probe.until(lambda: probe.state() == "running")
     processes = [psutil.Process(run.pid), *psutil.Process(run.pid).children()]
-    next(process for process in processes if victim in process.cmdline()).kill()
+    next(process for process in processes if killed in process.cmdline()).kill()
     _, err = run.communicate(timeout=30)  # The pipes close only when every node has gone.
-    assert victim == "ami_tools" or (run.returncode == 1 and "policy node was killed by SIGKILL" in err)
+    assert killed == "ami_tools" or (run.returncode == 1 and "policy node was killed by SIGKILL" in err)
     assert "Traceback" not in err and run.returncode != 0
 
 

@@ -13,7 +13,7 @@ def test_a_changed_scene_is_a_warning_and_the_arm_goes_on(probe):
     assert int(probe.status["camera_wrist"]["realigned_percent"]) > 1
 
 
-def test_hold_keeps_the_arm_still_in_a_strange_scene(probe):
+def test_hold_keeps_the_arm_still_in_a_scene_that_is_out_of_distribution(probe):
     probe.run("unplug_charger", "perturb:=lighting", "monitor:=hold", "autostart:=false")
     probe.until(lambda: "the arm is held" in probe.status["policy"].get("message", "") and probe.state() == "idle")
     assert float(probe.status["policy"]["scene"]) > 1

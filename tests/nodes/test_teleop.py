@@ -106,9 +106,9 @@ def test_a_new_task_is_demonstrated_by_gamepad_trained_and_run(probe, robot, ami
     trained = ami("train", out, "--preset", "debug", "--out", tmp_path / "run")
     assert trained.status == 0 and "from 1 episodes" in trained.err and "'discarded'" in trained.err
     assert ami("export", tmp_path / "run", "--out", tmp_path / "bundle").status == 0
-    figures = ami("run", "policy", f"task:={task}", "episodes:=1", "--json").json()
-    chunks = figures["chunks"]  # After one demonstration, some are wild, and three in a row end the episode.
-    assert figures["episodes"] == 1 and chunks["accepted"] + chunks["rejected"] >= 3
+    metrics = ami("run", "policy", f"task:={task}", "episodes:=1", "--json").json()
+    chunks = metrics["chunks"]  # After one demonstration, some are wild, and three in a row end the episode.
+    assert metrics["episodes"] == 1 and chunks["accepted"] + chunks["rejected"] >= 3
 
 
 def test_a_takeover_is_recorded_as_a_correction_and_an_unplugged_pad_stops_the_run(probe, robot, shipped, tmp_path):
