@@ -110,6 +110,7 @@ def test_on_a_real_robot_each_start_ends_at_the_time_limit(probe, tmp_path, ship
     (task := tmp_path / "task.yaml").write_text("name: rush\ncameras: [wrist]\ntime_limit: 0.3\n")
     Driver(probe.node, file := cell_file(tmp_path))
     probe.start_node("executor", robot=file, task=task, bundle=shipped, allow="simulated_bundle,unrecorded")
+    probe.until(lambda: probe.state() == "idle")
     for _ in range(2):
         probe.until(lambda: probe.call("start").success)
         probe.until(lambda: probe.state() == "holding")

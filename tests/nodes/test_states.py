@@ -38,7 +38,7 @@ def test_a_silent_node_is_unknown_until_it_or_its_successor_reports():
     graph.count_period()
     assert graph.executor is None and not graph.started and graph.last_message("executor") == "on"
     graph.add(RUNNING.model_copy(update={"state": State.IDLE, "moving": False, "accepted": 0}).model_dump_json())
-    assert graph.executor.at_rest and graph.executor.accepted == 0
+    assert graph.executor_is(State.IDLE, moving=False) and graph.executor.accepted == 0
 
 
 @pytest.mark.parametrize(

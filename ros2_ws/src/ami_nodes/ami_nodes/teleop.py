@@ -67,9 +67,9 @@ class TeleopNode(AmiNode):
 
     def _press(self, button: Button) -> None:
         if button == "deadman":
-            if self._teleop_only and self._executor_is(State.IDLE):
+            if self._teleop_only and self._graph.executor_is(State.IDLE):
                 self._ask("start")
-            elif self._executor_is(State.HOMING):
+            elif self._graph.executor_is(State.HOMING):
                 self._ask("stop")
         elif button == "gripper":
             if self._steering:
@@ -98,7 +98,7 @@ class TeleopNode(AmiNode):
                 self._steering = None
         elif held and held.twist.any() and not self._teleop_only:
             self._jogs.publish(messages.from_twist(held.twist))
-        elif now < self._home_until and self._executor_is(State.IDLE):
+        elif now < self._home_until and self._graph.executor_is(State.IDLE):
             self._try_home(last=now + 4 * PERIOD > self._home_until)
 
     def _steer(self, pad: Pad, now: float) -> None:
@@ -135,9 +135,6 @@ class TeleopNode(AmiNode):
                 self.get_logger().warning(f"{service}: {message}")
 
         self._service_clients.call(service, on_answer)
-
-    def _executor_is(self, state: State) -> bool:
-        return self._graph.executor is not None and self._graph.executor.state is state
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import TypeVar
 
+from ami_core.control.executor import State
 from ami_core.episodes.judge import Verdict, interruption_of
 from ami_nodes.common.states import (
     ANY_STATE,
@@ -46,6 +47,11 @@ class GraphState:
 
     def last_message(self, node: str) -> str:
         return self.last_heard[node].message if node in self.last_heard else ""
+
+    def executor_is(self, state: State, moving: bool | None = None) -> bool:
+        """`moving` must match too, if it is given."""
+        executor = self.executor
+        return executor is not None and executor.state is state and moving in (None, executor.moving)
 
     @property
     def executor(self) -> ExecutorState | None:

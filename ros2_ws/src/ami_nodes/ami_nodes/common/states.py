@@ -57,11 +57,6 @@ class ExecutorState(NodeState):
     """Whether the operator's chunks shut the policy's out."""
     force_stopped: bool = False
 
-    @property
-    def at_rest(self) -> bool:
-        """Idle, and done braking."""
-        return self.state is State.IDLE and not self.moving
-
 
 class ModelState(NodeState):
     provider: str

@@ -11,6 +11,7 @@ from std_msgs.msg import String
 from ami_core.common import topics
 from ami_core.common.errors import AmiError, UnknownName
 from ami_core.common.outputs import claiming
+from ami_core.control.executor import State
 from ami_core.episodes.judge import Ending, OperatorJudge, Verdict
 from ami_core.episodes.runner import EpisodeResult, EpisodeRunner, Phase
 from ami_core.episodes.trials.live import Turn, light_differs, measure_light, next_trial
@@ -120,7 +121,7 @@ class TrialSession:
     def _obstacle(self) -> str:
         """Why the trial cannot run yet, in words that are the same for every policy."""
         graph, number = self._graph, self._number
-        if not (graph.executor and graph.executor.at_rest):
+        if not graph.executor_is(State.IDLE, moving=False):
             return "the arm is not idle. Wait, or press Stop or Reset fault."
         if self._node.robot.simulated and not (graph.simulator and graph.simulator.laid_out == number):
             return "the simulator is laying out the scene."

@@ -70,11 +70,8 @@ class AutomaticEpisodes(Script):
 
     def _reset_executor(self) -> Iterator[None]:
         """After a force stop the arm backs off first, which `stop` would cut short."""
-        yield from self._wait(BRAKING_SECONDS + BACK_OFF_SECONDS, until=lambda: not self._is_backing_off())
+        is_backing_off = partial(self._graph.executor_is, State.FAULTED, moving=True)
+        yield from self._wait(BRAKING_SECONDS + BACK_OFF_SECONDS, until=lambda: not is_backing_off())
         yield from self._call("stop")
         yield from self._wait(BRAKING_SECONDS)
         yield from self._call("reset")
-
-    def _is_backing_off(self) -> bool:
-        executor = self._graph.executor
-        return executor is not None and executor.state is State.FAULTED and executor.moving

@@ -90,7 +90,7 @@ class FaultInjector(Script):
         cell.reset(seed)
         yield from self._wait(2 * SETTLE_SECONDS)
         yield from self._start_executor()
-        yield from self._wait(WATCH_SECONDS, until=self._is_following)
+        yield from self._wait(WATCH_SECONDS, until=lambda: self._graph.executor_is(State.RUNNING))
         self._observer = observer = FaultObserver(cell, self._kinematics)
         yield from self._wait(np.random.default_rng(seed).uniform(0.2, 1.0))
         yield from self._await_injection()
@@ -161,9 +161,6 @@ class FaultInjector(Script):
     def _backs_off(self) -> bool:
         return self._name != "estop" and self._graph.executor is not None and self._graph.executor.force_stopped
 
-    def _is_following(self) -> bool:
-        return self._graph.executor is not None and self._graph.executor.state is State.RUNNING
-
     def _recover(self) -> Generator[None, None, bool]:
         """Undo the fault, and learn whether the graph is ready for another episode."""
         self.fault = None
@@ -184,7 +181,7 @@ class FaultInjector(Script):
         return self._has_recovered()
 
     def _has_recovered(self) -> bool:
-        return self._is_ready() and self._graph.executor is not None and self._graph.executor.at_rest
+        return self._is_ready() and self._graph.executor_is(State.IDLE, moving=False)
 
     def _rival_chunk(self) -> Chunk:
         here, shares = self._kinematics.forward(self._cell.joints), np.linspace(0, 1, 16)
