@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
+from rclpy.client import Client
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
@@ -30,7 +31,9 @@ class Script(ABC):
 
     def __init__(self, node: AmiNode, cell: Cell) -> None:
         self._node, self._cell, self._graph = node, cell, node.follow_states()
-        self._clients = {name: node.create_client(Trigger, topics.service(name)) for name in EXECUTOR_SERVICES}
+        self._clients: dict[str, Client] = {
+            name: node.create_client(Trigger, topics.service(name)) for name in EXECUTOR_SERVICES
+        }
         self._steps = self._run()
 
     def step(self) -> None:

@@ -5,10 +5,10 @@ import numpy as np
 from ami_core.control.plan import OVERLAP, Trajectory
 from ami_core.control.tracking import REST_VELOCITY
 from ami_core.robot.kinematics import Kinematics
-from ami_sim import arm
 from ami_sim.cell import STEP, Cell
 from ami_sim.controllers.trajectory import PERIOD
 from ami_sim.faults.unavoidable import BOUNDS
+from ami_sim.world import arm
 
 ROUNDING = 1.001
 BACK_OFF_SECONDS = 1.5
