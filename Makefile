@@ -15,7 +15,7 @@ LIVE_TESTS ?= tests/nodes
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-setup test-live test-training test-data test-core test-tools test-robot test-python310 test-resolve
-.PHONY: lint format build ros gpu-check venv-package graphics test-packages browser
+.PHONY: lint format docs build ros gpu-check venv-package graphics test-packages browser
 
 demo: $(VENV)/.runtime graphics
 	$(BIN)/ami run unplug_charger episodes:=3 video:=runs/demo.mp4
@@ -62,6 +62,9 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix --select I .
 	$(BIN)/ruff format .
+
+docs: $(VENV)/.runtime
+	$(BIN)/python scripts/write_reference.py
 
 build: $(VENV)/.dev
 	$(BIN)/python -m build --wheel

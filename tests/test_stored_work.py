@@ -24,7 +24,7 @@ from ami_tools.data.formats import open_datasets
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.data.samples.selection import first_episode
 from ami_tools.evaluation import demonstrations as scripted
-from ami_tools.training.presets import resolve
+from ami_tools.training.settings.presets import resolve
 from support import ROOT
 
 SIM = ROOT / "config/robots/sim.yaml"
@@ -51,7 +51,7 @@ def full_disk():
 
 def samples_of(folder):
     datasets = open_datasets([folder], None)
-    return SampleCache.of(datasets, TINY.spaces(first_episode(datasets)), failures=False)
+    return SampleCache.of(datasets, TINY.data.spaces(first_episode(datasets)), failures=False)
 
 
 def damage_the_middle(path):
@@ -87,19 +87,19 @@ def test_a_repaired_recording_is_noticed(ami, demos, two_episodes, tmp_path, mon
 
 
 def test_training_claims_its_folder_first_and_resumes_after_a_full_disk(two_episodes, tmp_path, capsys):
-    from ami_tools.training.train import train
+    from ami_tools.training.train import run_training
 
     datasets, out = open_datasets([two_episodes], None), tmp_path / "run"
     out.mkdir()
     with another_run_in(out), pytest.raises(AmiError, match="another run"):
-        train([], TINY, out, resume=True)  # With no data, so it cannot have begun to read.
+        run_training([], TINY, out, resume=True)  # With no data, so it cannot have begun to read.
     samples_of(two_episodes)
     with pytest.raises(OSError, match=r"run/checkpoint\.yaml"), full_disk():
-        train(datasets, TINY, out, resume=False)
-    assert np.isfinite(train(datasets, TINY, out, resume=True)["loss"])
+        run_training(datasets, TINY, out, resume=False)
+    assert np.isfinite(run_training(datasets, TINY, out, resume=True)["loss"])
     damage_the_middle(two_episodes / "episode_00001.mcap")
     with pytest.raises(AmiError, match="began on other recordings"):
-        train(datasets, TINY, out, resume=True)
+        run_training(datasets, TINY, out, resume=True)
 
 
 def test_an_export_to_another_disk_that_is_cut_short_leaves_a_whole_bundle(ami, shipped, tmp_path, monkeypatch):

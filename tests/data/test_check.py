@@ -13,7 +13,7 @@ from ami_tools.data.inspection.check import Checker
 from ami_tools.data.samples.sampling import sample_episode
 from ami_tools.data.samples.selection import usable_episodes
 from ami_tools.evaluation.scoring import Scores
-from ami_tools.training.settings import Settings
+from ami_tools.training.settings.groups import DataSettings
 from support import robot_file
 
 ENDS = range(40, 321, 40)
@@ -21,7 +21,7 @@ THIRD = slice(80, 120)
 
 
 def kinds(episode):
-    checker = Checker(Settings().spaces)
+    checker = Checker(DataSettings().spaces)
     checker.add(aligned(episode))
     return {problem.kind for problem in checker.problems([])}
 

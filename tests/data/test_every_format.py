@@ -17,7 +17,7 @@ from ami_tools.data.inspection.info import summarise
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.data.samples.sampling import sample_episode
 from ami_tools.data.samples.selection import first_episode
-from ami_tools.training.settings import Settings
+from ami_tools.training.settings.groups import DataSettings
 from sample_episodes import (
     ROWS,
     ScriptedDemo,
@@ -126,12 +126,12 @@ def test_the_samples_are_true_and_every_loss_is_named(tmp_path_factory, name, or
     map_file, lose = FORMATS[name](folder, {DAMAGED: [row for row in order if row not in absent]}, columns)
     if loses_a_file:
         lose()
-    datasets, checker = open_datasets([folder], map_file, quiet=True), Checker(Settings().spaces)
+    datasets, checker = open_datasets([folder], map_file, quiet=True), Checker(DataSettings().spaces)
     kinds = {problem.kind for problem in checker.problems(summarise(datasets, checker.add)["missing"], datasets)}
     assert ("hole" in kinds, "missing" in kinds) == (bool(gap), loses_a_file)
     assert not kinds or gap or loses_a_file or list(order) != sorted(order)
 
-    spaces = Settings(image_size=32).spaces(first_episode(datasets))
+    spaces = DataSettings(image_size=32).spaces(first_episode(datasets))
     cache = SampleCache.of(datasets, spaces, failures=False)
     batch, truths = cache.batch(np.arange(len(cache))), [true_samples(demo, spaces) for demo in DEMOS]
     shown = [shown_in(images[-1]) for images in batch[f"image_{spaces.lead_camera}"]]

@@ -10,7 +10,7 @@ import yaml
 
 from ami_core.policy.spaces import Spaces
 from ami_tools.data.samples.sampling import sample_episode
-from ami_tools.training.settings import Settings
+from ami_tools.training.settings.groups import DataSettings
 from sample_episodes import NAMES, ROWS, TOP, ScriptedDemo, png_cells, write_lerobot
 from support import FEW_STEPS
 
@@ -37,7 +37,7 @@ def test_columns_in_another_order_are_converted_by_name(ami, read, tmp_path):
 def test_a_trained_policy_gets_its_columns_by_name(read, tmp_path):
     (trained_on,) = read(write_lerobot(tmp_path / "a", DEMOS[:1]))
     (other,) = read(write_lerobot(tmp_path / "b", DEMOS[:1], columns=[6, 0, 1, 2, 3, 4, 5]))
-    spaces = Spaces.model_validate_json(Settings().spaces(trained_on).model_dump_json())
+    spaces = Spaces.model_validate_json(DataSettings().spaces(trained_on).model_dump_json())
     ours, theirs = (sample_episode(episode, spaces) for episode in (trained_on, other))
     np.testing.assert_array_equal(theirs.state, ours.state)
     np.testing.assert_array_equal(theirs.actions, ours.actions)

@@ -20,7 +20,7 @@ from ami_core.sensors.intrinsics import load_lens
 from ami_tools.data.formats import open_datasets
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.data.samples.selection import first_episode
-from ami_tools.training.settings import Settings
+from ami_tools.training.settings.groups import DataSettings
 from sample_episodes import (
     CAMERA,
     ROWS,
@@ -116,7 +116,7 @@ def test_one_odd_frame_costs_only_itself(ami, check, tmp_path, data, words):
 
 def test_training_loses_one_sample_to_an_unreadable_frame(tmp_path, capfd):
     datasets = open_datasets([write_recording(tmp_path / "demo.mcap", DEMO, files={5: b"half"})])
-    samples = SampleCache.of(datasets, Settings().spaces(first_episode(datasets)), failures=False)
+    samples = SampleCache.of(datasets, DataSettings().spaces(first_episode(datasets)), failures=False)
     images = samples.batch(np.arange(len(samples)))["image_wrist"][:, -1]
     assert {*range(ROWS)} - {shown_in(image)[1] for image in images} == {5}
     assert "frame 5 of camera 'wrist'" in capfd.readouterr().err

@@ -16,8 +16,8 @@ from ami_core.sensors.depth.channel import from_estimate
 from ami_tools.benchmarks.peer import untrained_bundle
 from ami_tools.training.depth import pretrained
 from ami_tools.training.depth.export import find_depth_model, sample_images
-from ami_tools.training.export.optimise import rounded_forms, seal_for_cpu
-from ami_tools.training.presets import PRESETS, resolve
+from ami_tools.training.export.optimise import int8_forms, save_with_cpu_graphs
+from ami_tools.training.settings.presets import PRESETS, resolve
 from support import ROOT
 
 pytestmark = pytest.mark.skipif(not os.environ.get("AMI_GPU_CHECK"), reason="run it with: make gpu-check")
@@ -38,7 +38,7 @@ def test_each_preset_runs_whole_as_one_cuda_graph(preset, provider, tmp_path):
 @pytest.mark.parametrize("provider", ["cuda", "tensorrt"])
 def test_an_optimised_bundle_and_its_depth_run_whole_in_float(with_depth, provider, tmp_path):
     plain = Bundle.open(with_depth)
-    optimised = seal_for_cpu(plain, rounded_forms(plain, [plain.check_pair()])["int8"], tmp_path)
+    optimised = save_with_cpu_graphs(plain, int8_forms(plain, [plain.check_pair()])["int8"], tmp_path)
     (placement,) = OnnxPolicy(optimised, provider).placements
     assert placement.graph == "policy.onnx" and is_whole(placement, provider)
     assert is_whole(DepthModel.of(optimised, provider).placement, provider)

@@ -6,33 +6,28 @@ import pytest
 import torch
 import zarr
 
+from ami_core.sensors.depth.channel import Depth
 from ami_core.sensors.images import View
 from ami_tools.data.formats import open_datasets
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.data.samples.selection import first_episode
+from ami_tools.training.augmentations import drip
 from ami_tools.training.augmentations.augmenter import Augmenter
 from ami_tools.training.augmentations.palette import Palette
 from ami_tools.training.augmentations.patterns import Patterns
-from ami_tools.training.presets import resolve
-from ami_tools.training.settings import Augmentation
+from ami_tools.training.settings.groups import AugmentationSettings
+from ami_tools.training.settings.presets import resolve
 from support import ROOT
 
 NOTHING = {"shift": 0, "jitter": 0}
 TABLE, OBJECT = (160, 120, 80), (30, 70, 150)
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 @pytest.fixture(scope="module")
 def samples(demos):
     """With measured depth, and two frames a sample."""
-    from ami_core.sensors.depth.channel import Depth
-
     datasets = open_datasets([demos], None)
-    spaces = resolve("debug", "dp", ["image_history=2"]).spaces(first_episode(datasets), Depth(cameras=()))
+    spaces = resolve("debug", "dp", ["image_history=2"]).data.spaces(first_episode(datasets), Depth(cameras=()))
     return SampleCache.of(datasets, spaces, failures=False)
 
 
@@ -40,9 +35,9 @@ def augmented(samples, **settings):
     """Sixteen draws of one sample whose two frames are the same, before and after."""
     batch = {name: torch.from_numpy(array) for name, array in samples.batch(np.full(16, 10)).items()}
     batch["image_wrist"][:, 0] = batch["image_wrist"][:, 1]
-    after = Augmenter(samples, Augmentation(**NOTHING | settings))(batch)
+    after = Augmenter(samples, AugmentationSettings(**NOTHING | settings))(batch)
     assert torch.equal(after["actions"], batch["actions"])
-    return batch["image_wrist"].movedim(4, 2) / 255, after["pictures_wrist"]
+    return batch["image_wrist"].movedim(4, 2) / 255, after["augmented_wrist"]
 
 
 def test_with_nothing_asked_nothing_changes(samples):
@@ -93,7 +88,7 @@ def test_repaint_finds_surfaces_without_labels_and_leaves_no_outline():
 
 
 def test_training_knows_nothing_of_the_simulator():
-    trees = [ast.parse(path.read_text()) for path in (ROOT / "tools/ami_tools/learning").rglob("*.py")]
+    trees = [ast.parse(path.read_text()) for path in (ROOT / "tools/ami_tools/training").rglob("*.py")]
     modules = {node.module for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     assert "ami_core.sensors.intrinsics" in modules and not any(module.startswith("ami_sim") for module in modules)
 
@@ -113,3 +108,12 @@ def test_the_page_shows_what_training_makes_of_real_images(ami, shared, tmp_path
     recorded, *draws = np.split(cv2.imread(str(sheet)).astype(int), 9, axis=1)
     assert sheet.name in (tmp_path / "page" / "index.html").read_text()
     assert recorded.std() > 10 and all(np.abs(draw - recorded).mean() > 5 for draw in draws)
+
+
+@pytest.mark.parametrize(
+    ("drop", "unit"), [(drip.drop_channels, (1, 32, 32)), (drip.drop_patches, (3, 4, 4)), (drip.drop_pixels, (1, 1, 1))]
+)
+def test_dropout_takes_whole_units_at_its_rate(drop, unit):
+    kept = drop(torch.ones(500, 2, 3, 32, 32), 0.2)
+    assert kept.mean() == pytest.approx(0.8, abs=0.03) and torch.equal(kept[:, 0], kept[:, 1])
+    assert set(torch.nn.functional.avg_pool3d(kept, unit).unique().tolist()) == {0, 1}

@@ -22,18 +22,22 @@ QUICKLY = ["--preset=debug", *FEW_STEPS, "--json"]
 def checkpoint(tmp_path_factory):
     """Depth Anything as transformers saves it, only narrow."""
     torch.manual_seed(0)
-    trunk = Dinov2Config(**SMALL, num_hidden_layers=4, out_indices=[1, 2, 3, 4], reshape_hidden_states=False)
+    backbone = Dinov2Config(**SMALL, num_hidden_layers=4, out_indices=[1, 2, 3, 4], reshape_hidden_states=False)
     widths = {"reassemble_hidden_size": 16, "neck_hidden_sizes": [8] * 4, "fusion_hidden_size": 8}
-    model = DepthAnythingForDepthEstimation(DepthAnythingConfig(backbone_config=trunk, initializer_range=0.1, **widths))
+    model = DepthAnythingForDepthEstimation(
+        DepthAnythingConfig(backbone_config=backbone, initializer_range=0.1, **widths)
+    )
     model.head.conv3.bias.data.fill_(0.1)
     model.save_pretrained(folder := tmp_path_factory.mktemp("checkpoint"))
     return folder
 
 
-def test_a_checkpoints_name_is_all_that_training_needs(ami, checkpoint, demos, student, tmp_path):
+def test_a_checkpoints_name_is_all_that_training_needs(ami, checkpoint, demos, student, tmp_path, no_plots):
     run, bundle = tmp_path / "run", tmp_path / "bundle"
     first = ami("train", demos, "--depth", checkpoint, *QUICKLY, "--out", run)
-    again = ami("train", demos, "--depth", checkpoint, *QUICKLY, "--method=dp", "--out", tmp_path / "again")
+    again = ami(
+        "train", demos, "--depth", checkpoint, *QUICKLY, "--method=dp", "--recipe=plain", "--out", tmp_path / "again"
+    )
     assert first.json() and "Exporting" in first.err and "Cached" in first.err
     assert again.json() and "Exporting" not in again.err and "Cached" not in again.err
     assert "other cameras or depth" in ami("train", demos, *QUICKLY, "--out", run, "--resume").refusal()
@@ -43,20 +47,6 @@ def test_a_checkpoints_name_is_all_that_training_needs(ami, checkpoint, demos, s
     assert ami("replay", bundle, demos / "episode_00000.mcap", "--json").json()["chunks"] > 20
     shutil.copytree(student, bundle / "depth", dirs_exist_ok=True)
     assert "is another model" in ami("run", "unplug_charger", f"bundle:={bundle}").refusal()
-
-
-def test_a_sensors_depth_is_the_other_source(ami, demos, tmp_path):
-    run, bundle = tmp_path / "run", tmp_path / "bundle"
-    ami("train", demos, "--depth=Sensor", *QUICKLY, "--method=dp", "--out", run).json()
-    ami("export", run, "--out", bundle, "--json").json()
-    seen = Bundle.open(bundle).check_pair()["image_wrist"][..., 3]
-    assert len(np.unique(seen)) > 30 and not (bundle / "depth").exists()
-    assert ami("replay", bundle, demos / "episode_00000.mcap", "--json").json()["chunks"] > 20
-    ami("demos", "unplug_charger", "--episodes=1", "--out", tmp_path / "plain", "--json").json()
-    assert (
-        "no measured depth"
-        in ami("train", tmp_path / "plain", "--depth=sensor", *QUICKLY, "--out", tmp_path / "no").refusal()
-    )
 
 
 def test_a_teacher_is_fitted_and_a_student_learns_from_a_model(ami, demos, student, tmp_path):

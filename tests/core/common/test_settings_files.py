@@ -11,7 +11,7 @@ from ami_core.episodes.trials.plan import TrialPlan
 from ami_core.robot import Camera, Limits, Robot, load_robot
 from ami_core.sensors.intrinsics import load_lens
 from ami_nodes.arguments import LaunchArguments
-from ami_tools.training.presets import resolve
+from ami_tools.training.settings.presets import resolve
 from support import ROOT
 
 SIM = (ROOT / "config/robots/sim.yaml").read_text()
@@ -122,8 +122,9 @@ def test_no_shipped_robot_gets_a_warning(read, capsys):
 def test_set_reads_like_a_file():
     changes = ["horizon=016", "warm_steps=1e4", "states=Gravity,wrench", "cameras=wrist", "jitter=off", "fade=yes"]
     settings = resolve("debug", "ami-soft", changes)
-    assert (settings.horizon, settings.warm_steps, settings.jitter, settings.fade) == (16, 10_000, 0, True)
-    assert (settings.states, settings.cameras) == (("gravity", "wrench"), ("wrist",))
+    assert (settings.data.horizon, settings.stages.warm_steps) == (16, 10_000)
+    assert (settings.augmentation.jitter, settings.experiments.fade) == (0, True)
+    assert (settings.data.states, settings.data.cameras) == (("gravity", "wrench"), ("wrist",))
 
 
 def test_launch_arguments_read_like_a_file():

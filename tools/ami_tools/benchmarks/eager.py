@@ -17,11 +17,11 @@ from ami_tools.common.timing import megabytes, processor, time_in_turn
 from ami_tools.training.depth import pretrained
 from ami_tools.training.depth.export import export_checkpoint
 from ami_tools.training.depth.networks import Transformer
-from ami_tools.training.export.graph import Whole
-from ami_tools.training.export.optimise import MovingInput
+from ami_tools.training.export.graph import PolicyGraph
+from ami_tools.training.export.optimise import StreamingInference
 from ami_tools.training.models.backbones import Dinov2
 from ami_tools.training.models.network import PolicyNetwork
-from ami_tools.training.models.scene_monitor import Monitor
+from ami_tools.training.models.scene_monitor import NoveltyScorer
 from ami_tools.training.settings import DINOV2_PATCH, Settings
 
 
@@ -37,7 +37,7 @@ def bench_policy(bundle: Bundle, provider: str, threads: int, runs: int) -> dict
     def eager() -> np.ndarray:
         return network(*(torch.from_numpy(array).to(device) for array in feed.values()))[0].cpu().numpy()
 
-    spread = time_in_turn({"onnx": MovingInput(graph, feed), "torch": eager}, runs)
+    spread = time_in_turn({"onnx": StreamingInference(graph, feed), "torch": eager}, runs)
     return {
         "speedup": spread["torch"]["p50"] / spread["onnx"]["p50"],
         "onnx_ms": spread["onnx"],
@@ -77,11 +77,13 @@ def bench_depth(source: str | None, student: DepthBundle, provider: str, threads
     }
 
 
-def _untrained_twin(bundle: Bundle) -> Whole:
+def _untrained_twin(bundle: Bundle) -> PolicyGraph:
     """Folding leaves the graph's weights in another form than torch's, and their values change no time."""
     settings = validate(Settings, bundle.contract.network, str(bundle.folder / MANIFEST))
     views = bundle.spaces.cameras.values() if bundle.contract.shape("novelty") else ()
-    return Whole(PolicyNetwork(settings, bundle.spaces, settings.mixes), nn.ModuleList(map(Monitor, views))).eval()
+    return PolicyGraph(
+        PolicyNetwork(settings, bundle.spaces, settings.mixes), nn.ModuleList(map(NoveltyScorer, views))
+    ).eval()
 
 
 def _device_beside(provider: str) -> str:

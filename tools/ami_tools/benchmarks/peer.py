@@ -24,12 +24,12 @@ from ami_tools.common.progress import say
 from ami_tools.common.timing import Timed, megabytes, processor, time_in_turn
 from ami_tools.training.checkpoint import Run
 from ami_tools.training.export.bundles import contract_of, write_bundle
-from ami_tools.training.export.graph import Whole
-from ami_tools.training.export.optimise import MovingInput, exact_forms, rounded_forms, seal_for_cpu
+from ami_tools.training.export.graph import PolicyGraph
+from ami_tools.training.export.optimise import StreamingInference, float_forms, int8_forms, save_with_cpu_graphs
 from ami_tools.training.models.network import PolicyNetwork
-from ami_tools.training.models.scene_monitor import Monitor
-from ami_tools.training.presets import resolve, resolve_distilling
+from ami_tools.training.models.scene_monitor import NoveltyScorer
 from ami_tools.training.settings import Settings
+from ami_tools.training.settings.presets import resolve, resolve_distilling
 
 ARCHITECTURE = ("keypoints=32", "denoising_steps=10")
 """On the `gpu` preset: ResNet-18, two frames of 224×224, and a U-Net of 256, 512 and 1024."""
@@ -39,12 +39,12 @@ def bench_peer(python: Path, provider: str, threads: int, runs: int) -> dict[str
     plain = resolve("gpu", "dp", (*ARCHITECTURE, "prefix_steps=0"), "plain")
     student = resolve_distilling(resolve("gpu", "ami-soft", ARCHITECTURE), steps=1)
     with _lerobot(python, plain, threads) as (peer, side, pid), tempfile.TemporaryDirectory() as scratch:
-        name = f"LeRobot {peer['version']}, DDIM-{plain.denoising_steps}"
+        name = f"LeRobot {peer['version']}, DDIM-{plain.model.denoising_steps}"
         sides: dict[str, Callable[[], object]] = {name: side}
         sizes = {name: {"parameters": peer["parameters"]}}
         for label, bundle, parameters in _ours(plain, student, Path(scratch)):
             network = OnnxPolicy(bundle, provider, threads)
-            sides[label], sizes[label] = MovingInput(network, network.check_input()), {"parameters": parameters}
+            sides[label], sizes[label] = StreamingInference(network, network.check_input()), {"parameters": parameters}
         times = time_in_turn(sides, runs)
         peer_memory = megabytes(pid)
     rows = [{"name": n, **t, "speedup": times[name]["p50"] / t["p50"], **sizes[n]} for n, t in times.items()]
@@ -62,7 +62,7 @@ def untrained_bundle(settings: Settings, folder: Path) -> tuple[Bundle, int]:
     """Export these settings' policy with random weights, and count its parameters."""
     spaces, rng = _spaces(settings), np.random.default_rng(0)
     network = PolicyNetwork(settings, spaces, settings.mixes)
-    whole = Whole(network, nn.ModuleList(map(Monitor, spaces.cameras.values()))).eval()
+    whole = PolicyGraph(network, nn.ModuleList(map(NoveltyScorer, spaces.cameras.values()))).eval()
     provenance = Provenance(task="", rig=None, episodes=0, start_poses=(), start_width=0)
     contract = contract_of(Run(settings=settings, spaces=spaces, provenance=provenance, dataset=""), True)
     feed = {t.name: (rng.random(t.shape) * (255 if t.camera else 1)).astype(t.dtype) for t in contract.inputs}
@@ -70,22 +70,29 @@ def untrained_bundle(settings: Settings, folder: Path) -> tuple[Bundle, int]:
 
 
 def _spaces(settings: Settings) -> Spaces:
-    cameras = ("wrist",) if settings.cameras is None else settings.cameras
-    views = dict.fromkeys(cameras, View.uncalibrated(settings.image_size, settings.image_size))
-    return Spaces(cameras=views, **settings.model_dump(include=Spaces.model_fields.keys() - {"cameras"}))
+    cameras = ("wrist",) if settings.data.cameras is None else settings.data.cameras
+    views = dict.fromkeys(cameras, View.uncalibrated(settings.data.image_size, settings.data.image_size))
+    return Spaces(cameras=views, **settings.data.model_dump(include=Spaces.model_fields.keys() - {"cameras"}))
 
 
 def _ours(plain: Settings, student: Settings, scratch: Path) -> Iterator[tuple[str, Bundle, int]]:
     """Each policy as `ami export` writes it, and then in forms that `--optimise` tries."""
-    for label, settings in {f"ami, plain, DDIM-{plain.denoising_steps}": plain, "ami, distilled AMI": student}.items():
+    for label, settings in {
+        f"ami, plain, DDIM-{plain.model.denoising_steps}": plain,
+        "ami, distilled AMI": student,
+    }.items():
         say(f"Exporting: {label}")
         bundle, parameters = untrained_bundle(settings, Path(tempfile.mkdtemp(dir=scratch)))
         yield label, bundle, parameters
-        forms = exact_forms(bundle)
+        forms = float_forms(bundle)
         if settings is student:
-            forms["int8"] = rounded_forms(bundle, [bundle.check_pair()])["int8"]
+            forms["int8"] = int8_forms(bundle, [bundle.check_pair()])["int8"]
         for form, graphs in forms.items():
-            yield f"{label}, {form}", seal_for_cpu(bundle, graphs, Path(tempfile.mkdtemp(dir=scratch))), parameters
+            yield (
+                f"{label}, {form}",
+                save_with_cpu_graphs(bundle, graphs, Path(tempfile.mkdtemp(dir=scratch))),
+                parameters,
+            )
 
 
 @contextmanager
@@ -93,14 +100,14 @@ def _lerobot(python: Path, settings: Settings, threads: int) -> Iterator[tuple[A
     spaces = _spaces(settings)
     shape = {
         "threads": threads,
-        "size": settings.image_size,
-        "history": settings.image_history,
+        "size": settings.data.image_size,
+        "history": settings.data.image_history,
         "state": spaces.state_size,
         "action": spaces.action_size,
-        "horizon": settings.horizon,
-        "down_dims": [settings.denoiser_width * 2**level for level in range(settings.denoiser_depth)],
-        "spatial_softmax_num_keypoints": settings.keypoints,
-        "num_inference_steps": settings.denoising_steps,
+        "horizon": settings.data.horizon,
+        "down_dims": [settings.model.denoiser_width * 2**level for level in range(settings.model.denoiser_depth)],
+        "spatial_softmax_num_keypoints": settings.model.keypoints,
+        "num_inference_steps": settings.model.denoising_steps,
     }
     command = [str(python), "-I", str(Path(__file__).with_name("lerobot_side.py")), json.dumps(shape)]
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}

@@ -47,9 +47,9 @@ def check(
     require_runtime()
     from ami_core.robot import load_robot
     from ami_tools.data.inspection.check import Checker
-    from ami_tools.training.settings import Settings
+    from ami_tools.training.settings.groups import DataSettings
 
-    report(*Checker(Settings().spaces, load_robot(robot) if robot else None).run(path, map_file), as_json)
+    report(*Checker(DataSettings().spaces, load_robot(robot) if robot else None).run(path, map_file), as_json)
 
 
 @app.command()
@@ -76,11 +76,11 @@ def view(
     if augment or preset or changes:
         require_learning()
         from ami_tools.training.augmentations.sheet import contact_sheets, photo_sheet
-        from ami_tools.training.presets import resolve
+        from ami_tools.training.settings.presets import resolve
 
         settings = resolve(preset or "cpu", "dp", changes or (), augment or "robust")
         sheets, sheet = partial(contact_sheets, settings=settings), partial(photo_sheet, settings=settings)
-        preview = AugmentationPreview(sheets, sheet, settings.rate)
+        preview = AugmentationPreview(sheets, sheet, settings.data.rate)
     report(*view_dataset(path, map_file, out, episodes, preview), as_json)
 
 
@@ -100,17 +100,10 @@ def criterion(
     """
     require_learning()
     from ami_tools.data.formats import open_datasets
-    from ami_tools.training.criterion import criterion as judge
-    from ami_tools.training.presets import resolve
+    from ami_tools.training.criterion import describe, evaluate
 
-    own = ["shift=0", "jitter=0"] * (recipe.lower() == "plain") + [f"warm_steps={steps}", *(changes or ())]
-    result = judge(open_datasets([path], map_file), resolve(preset or "cpu", "dp", own, recipe))
-    lines = [
-        "Training loss: {losses[clean]:.4g} clean, {net_loss:.4g} augmented, {losses[blank]:.4g} blind.",
-        "It takes {lost:.0%} of what sight is worth." if result["lost"] is not None else "Sight hardly lowered it.",
-        VERDICTS[result["verdict"]],
-    ]
-    report(result, "\n".join(lines).format(**result), as_json)
+    result = evaluate(open_datasets([path], map_file), preset or "cpu", recipe, steps, changes or ())
+    report(result, describe(result), as_json)
 
 
 @app.command()

@@ -5,13 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from ami_core.common.errors import AmiError
 from ami_tools.cli.common import AsJson, Provider, report, require_learning, require_runtime
 
 DEFAULT_MODEL = "depth-anything/Depth-Anything-V2-Small-hf"
-MAX_EVALUATED = 300
 
-app = Typer(help="Make and judge depth models.\n\nExample: ami depth export --out runs/depth", no_args_is_help=True)
+app = Typer(help="Make and evaluate depth models.\n\nExample: ami depth export --out runs/depth", no_args_is_help=True)
 
 
 @app.command()
@@ -29,13 +27,9 @@ def export(
     Example: ami depth export depth-anything/Depth-Anything-V2-Small-hf --size 224 --out runs/depth
     """
     require_learning()
-    from ami_core.common.outputs import claiming, is_occupied
-    from ami_tools.training.depth.export import export_checkpoint
+    from ami_tools.training.depth.export import export_depth_model
 
-    with claiming(out):
-        if not overwrite and is_occupied(out):
-            raise AmiError(f"{out} exists. Choose another --out, or add --overwrite to replace the bundle in it.")
-        error = export_checkpoint(model, size, out)
+    error = export_depth_model(model, size, out, overwrite)
     report({"bundle": str(out), "max_error": error}, f"Wrote {out}, within {error:.1e} of transformers.", as_json)
 
 
@@ -44,8 +38,8 @@ def fit(
     data: Annotated[list[Path], Argument(help="Recordings with depth, or folders of pairs. A student needs no depth.")],
     out: Annotated[Path, Option(help="The depth bundle's folder.")],
     teacher: Annotated[str | None, Option(help="Distil this depth bundle or checkpoint into a small student.")] = None,
-    size: Annotated[int, Option(help="A multiple of 14, or of 16 for a student.")] = 112,
-    steps: Annotated[int, Option(min=1, max=10_000_000, help="Of training.")] = 2000,
+    size: Annotated[int, Option(help="The side of its images: a multiple of 14, or of 16 for a student.")] = 112,
+    steps: Annotated[int, Option(min=1, max=10_000_000, help="The number of optimiser steps.")] = 2000,
     frames: Annotated[int, Option(min=1, max=1_000_000, help="About how many images to use.")] = 3000,
     backbone: Annotated[
         str, Option(help="Without --teacher: a DINOv2's hub name or folder.")
@@ -81,28 +75,7 @@ def evaluate(
     Example: ami depth eval models/depth_student --data my_pairs
     """
     require_runtime()
-    from ami_core.episodes.task import load_task
-    from ami_core.policy.depth_model import DepthBundle, DepthModel
-    from ami_tools.common.progress import track
-    from ami_tools.data.samples.rgbd import no_frames, read_groups
-    from ami_tools.evaluation import depth_errors
-    from ami_tools.evaluation.trials.text import to_columns
+    from ami_tools.evaluation.depth_comparison import compare, tabulate
 
-    opened = {str(folder): DepthModel(DepthBundle.open(folder), provider) for folder in models}
-    size, sets = max(model.bundle.manifest.size for model in opened.values()), {}
-    for path in data or ():
-        groups = read_groups([path], size, MAX_EVALUATED, with_depth=True, training=False)
-        if not (frames := [frame for group in groups for frame in group]):
-            raise no_frames([path])
-        sets[str(path)] = frames
-    if episodes:
-        lights = depth_errors.simulated(load_task(task), episodes, size)
-        sets = dict(track(lights, "Rendering", len(depth_errors.LIGHTS))) | sets
-    rows = [
-        {"model": model, "condition": name, "frames": len(frames), **errors._asdict()}
-        for name, frames in track(sets.items(), "Estimating", len(sets))
-        for model, errors in depth_errors.score(opened, frames).items()
-    ]
-    grid = [["images", "frames", "model", "AbsRel", "within 25%"]]
-    grid += [[r["condition"], r["frames"], r["model"], f"{r['abs_rel']:.3f}", f"{r['within_25']:.1%}"] for r in rows]
-    report({"errors": rows}, to_columns(grid), as_json)
+    rows = compare(models, data or (), task, episodes, provider)
+    report({"errors": rows}, tabulate(rows), as_json)

@@ -1,13 +1,14 @@
-"""`ami train`: from recordings to a checkpoint."""
+"""One training run, from datasets to a checkpoint."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 import torch
 from accelerate import Accelerator
+from torch import Tensor, nn
 
 from ami_core.common.errors import AmiError
 from ami_core.common.outputs import claiming, is_occupied
@@ -21,22 +22,27 @@ from ami_tools.data.formats.dataset import Dataset
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.data.samples.fingerprint import content_of, fingerprint
 from ami_tools.data.samples.selection import first_episode
-from ami_tools.training.batches import Batches
-from ami_tools.training.checkpoint import EXAMPLES, RUN, STAGE_ONE, TUNE, Checkpoint, Run, Tensors
-from ami_tools.training.curves import Curves, Point
+from ami_tools.training.batches.samples import Batches
+from ami_tools.training.checkpoint import EXAMPLES, MONITOR, RUN, Checkpoint, Run
 from ami_tools.training.depth.export import find_depth_model
-from ami_tools.training.loop import accelerator_for
-from ami_tools.training.methods.stages import Method
+from ami_tools.training.loop.curves import LossCurves, LossPoint
+from ami_tools.training.loop.device import accelerator_for
+from ami_tools.training.loop.trainer import Trainer, seed_for
+from ami_tools.training.methods import METHODS
+from ami_tools.training.methods.base import Method
 from ami_tools.training.models.encoders import Encoder
+from ami_tools.training.models.scene_monitor import NoveltyScorer
 from ami_tools.training.settings import Settings
+from ami_tools.training.settings.groups import DataSettings
 
 EXAMPLE_COUNT = 64
 """Real observations kept with the run, on which an export is checked."""
 MAX_HELD_OUT_KEYS = 1000
 MAX_SKIPS_SHOWN = 10
+MAX_REFERENCE_STARTS = 200
 
 
-def train(
+def run_training(
     datasets: Sequence[Dataset],
     settings: Settings,
     out: Path,
@@ -45,9 +51,9 @@ def train(
     parent: Checkpoint | None = None,
     reuse: Checkpoint | None = None,
     distil: bool = False,
-) -> Point:
-    """Train every stage of the method, or tune or distil a `parent`, and return the last point of the loss curve."""
-    accelerator = accelerator_for(settings)
+) -> LossPoint:
+    """Train every stage of the method, or fine-tune or distil `parent`. Return the loss curve's last point."""
+    accelerator = accelerator_for(settings.optimiser)
     main = accelerator.is_main_process
     with claiming(out, resumable=True) if main else nullcontext():
         if main:
@@ -56,16 +62,15 @@ def train(
             dataset, content = fingerprint(datasets), content_of(datasets)
         began = Checkpoint.open(out) if (out / RUN).exists() else None
         if began:
-            _require_same(began, {"settings": settings, "dataset": dataset, "content": content}, "Resume with the same")
+            began.require_same({"settings": settings, "dataset": dataset, "content": content}, "Resume with the same")
         with accelerator.main_process_first():
-            spaces, depth_model = _spaces(datasets, settings, depth, parent)
-            samples = SampleCache.of(datasets, spaces, settings.failures, depth_model, content)
-        batches = Batches(samples, settings)
+            spaces, depth_model = _spaces(datasets, settings.data, depth, parent)
+            samples = SampleCache.of(datasets, spaces, settings.data.failures, depth_model, content)
+        batches = Batches(samples, settings.stages.batch_size, settings.data.validation_share, settings.optimiser.seed)
         _describe(samples, batches, accelerator)
         provenance = samples.provenance.model_copy(update={"held_out": tuple(batches.held_out[:MAX_HELD_OUT_KEYS])})
-        if distil and parent:  # The student has learnt what its teacher did.
-            steps = parent.run.settings.tune_steps if TUNE in parent.run.stages else parent.run.provenance.tuned_steps
-            provenance = parent.run.provenance.model_copy(update={"tuned_steps": steps})
+        if distil and parent:  # The student inherits what its teacher was trained on.
+            provenance = parent.run.policy_provenance()
         weights = parent and parent.policy() and sha256(parent.path(parent.run.stages[-1]))
         run = Run(
             settings=settings,
@@ -78,10 +83,10 @@ def train(
         )
         checkpoint = Checkpoint(out, run)
         if began:
-            _require_same(began, dict(run), "Resume with the same")
-        elif not parent:
-            Encoder(settings, spaces).load_pretrained(settings.pretrained)  # It may fail, so nothing is written yet.
-        reused = _reusable(reuse, run) if reuse else {}
+            began.require_same(dict(run), "Resume with the same")
+        elif not parent:  # Loading may fail, and must do so before anything is written.
+            Encoder(settings.model, spaces).load_pretrained(settings.model.pretrained)
+        reused = reuse.reusable_stages(run) if reuse else {}
         if main:
             write_yaml(out / RUN, run)  # First of all, because --resume knows a run's folder by it.
             examples = samples.batch(np.linspace(0, len(samples) - 1, EXAMPLE_COUNT).astype(int))
@@ -90,14 +95,51 @@ def train(
                 depth_model.copy_to(out / FOLDER)
             for stage, contents in reused.items():
                 checkpoint.write(stage, *contents)
-        with closing(Curves(out, main)) as curves:
+        with closing(LossCurves(out, main)) as curves:
             accelerator.wait_for_everyone()
-            Method(checkpoint, batches, accelerator, curves, parent).train()
+            if main and spaces.cameras and not checkpoint.path(MONITOR).exists():
+                _fit_monitors(checkpoint, batches, parent)
+            _train_stages(METHODS[run.stages[-1]](checkpoint, batches, accelerator, parent), curves)
     return curves.stages[run.stages[-1]][-1]
 
 
+def _train_stages(method: Method, curves: LossCurves) -> None:
+    """Train each stage that has not finished yet."""
+    checkpoint, accelerator = method.checkpoint, method.accelerator
+    for stage in checkpoint.run.stages:
+        if checkpoint.path(stage).exists():
+            curves.extend(stage, checkpoint.read(stage)[1])
+        else:
+            optimiser = method.settings.optimiser_in(stage)
+            torch.manual_seed(seed_for(optimiser.seed, stage))
+            Trainer(
+                stage, *method.plan(stage), optimiser, checkpoint, accelerator, curves, checkpoint.run.snapshots
+            ).fit()
+            accelerator.wait_for_everyone()
+        last = curves.stages[stage][-1]
+        say(f"{stage}: " + ", ".join(f"{key.replace('_', ' ')} {value:.5g}" for key, value in last.items()))
+        curves.draw()
+
+
+def _fit_monitors(checkpoint: Checkpoint, batches: Batches, parent: Checkpoint | None) -> None:
+    """A student keeps its teacher's scene monitors, and fine-tuning adds the new images to its parent's."""
+    samples, cameras = batches.samples, checkpoint.run.spaces.cameras
+    held_out = np.setdiff1d(np.arange(len(samples)), batches.training_rows)
+    starts = np.unique(samples.episode, return_index=True)[1][:MAX_REFERENCE_STARTS]
+
+    def images(camera: str, rows: np.ndarray) -> Iterator[Tensor]:
+        for piece in batches.split(rows):
+            yield torch.from_numpy(samples.batch(piece)[f"image_{camera}"][:, -1, ..., :3]).float()
+
+    monitors = parent.monitors() if parent else nn.ModuleList(map(NoveltyScorer, cameras.values()))
+    for camera, monitor in zip(() if checkpoint.run.distilled else cameras, monitors, strict=False):
+        cast(NoveltyScorer, monitor).fit(*(images(camera, rows) for rows in (batches.training_rows, held_out, starts)))
+    if monitors:
+        checkpoint.write(MONITOR, monitors.state_dict())
+
+
 def _spaces(
-    datasets: Sequence[Dataset], settings: Settings, depth: str | None, parent: Checkpoint | None
+    datasets: Sequence[Dataset], settings: DataSettings, depth: str | None, parent: Checkpoint | None
 ) -> tuple[Spaces, DepthBundle | None]:
     first = first_episode(datasets, settings.failures)
     if parent:
@@ -105,17 +147,8 @@ def _spaces(
     if depth is None or depth.lower() == SENSOR:
         return settings.spaces(first, Depth(cameras=()) if depth else None), None
     model = find_depth_model(depth, settings.image_size)
-    return settings.spaces(
-        first, Depth(cameras=(), model=model.manifest.name, sha256=model.manifest.model_sha256)
-    ), model
-
-
-def _reusable(other: Checkpoint, run: Run) -> dict[str, tuple[Tensors, Any]]:
-    """The stages that would come out the same. At least the warm start must."""
-    mine, theirs = run.settings, other.run.settings
-    _require_same(other, dict(run), "--reuse needs the same", Settings.model_fields.keys() - mine.behind("warm").keys())
-    same = [stage for stage in STAGE_ONE if stage in run.stages and mine.behind(stage) == theirs.behind(stage)]
-    return {stage: other.read(stage) for stage in same if other.path(stage).exists()}
+    estimated = Depth(cameras=(), model=model.manifest.name, sha256=model.manifest.model_sha256)
+    return settings.spaces(first, estimated), model
 
 
 def _require_usable_folder(out: Path, resume: bool) -> None:
@@ -124,21 +157,6 @@ def _require_usable_folder(out: Path, resume: bool) -> None:
             raise AmiError(f"{out} exists and is not a training run. Choose a new or empty folder for --out.")
     elif not resume:
         raise AmiError(f"{out} already holds a training run. Add --resume to continue it, or choose another --out.")
-
-
-def _require_same(other: Checkpoint, run: dict[str, Any], advice: str, but: Container[str] = ()) -> None:
-    """`run` has any of a Run's fields, and at least its settings."""
-    before, now = other.run.settings.model_dump(), run["settings"].model_dump()
-    changed = [f"{n} was {before[n]} and is now {now[n]}" for n in now if before[n] != now[n] and n not in but]
-    if changed:
-        raise AmiError(f"{other.folder} began with other settings: {'; '.join(changed)}. {advice} options.")
-    if (spaces := run.get("spaces")) and spaces.raw and (raw := other.run.spaces.raw) and not raw.columns:
-        unnamed = spaces.raw.model_copy(update={"columns": {}})  # Version 0.1 kept no names.
-        run = run | {"spaces": spaces.model_copy(update={"raw": unnamed})}
-    parts = {"dataset": "recordings", "spaces": "cameras or depth", "parent": "weights"}
-    for name, what in (parts | ({"content": "recordings"} if other.run.content else {})).items():
-        if name in run and run[name] != getattr(other.run, name):
-            raise AmiError(f"{other.folder} began on other {what}. {advice} ones, or choose another folder.")
 
 
 def _describe(samples: SampleCache, batches: Batches, accelerator: Accelerator) -> None:

@@ -1,1 +1,1 @@
-"""New scenes, made from the recordings alone. Images are (B, history, channels, H, W) in 0..1."""
+"""Augmentations, made from the recordings alone. Images are (B, history, channels, H, W) in 0..1."""

@@ -1,4 +1,4 @@
-"""Every random change to a batch, in order, on the training device. None is part of an export."""
+"""All the augmentations of a batch, in order, on the training device. None is part of an export."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,26 +11,29 @@ from ami_core.policy.monitor.parallax import gripper_plane
 from ami_core.sensors.images import View, visible
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.training.augmentations import drip, light
-from ami_tools.training.augmentations.draws import some, uniform
+from ami_tools.training.augmentations.draws import random_rows, uniform
 from ami_tools.training.augmentations.palette import Palette
 from ami_tools.training.augmentations.patterns import Patterns
 from ami_tools.training.augmentations.remount import Remount
-from ami_tools.training.methods.objectives import Batch
-from ami_tools.training.models.network import to_images
+from ami_tools.training.loop.objective import Batch
+from ami_tools.training.models.images import to_images
 from ami_tools.training.models.three_axis import SensorColumns
-from ami_tools.training.settings import Augmentation
+from ami_tools.training.settings.groups import AugmentationSettings
 
 PALETTE_PIXELS = 2 << 20
 SURFACE_STRIDE = 4
 
 
 class Augmenter(nn.Module):
-    """Each `image_CAMERA` becomes `images_CAMERA`. `surfaces_CAMERA` says what each part of it was recorded as."""
+    """Replaces each uint8 `image_CAMERA` of a batch by `augmented_CAMERA`.
 
-    def __init__(self, samples: SampleCache, settings: Augmentation) -> None:
+    With a palette it adds `surfaces_CAMERA`, the target of the segmentation loss.
+    """
+
+    def __init__(self, samples: SampleCache, settings: AugmentationSettings) -> None:
         super().__init__()
         self._settings, self._names = settings, list(samples.spaces.cameras)
-        patterns = Patterns() if self._names and settings.changes_scene else None
+        patterns = Patterns() if self._names and settings.changes_appearance else None
         sensors, history = len(samples.spaces.sensors), samples.spaces.state_history
         self.project = SensorColumns("projection", sensors, history) if settings.three_axis == "projection" else None
         self.cameras = nn.ModuleList(
@@ -45,7 +48,7 @@ class Augmenter(nn.Module):
         batch = dict(batch)
         self.to(batch["state"].device)
         for name, camera in zip(self._names, self.cameras, strict=True):
-            batch[f"pictures_{name}"], surfaces = camera(batch.pop(f"image_{name}"))
+            batch[f"augmented_{name}"], surfaces = camera(batch.pop(f"image_{name}"))
             if surfaces is not None:
                 batch[f"surfaces_{name}"] = surfaces
         if self.project:
@@ -58,7 +61,7 @@ class Augmenter(nn.Module):
 
 
 class CameraAugmenter(nn.Module):
-    """The changes to one camera's images."""
+    """Augments one camera's images, and returns them with their recorded surfaces if there is a palette."""
 
     mask: Tensor | None
 
@@ -68,7 +71,7 @@ class CameraAugmenter(nn.Module):
         plane: np.ndarray | None,
         palette: Palette | None,
         patterns: Patterns | None,
-        settings: Augmentation,
+        settings: AugmentationSettings,
     ) -> None:
         super().__init__()
         self.remount, self.palette, self.patterns = Remount(view.lens, plane, settings), palette, patterns
@@ -80,7 +83,7 @@ class CameraAugmenter(nn.Module):
         images = self.remount(to_images(image.movedim(4, 2).contiguous().movedim(2, 4)))
         surfaces = self.palette(images[:, :, :3]) if self.palette else None
         if self.patterns:
-            self._change_scene(images, surfaces, self.patterns)
+            self._change_appearance(images, surfaces, self.patterns)
         if settings.jitter:
             images.mul_(uniform(images, 1 - settings.jitter, 1 + settings.jitter, images.shape[2])).clamp_(max=1)
         for drop, rate in (
@@ -89,17 +92,17 @@ class CameraAugmenter(nn.Module):
             (drip.drop_pixels, settings.pixel_dropout),
         ):
             images = drop(images, rate) if rate else images
-        if self.mask is not None:  # It is drawn on the image, so it does not move with the camera.
+        if self.mask is not None:  # The mask is fixed in the image, so remounting must not move it.
             images.mul_(self.mask)
         return images, None if surfaces is None else nn.functional.avg_pool2d(surfaces.flatten(0, 1), SURFACE_STRIDE)
 
-    def _change_scene(self, images: Tensor, surfaces: Tensor | None, patterns: Patterns) -> None:
-        """In place. Each change takes its own share of the samples: all of them on every sample leave too little."""
+    def _change_appearance(self, images: Tensor, surfaces: Tensor | None, patterns: Patterns) -> None:
+        """In place. Each change gets its own share of the samples: all of them at once leave too little to learn."""
         settings, colour, depth = self._settings, images[:, :, :3], images[:, :, 3:]
         changed = torch.zeros(len(images), dtype=torch.bool, device=images.device)
 
         def apply(share: float, change: Callable[..., Tensor], *more: Tensor) -> None:
-            if len(rows := some(len(images), share, images.device)):
+            if len(rows := random_rows(len(images), share, images.device)):
                 colour[rows] = change(colour[rows], *(tensor[rows] for tensor in more))
                 changed.index_fill_(0, rows, True)
 
@@ -109,10 +112,10 @@ class CameraAugmenter(nn.Module):
         apply(settings.colour_jitter, light.colour_jitter)
         apply(settings.relight, partial(light.relight, patterns=patterns))
         if depth.numel() and changed.any():
-            depth[changed] = light.mislead(depth[changed], patterns)
+            depth[changed] = light.corrupt_depth(depth[changed], patterns)
 
 
-def _palette(samples: SampleCache, camera: str, settings: Augmentation) -> Palette | None:
+def _palette(samples: SampleCache, camera: str, settings: AugmentationSettings) -> Palette | None:
     if not (settings.repaint or settings.surface_loss):
         return None
     lens = samples.spaces.cameras[camera].lens

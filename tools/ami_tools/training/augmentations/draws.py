@@ -9,10 +9,10 @@ def uniform(images: Tensor, low: float, high: float, channels: int = 1) -> Tenso
 
 
 def chance(images: Tensor, probability: float, channels: int = 1) -> Tensor:
-    """1 or 0."""
+    """1 with this probability, and otherwise 0."""
     return (uniform(images, 0, 1, channels) < probability).float()
 
 
-def some(count: int, share: float, device: torch.device) -> Tensor:
+def random_rows(count: int, share: float, device: torch.device) -> Tensor:
     """The indices of a share of the samples, so that no work is spent on the others."""
     return torch.randperm(count, device=device)[: int(share * count + torch.rand(()))]

@@ -1,4 +1,4 @@
-"""DRIP: remove information from the input, without removing what decides the action."""
+"""DRIP, Data Reduction with Invariance-Preserving: drop parts of the input, but not what decides the action."""
 
 import torch
 from torch import Tensor, nn
@@ -7,13 +7,13 @@ PATCH_SIDES = (4, 8, 16, 32)
 
 
 def drop_channels(signals: Tensor, rate: float) -> Tensor:
-    """Signals are (B, history, channels, ...). Every frame of one sample gets the same draw, here and below."""
+    """Zero whole channels of signals (B, history, channels, ...). All frames of a sample get the same draw."""
     shape = (len(signals), 1, signals.shape[2], *[1] * (signals.ndim - 3))
     return signals * (torch.rand(shape, device=signals.device) >= rate)
 
 
 def drop_patches(signals: Tensor, rate: float, side: int | None = None) -> Tensor:
-    """Squares of an image or stretches of a series, through all channels. By default, of one random size a batch."""
+    """Zero squares of an image, or stretches of a series, in all channels. By default `side` is random each batch."""
     extent = signals.shape[3:]
     if side is None:
         sides = [side for side in PATCH_SIDES if side <= max(min(extent) // 4, PATCH_SIDES[0])]

@@ -1,4 +1,4 @@
-"""Changes to the whole of a colour image."""
+"""Photometric augmentations of whole images."""
 
 import math
 
@@ -10,7 +10,7 @@ from ami_tools.training.augmentations.patterns import Patterns
 
 
 def relight(images: Tensor, patterns: Patterns) -> Tensor:
-    """A lamp of another strength and colour, with shadows, on a sensor that burns out and counts in whole levels."""
+    """Change the light's strength and colour, add shadows, then clip and round as an 8-bit sensor does."""
     tint = uniform(images, -2, 0, channels=3).mul_(uniform(images, 0.3, 1.3)).exp_()
     gain = tint / tint.amax(2, keepdim=True) * uniform(images, math.log(0.2), math.log(3)).exp_()
     shadow = patterns.shade(len(images), images.shape[3:]).mul_(-uniform(images, 0.2, 0.7) * chance(images, 0.7))
@@ -32,8 +32,11 @@ def colour_jitter(images: Tensor) -> Tensor:
     return changed.sub_(mean).mul_(uniform(images, 0.6, 1.4)).add_(mean).mul_(uniform(images, 0.4, 1.6)).clamp_(0, 1)
 
 
-def mislead(depth: Tensor, patterns: Patterns) -> Tensor:
-    """Depth as an estimator or a sensor gives it in a strange scene: paint and shadows become relief. Holes stay."""
+def corrupt_depth(depth: Tensor, patterns: Patterns) -> Tensor:
+    """Add false relief, as a depth model or sensor does when paint and shadows change. Holes stay holes.
+
+    Otherwise a policy would learn to trust a channel that fails in the same scenes as colour.
+    """
     count, size = len(depth), depth.shape[3:]
     false = patterns.paint(count, size)[:, :, :1].lerp(patterns.shade(count, size), uniform(depth, 0, 0.7))
     return depth.lerp(false, uniform(depth, 0, 1)).clamp_(min=1 / 255) * (depth > 0)

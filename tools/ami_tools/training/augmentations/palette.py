@@ -1,4 +1,4 @@
-"""The few surfaces that a dataset's colours come from, found without labels, and new paint for them."""
+"""The `repaint` augmentation: cluster a dataset's colours into a few surfaces, without labels, and recolour them."""
 
 from itertools import combinations
 
@@ -8,36 +8,39 @@ from torch import Tensor, nn
 
 from ami_tools.training.augmentations.draws import uniform
 from ami_tools.training.augmentations.patterns import Patterns
+from ami_tools.training.models.images import LEVELS, bins_of
 
-LEVELS = 32
 SURFACES, PARTS = 8, 200
-"""Each surface's part of a colour is one byte, so that one look-up of 64 bits fetches them all."""
-RADIUS, KIN = 0.075, 0.2
-"""Colours this near in `_look` are one surface under more or less light. Those within `KIN` may be."""
+"""A surface's share of a colour is one byte, in 1/`PARTS`, so that one look-up of 64 bits fetches all eight."""
+RADIUS, RELATED = 0.075, 0.2
+"""Colours this near in `_appearance` are one surface under more or less light. Those within `RELATED` may be."""
 FLAT = 24
 """A pixel that differs by more from a neighbour lies on an edge, and holds a blend."""
 BLENDS, BLEND_COST = (0.15, 0.3, 0.5, 0.7, 0.85), 0.035
 DARK = 0.15
 """So dark a surface shows no shading to carry over to new paint, and it is repainted less often."""
 BACKGROUND = 0.03
-"""A surface that fills more of the images may take a pattern. The others take plain colours."""
+"""A surface that fills more than this share of the images may get a pattern. The others get plain colours."""
 
 
 class Palette(nn.Module):
     colours: Tensor
     shares: Tensor
     table: Tensor
-    kin: Tensor
+    related: Tensor
 
     def __init__(self, images: np.ndarray) -> None:
         """From a sample of the recordings' images, (N, H, W, 3) uint8."""
         super().__init__()
         colours = _commonest(images)
         self.register_buffer("colours", torch.tensor(colours).float())
-        table = np.pad(_explanations(colours), ((0, 0), (0, SURFACES - len(colours))))
+        table = np.pad(_mixtures(colours), ((0, 0), (0, SURFACES - len(colours))))
         self.register_buffer("table", torch.tensor(PARTS * table).round().byte().view(torch.int64)[:, 0])
-        apart = np.linalg.norm(_look(colours)[:, None] - _look(colours), axis=-1) + np.triu(np.ones(len(colours)))
-        self.register_buffer("kin", torch.tensor(np.where(apart.min(1) < KIN, apart.argmin(1), range(len(colours)))))
+        apart = np.linalg.norm(_appearance(colours)[:, None] - _appearance(colours), axis=-1) + np.triu(
+            np.ones(len(colours))
+        )
+        related = np.where(apart.min(1) < RELATED, apart.argmin(1), range(len(colours)))
+        self.register_buffer("related", torch.tensor(related))
         counts = np.bincount(_bins(images).ravel(), minlength=LEVELS**3)
         self.register_buffer("shares", torch.tensor(counts / counts.sum() @ table[:, : len(colours)]).float())
 
@@ -54,12 +57,12 @@ class Palette(nn.Module):
         def draw(width: int = 1) -> Tensor:
             return torch.rand(count, len(old), width, device=old.device)
 
-        eagerness, first = 0.4 + 0.7 * draw()[:, :1], self.shares[:, None] == self.shares.max()
-        changed = (draw() < eagerness * torch.where(old.amax(1, keepdim=True) < DARK, 0.1, 1)).float()
+        probability, first = 0.4 + 0.7 * draw()[:, :1], self.shares[:, None] == self.shares.max()
+        changed = (draw() < probability * torch.where(old.amax(1, keepdim=True) < DARK, 0.1, 1)).float()
         changed *= 1 - first * (draw() < 0.25).float()
         new, tied = draw(3), draw() < 0.5
-        new = torch.where(tied, new[:, self.kin] * (old.sum(1) / old[self.kin].sum(1))[:, None], new)
-        changed = torch.where(tied, changed[:, self.kin], changed)
+        new = torch.where(tied, new[:, self.related] * (old.sum(1) / old[self.related].sum(1))[:, None], new)
+        changed = torch.where(tied, changed[:, self.related], changed)
         wants_pattern = draw() < torch.where(first, 0.7, 0.2 * (self.shares[:, None] > BACKGROUND))
         patterned = changed * wants_pattern * (0.3 + 1.4 * draw()).clamp(max=1)
         new = changed * (new * (1 - patterned) - old)
@@ -75,12 +78,6 @@ class Palette(nn.Module):
         return images.addcmul(paint, (brightness + 0.05) / (mixed[:, :, 6:] + 0.05)).clamp_(0, 1)
 
 
-def bins_of(colours: Tensor) -> Tensor:
-    """(...) from colours (..., 3) in 0..1."""
-    red, green, blue = colours.mul(255 / 256 * LEVELS).add_(0.05).int().unbind(-1)
-    return (red * LEVELS + green) * LEVELS + blue
-
-
 def _bins(images: np.ndarray) -> np.ndarray:
     return bins_of(torch.from_numpy(images) / 255).numpy()
 
@@ -89,30 +86,32 @@ def _bin_colours() -> np.ndarray:
     return (np.indices((LEVELS,) * 3).reshape(3, -1).T + 0.5) / LEVELS
 
 
-def _look(colours: np.ndarray) -> np.ndarray:
-    """Chromaticity, and a little of the brightness: light changes the one and not the other."""
+def _appearance(colours: np.ndarray) -> np.ndarray:
+    """Chromaticity, and brightness with a small weight, since shading changes only the latter."""
     lifted = colours + DARK  # Near black, one level would make another hue.
     total = lifted.sum(-1, keepdims=True)
     return np.concatenate([lifted / total, 0.22 * np.log(total)], axis=-1)
 
 
 def _commonest(images: np.ndarray) -> np.ndarray:
-    """(surfaces, 3): take the commonest colour of the flat pixels and all near it, again and again."""
+    """The surfaces' colours (surfaces, 3), by greedy clustering of the pixels that lie on no edge."""
     values = images.astype(np.int16)
     steps = [np.abs(values - np.roll(values, step, axis)).max(-1) for axis in (1, 2) for step in (-1, 1)]
     counts = np.bincount(_bins(images).ravel(), np.where(np.max(steps, 0) <= FLAT, 1, 1e-6).ravel(), LEVELS**3)
     colours, least, found = _bin_colours(), 2e-4 * counts.sum(), list[np.ndarray]()
-    looks = _look(colours)
+    appearances = _appearance(colours)
     while len(found) < SURFACES and counts.sum() > least:
-        near = np.linalg.norm(looks - looks[counts.argmax()], axis=1) < RADIUS
+        near = np.linalg.norm(appearances - appearances[counts.argmax()], axis=1) < RADIUS
         found.append(np.average(colours[near], axis=0, weights=counts[near]))
         counts[near] = 0
     return np.array(found)
 
 
-def _explanations(colours: np.ndarray) -> np.ndarray:
-    """(LEVELS³, surfaces): each colour as one surface, or two that meet. Else edges would keep a telltale outline."""
+def _mixtures(colours: np.ndarray) -> np.ndarray:
+    """(LEVELS³, surfaces): each colour bin as one surface or a blend of two, so that edges are repainted too."""
     pure = np.eye(len(colours))
     weights = np.array([*pure, *(share * a + (1 - share) * b for a, b in combinations(pure, 2) for share in BLENDS)])
-    distances = torch.cdist(torch.tensor(_look(_bin_colours())), torch.tensor(_look(weights @ colours))).numpy()
+    distances = torch.cdist(
+        torch.tensor(_appearance(_bin_colours())), torch.tensor(_appearance(weights @ colours))
+    ).numpy()
     return weights[(distances + BLEND_COST * (weights.max(1) < 1)).argmin(1)]

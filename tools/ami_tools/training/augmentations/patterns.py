@@ -1,4 +1,4 @@
-"""Images of nothing, for paint, overlays and shadows: fallen leaves and coloured noise.
+"""Random patterns for paint, overlays and shadows: the dead-leaves model, and coloured noise.
 
 They share no code and no image with the simulator's test textures.
 """

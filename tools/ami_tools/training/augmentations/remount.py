@@ -1,4 +1,4 @@
-"""Remount and crop: the image through a camera that has turned and slid. The action stays as it was."""
+"""Geometric augmentations: reproject the image as if the camera had turned and slid, and crop it at random."""
 
 import numpy as np
 import torch
@@ -6,11 +6,11 @@ from torch import Tensor, nn
 
 from ami_core.policy.monitor import parallax
 from ami_core.sensors.intrinsics import Lens
-from ami_tools.training.augmentations.draws import some
-from ami_tools.training.settings import Augmentation
+from ami_tools.training.augmentations.draws import random_rows
+from ami_tools.training.settings.groups import AugmentationSettings
 
 MOUNTS, KNOTS = 8192, 11
-"""Mounts are drawn once, each on a coarse grid."""
+"""This many camera mounts are drawn in advance, each as an optical flow on a grid of `KNOTS` by `KNOTS`."""
 
 
 class Remount(nn.Module):
@@ -19,7 +19,7 @@ class Remount(nn.Module):
     down: Tensor
     across: Tensor
 
-    def __init__(self, lens: Lens, plane: np.ndarray | None, settings: Augmentation) -> None:
+    def __init__(self, lens: Lens, plane: np.ndarray | None, settings: AugmentationSettings) -> None:
         super().__init__()
         self._settings, last = settings, np.array([lens.width, lens.height]) - 1
         flows = _flows(lens, plane, settings) if settings.remount else np.zeros((1, KNOTS, KNOTS, 2))
@@ -31,9 +31,9 @@ class Remount(nn.Module):
             )
 
     def forward(self, images: Tensor) -> Tensor:
-        """It may change them in place."""
+        """The augmented images. The argument may be changed in place."""
         count, (height, width), device = len(images), images.shape[3:], images.device
-        if len(rows := some(count, self._settings.remount, device)):
+        if len(rows := random_rows(count, self._settings.remount, device)):
             flows = self.flows[torch.randint(MOUNTS, (len(rows),), device=device)]
             grid = self.down @ flows @ self.across.T + self.grid
             # Bicubic, because a blur would tell the network which images have moved.
@@ -47,7 +47,7 @@ class Remount(nn.Module):
         return images
 
 
-def _flows(lens: Lens, plane: np.ndarray | None, settings: Augmentation) -> np.ndarray:
+def _flows(lens: Lens, plane: np.ndarray | None, settings: AugmentationSettings) -> np.ndarray:
     """(MOUNTS, KNOTS, KNOTS, 2) pixels, from each knot to where it is looked up."""
     rng = np.random.default_rng(0)
     sides = (np.linspace(0, side - 1, KNOTS) for side in (lens.width, lens.height))

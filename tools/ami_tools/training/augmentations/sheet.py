@@ -1,4 +1,4 @@
-"""What training does to a dataset's images, as one image for each camera."""
+"""Contact sheets that show what the augmentations do to a dataset's images."""
 
 from collections.abc import Iterable, Sequence
 
@@ -21,33 +21,36 @@ PALETTE_PHOTOS = 256
 
 
 def contact_sheets(datasets: Sequence[Dataset], settings: Settings) -> dict[str, np.ndarray]:
-    """Each row is one recorded image, and then draws of it."""
-    spaces = settings.spaces(first_episode(datasets, settings.failures))
+    """One RGB sheet for each camera. Each row is a recorded image, followed by augmented versions of it."""
+    spaces = settings.data.spaces(first_episode(datasets, settings.data.failures))
     if not spaces.cameras:
         raise AmiError("this dataset has no images to augment. Leave --augment out.")
-    samples = SampleCache.of(datasets, spaces, settings.failures)
+    samples = SampleCache.of(datasets, spaces, settings.data.failures)
     rows = np.linspace(0, len(samples) - 1, ROWS + 1)[:-1].astype(int)
     batch = {name: torch.from_numpy(array) for name, array in samples.batch(rows.repeat(DRAWS)).items()}
-    torch.manual_seed(settings.seed)
-    changed = Augmenter(samples, settings)(batch)
-    return {camera: _sheet(batch[f"image_{camera}"], changed[f"pictures_{camera}"]) for camera in spaces.cameras}
+    torch.manual_seed(settings.optimiser.seed)
+    changed = Augmenter(samples, settings.augmentation)(batch)
+    return {camera: _sheet(batch[f"image_{camera}"], changed[f"augmented_{camera}"]) for camera in spaces.cameras}
 
 
 def photo_sheet(photos: Iterable[np.ndarray], settings: Settings) -> np.ndarray:
-    """The same for bare images, which are taken for a fixed camera's, with no calibration or mask."""
-    view = View.uncalibrated(settings.image_size, settings.image_size)
+    """A sheet for bare images, which are treated as a fixed camera's, with no calibration or mask."""
+    augmentation, size = settings.augmentation, settings.data.image_size
+    view = View.uncalibrated(size, size)
     prepared = np.stack([view.prepare(photo) for photo in photos])
-    palette = Palette(prepared[:: len(prepared) // PALETTE_PHOTOS + 1]) if settings.repaint else None
+    palette = Palette(prepared[:: len(prepared) // PALETTE_PHOTOS + 1]) if augmentation.repaint else None
     rows = np.unique(np.linspace(0, len(prepared) - 1, ROWS).round().astype(int))
     images = torch.from_numpy(prepared[rows.repeat(DRAWS), None])
-    torch.manual_seed(settings.seed)
-    augmenter = CameraAugmenter(view, None, palette, Patterns() if settings.changes_scene else None, settings)
+    torch.manual_seed(settings.optimiser.seed)
+    augmenter = CameraAugmenter(
+        view, None, palette, Patterns() if augmentation.changes_appearance else None, augmentation
+    )
     with torch.no_grad():
         return _sheet(images, augmenter(images)[0])
 
 
 def _sheet(images: torch.Tensor, changed: torch.Tensor) -> np.ndarray:
-    """From each image `DRAWS` times over, as it was recorded and as it was changed."""
+    """Tile the batches, in which each recorded image is repeated `DRAWS` times."""
     draws = (255 * changed[:, -1]).round().byte().permute(0, 2, 3, 1).unflatten(0, (-1, DRAWS))
     tiles = torch.cat([images[::DRAWS, -1:], draws], dim=1).numpy()
     sheet = np.vstack([np.hstack(list(row)) for row in tiles])

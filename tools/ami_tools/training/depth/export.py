@@ -7,13 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import onnx
-import onnx_ir as ir
 import torch
 from torch import nn
 
 from ami_core.common.caches import cached
 from ami_core.common.errors import AmiError
-from ami_core.common.outputs import publishing_folder
+from ami_core.common.outputs import claiming, is_occupied, publishing_folder
 from ami_core.common.settings_files import write_yaml
 from ami_core.policy.bundle import CHECK, sha256
 from ami_core.policy.depth_model import (
@@ -30,8 +29,7 @@ from ami_core.policy.depth_model import (
 from ami_tools.common.progress import say
 from ami_tools.training.depth import pretrained
 from ami_tools.training.depth.networks import Transformer
-from ami_tools.training.export.operators import gpu_obstacles
-from ami_tools.training.export.tracing import fold, trace
+from ami_tools.training.export.tracing import trace
 from ami_tools.training.settings import DINOV2_PATCH
 
 TOLERANCE = 1e-3
@@ -39,7 +37,7 @@ EXAMPLES = 3
 
 
 def find_depth_model(source: str, image_size: int) -> DepthBundle:
-    """A depth bundle as it is, or a transformers checkpoint exported once for images of this size."""
+    """Open a depth bundle, or export a transformers checkpoint for images of this size and cache it."""
     if (Path(source).expanduser() / MANIFEST).is_file():
         return DepthBundle.open(Path(source).expanduser())
     size = DINOV2_PATCH * math.ceil(image_size / DINOV2_PATCH)
@@ -54,13 +52,12 @@ def find_depth_model(source: str, image_size: int) -> DepthBundle:
     return cached("depth", key, build, DepthBundle.open, size=sum(path.stat().st_size for path in files))
 
 
-def copy_folded(bundle: DepthBundle, folder: Path) -> None:
-    """Copy a depth bundle. A graph that an earlier release left unfolded is rewritten, and stays the same model."""
-    bundle.copy_to(folder)
-    if gpu_obstacles(graph := onnx.load(folder / MODEL)):
-        onnx.save(fold(ir.from_proto(graph)), folder / MODEL)
-        write_yaml(folder / MANIFEST, bundle.manifest.model_copy(update={"rewritten_sha256": sha256(folder / MODEL)}))
-        DepthModel(DepthBundle.open(folder), "cpu")  # It must still pass its stored check.
+def export_depth_model(source: str, size: int, out: Path, overwrite: bool) -> float:
+    """`export_checkpoint`, into a folder that the user named."""
+    with claiming(out):
+        if not overwrite and is_occupied(out):
+            raise AmiError(f"{out} exists. Choose another --out, or add --overwrite to replace the bundle in it.")
+        return export_checkpoint(source, size, out)
 
 
 def export_checkpoint(source: str, size: int, out: Path, name: str = "") -> float:
@@ -78,6 +75,7 @@ def export_checkpoint(source: str, size: int, out: Path, name: str = "") -> floa
 def write_bundle(
     network: nn.Module, images: np.ndarray, expected: np.ndarray, name: str, licence: str, out: Path
 ) -> float:
+    """Export the network, and return its largest relative difference from `expected` on `images`."""
     with publishing_folder(out, MANIFEST) as scratch:
         onnx.save(trace(network.eval(), {INPUT: images[:1]}, OUTPUT), scratch / MODEL)
         np.savez_compressed(scratch / CHECK, **{INPUT: images[:1], OUTPUT: expected[:1]})  # type: ignore[arg-type]
@@ -105,7 +103,7 @@ def require_size(size: int, unit: int) -> None:
 
 
 def sample_images(size: int) -> np.ndarray:
-    """Discs over a shaded ground: edges and smooth parts, for checking arithmetic."""
+    """Synthetic test images, with edges and smooth parts: discs on a colour gradient."""
     rng, images = np.random.default_rng(0), []
     for _ in range(EXAMPLES):
         images.append(cv2.resize(rng.integers(0, 256, (3, 3, 3), np.uint8), (size, size)))

@@ -1,4 +1,4 @@
-"""`ami depth fit`: Depth Anything's architecture on measured depth, or a student on another model's estimates."""
+"""`ami depth fit`: train a Depth Anything head on measured depth, or a student on another model's estimates."""
 
 import hashlib
 import tempfile
@@ -19,14 +19,15 @@ from ami_core.policy.depth_model import DepthModel
 from ami_tools.common.progress import say
 from ami_tools.data.samples.rgbd import no_frames, read_groups
 from ami_tools.data.samples.row_file import RowFile
-from ami_tools.training.batches import Source, split_by_episode
-from ami_tools.training.checkpoint import Store
-from ami_tools.training.curves import Curves
 from ami_tools.training.depth import export, pretrained
 from ami_tools.training.depth.networks import STUDENT_STRIDE, Student, Transformer
-from ami_tools.training.loop import Stage, accelerator_for
-from ami_tools.training.methods.objectives import Batch, Losses, Objective
-from ami_tools.training.settings import DINOV2_PATCH, OptimiserSettings
+from ami_tools.training.loop.curves import LossCurves
+from ami_tools.training.loop.device import accelerator_for
+from ami_tools.training.loop.objective import Batch, BatchSource, Losses, Objective, split_by_episode
+from ami_tools.training.loop.store import TensorStore
+from ami_tools.training.loop.trainer import Trainer
+from ami_tools.training.settings import DINOV2_PATCH
+from ami_tools.training.settings.groups import OptimiserSettings
 
 RECORD, WORK, CHECKPOINT = "fit.yaml", "training", "checkpoint"
 BATCH_SIZE = {"teacher": 8, "student": 16}
@@ -37,7 +38,7 @@ PAIRS_PER_CHECK = 64
 
 
 class Fit(Versioned):
-    """What a resumed run must agree on."""
+    """The options of a fit. They are stored, and a resumed fit must have the same."""
 
     size: int
     steps: int
@@ -48,7 +49,7 @@ class Fit(Versioned):
     """A hash of the images that it learns from. Fits of version 0.1 have none."""
 
 
-class Pairs(Source):
+class Pairs(BatchSource):
     """Images and inverse depth, on disk. NaN is unknown."""
 
     def __init__(
@@ -87,15 +88,15 @@ class Pairs(Source):
             yield self._at(self._held_out)
 
     def _at(self, rows: np.ndarray) -> Batch:
-        return {"pictures": torch.from_numpy(self._images[rows]), "inverse": torch.from_numpy(self._targets[rows])}
+        return {"images": torch.from_numpy(self._images[rows]), "inverse": torch.from_numpy(self._targets[rows])}
 
 
-class Matching(Objective):
-    """The difference of two depth images and of their slopes, once each has lost its own scale and shift."""
+class DepthLoss(Objective):
+    """A scale- and shift-invariant L1 loss on inverse depth, plus the same on its gradients."""
 
     def forward(self, batch: Batch) -> Losses:
         known = batch["inverse"].isfinite()
-        estimate = self.network(_vary(batch["pictures"]) if self.training else batch["pictures"])
+        estimate = self.network(_augmented(batch["images"]) if self.training else batch["images"])
         error = _standardised(estimate, known) - _standardised(batch["inverse"].nan_to_num(), known)
         loss = total = error.abs().sum() / known.sum()
         for axis in (1, 2):
@@ -105,6 +106,7 @@ class Matching(Objective):
 
 
 def fit(paths: Sequence[Path], out: Path, plan: Fit, resume: bool) -> dict[str, Any]:
+    """Train the model and write its bundle. Return the number of images, the final losses and the export's error."""
     with claiming(out):
         return _fit(paths, out, plan, resume)
 
@@ -127,11 +129,11 @@ def _fit(paths: Sequence[Path], out: Path, plan: Fit, resume: bool) -> dict[str,
     if began and began.pictures not in (None, pairs.digest):
         raise AmiError(f"{out} began on other images. Resume with the same ones, or choose another --out.")
     say(f"Fitting a {role} to {pairs.count} images, on {accelerator.device}.")
-    store = Store(out / WORK)
+    store = TensorStore(out / WORK)
     write_yaml(store.folder / RECORD, plan.model_copy(update={"pictures": pairs.digest}))
-    with closing(Curves(store.folder, writing=True)) as curves:
+    with closing(LossCurves(store.folder, writing=True)) as curves:
         if not store.path(role).exists():
-            Stage(role, Matching(network), pairs, plan.steps, settings, store, accelerator, curves).fit()
+            Trainer(role, DepthLoss(network), pairs, plan.steps, settings, store, accelerator, curves).fit()
             curves.draw()
         last = store.restore(role, network.cpu())[-1]
         if teacher:
@@ -141,7 +143,7 @@ def _fit(paths: Sequence[Path], out: Path, plan: Fit, resume: bool) -> dict[str,
                 network, pairs.examples, expected, f"a student of {known.name}", known.licence, out
             )
         else:
-            error = _keep_teacher(network, plan, out)
+            error = _save_teacher(network, plan, out)
     return {
         "pictures": pairs.count,
         "final_loss": last["loss"],
@@ -158,8 +160,8 @@ def _frozen_backbone(plan: Fit) -> nn.Module:
     return network
 
 
-def _keep_teacher(network: Any, plan: Fit, out: Path) -> float:
-    """As a transformers checkpoint for any size, and then as a bundle by the way that any checkpoint takes."""
+def _save_teacher(network: Any, plan: Fit, out: Path) -> float:
+    """Save it as a transformers checkpoint, which suits any size, and export that like any other."""
     model = pretrained.untrained(plan.backbone)
     model.neck, model.head = network.model.neck, network.model.head
     licence = pretrained.licence_of(pretrained.fetch(plan.backbone, "dinov2"))
@@ -175,8 +177,8 @@ def _standardised(depth: Tensor, known: Tensor) -> Tensor:
     return centred / (centred.abs().sum((1, 2), keepdim=True) / count).clamp(min=1e-6)
 
 
-def _vary(images: Tensor) -> Tensor:
-    """Brightness and colour change, and sharpness too: a policy's image may be smaller than the model's."""
+def _augmented(images: Tensor) -> Tensor:
+    """Vary brightness and colour, and sharpness too, since a policy's image may be smaller than the model's."""
     planes, size = images.float().permute(0, 3, 1, 2), images.shape[1]
     small = nn.functional.interpolate(planes, round(size * (0.5 + 0.5 * torch.rand(()).item())), mode="area")
     planes = nn.functional.interpolate(small, size, mode="bilinear")

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ami_tools.training.models.backbones import as_imagenet
+from ami_tools.training.models.images import as_imagenet
 
 STUDENT_WIDTHS = (16, 32, 48, 64)
 STUDENT_STRIDE = 2 ** len(STUDENT_WIDTHS)

@@ -29,10 +29,10 @@ def fetch(source: str, kind: str = "depth_anything") -> Path:
     if not (folder / CONFIG).is_file():
         raise AmiError(f"{source} has no {CONFIG}. Give a transformers checkpoint, such as {EXAMPLE}.")
     config = read_mapping(folder / CONFIG)
-    trunk = config if kind == "dinov2" else config.get("backbone_config")
-    if "auto_map" in config or (isinstance(trunk, dict) and "auto_map" in trunk):
+    backbone = config if kind == "dinov2" else config.get("backbone_config")
+    if "auto_map" in config or (isinstance(backbone, dict) and "auto_map" in backbone):
         raise AmiError(f"{source} brings code of its own, which ami never runs. Give a plain one, such as {EXAMPLE}.")
-    if config.get("model_type") != kind or not isinstance(trunk, dict) or trunk.get("model_type") != "dinov2":
+    if config.get("model_type") != kind or not isinstance(backbone, dict) or backbone.get("model_type") != "dinov2":
         raise AmiError(f"{source} is not a {kind} model on DINOv2. Give one such as {EXAMPLE}.")
     if not any(folder.glob("*.safetensors")):
         raise AmiError(f"{source} has no safetensors, and pickled weights can run code. Convert them to safetensors.")
@@ -49,24 +49,24 @@ def load(source: str, kind: str = "depth_anything", **changes: Any) -> Any:
         transformers.Dinov2Backbone if kind == "dinov2" else transformers.DepthAnythingForDepthEstimation
     )
     try:
-        model, news = architecture.from_pretrained(folder, use_safetensors=True, output_loading_info=True, **changes)
+        model, loading = architecture.from_pretrained(folder, use_safetensors=True, output_loading_info=True, **changes)
     except Exception as error:  # Whatever safetensors, torch or the configuration raise.
         cause = " ".join(str(error).split())[:160]
         raise AmiError(f"{source} did not load ({cause}). Download or copy it again.") from None
-    if news["missing_keys"]:
-        raise AmiError(f"{source} lacks weights, such as {min(news['missing_keys'])}. Download or copy it again.")
+    if loading["missing_keys"]:
+        raise AmiError(f"{source} lacks weights, such as {min(loading['missing_keys'])}. Download or copy it again.")
     return model.float().eval()
 
 
 def untrained(backbone: str) -> Any:
-    """Depth Anything V2 Small's architecture: a pretrained DINOv2, under a neck and a head that know nothing."""
+    """Depth Anything V2 Small's architecture: a pretrained DINOv2, under an untrained neck and head."""
     from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation
 
-    trunk = load(backbone, "dinov2", out_indices=V2_LAYERS, reshape_hidden_states=False)
-    shape = {"backbone_config": trunk.config.to_dict(), "reassemble_hidden_size": trunk.config.hidden_size}
+    dinov2 = load(backbone, "dinov2", out_indices=V2_LAYERS, reshape_hidden_states=False)
+    shape = {"backbone_config": dinov2.config.to_dict(), "reassemble_hidden_size": dinov2.config.hidden_size}
     model: Any = DepthAnythingForDepthEstimation(DepthAnythingConfig.from_dict(shape))
-    model.backbone.load_state_dict(trunk.state_dict())
-    for part in (model.neck, model.head):  # transformers' own start is too faint to learn from quickly.
+    model.backbone.load_state_dict(dinov2.state_dict())
+    for part in (model.neck, model.head):  # transformers' own initialisation is too small to learn from quickly.
         for layer in part.modules():
             getattr(layer, "reset_parameters", lambda: None)()
     model.head.conv3.bias.data.fill_(1)  # Or the last ReLU starts with half the pixels dead.

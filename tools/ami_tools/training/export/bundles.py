@@ -26,31 +26,31 @@ from ami_core.policy.bundle import (
 from ami_core.policy.depth_model import FOLDER
 from ami_core.policy.onnx_policy import OnnxPolicy, difference
 from ami_core.policy.providers import Arrays
-from ami_tools.training.checkpoint import EXAMPLES, TUNE, Checkpoint, Run
-from ami_tools.training.depth.export import copy_folded
-from ami_tools.training.export.graph import Chunks, Frames, Whole
+from ami_tools.training.checkpoint import EXAMPLES, Checkpoint, Run
+from ami_tools.training.export.depth_model import copy_folded
+from ami_tools.training.export.graph import ActionGraph, EncoderGraph, PolicyGraph
 from ami_tools.training.export.tracing import trace
-from ami_tools.training.models.action_prefix import rehearse
-from ami_tools.training.models.scene_monitor import Monitor
+from ami_tools.training.models.action_prefix import draw_prefix
+from ami_tools.training.models.scene_monitor import NoveltyScorer
 
 TOLERANCE = 1e-4
 OVERWRITE_ADVICE = "Choose another --out, or add --overwrite to replace the bundle in it."
 
 Graphs = dict[str, onnx.ModelProto]
-"""By the name of the exported graph's file."""
+"""ONNX graphs by their file names."""
 
 
-def export(checkpoint: Checkpoint, out: Path, overwrite: bool = False, snapshot: int | None = None) -> float:
+def export_bundle(checkpoint: Checkpoint, out: Path, overwrite: bool = False, snapshot: int | None = None) -> float:
     """Write the bundle, and return its largest difference from torch on real observations."""
     with publishing_folder(out, MANIFEST if overwrite else None, OVERWRITE_ADVICE) as scratch:
-        whole = Whole(checkpoint.policy(snapshot), checkpoint.monitors()).eval()
-        contract = contract_of(checkpoint.run, bool(whole.monitors), snapshot)
+        graph = PolicyGraph(checkpoint.policy(snapshot), checkpoint.monitors()).eval()
+        contract = contract_of(checkpoint.run, bool(graph.monitors), snapshot)
         feeds = example_feeds(checkpoint, contract)
         with torch.no_grad():
-            expected = [whole(*map(torch.from_numpy, feed.values()))[0].numpy() for feed in feeds]
+            expected = [graph(*map(torch.from_numpy, feed.values()))[0].numpy() for feed in feeds]
         if depth := checkpoint.depth:
             copy_folded(depth, scratch / FOLDER)
-        exported = OnnxPolicy(write_bundle(whole, contract, feeds[0], scratch), "cpu")
+        exported = OnnxPolicy(write_bundle(graph, contract, feeds[0], scratch), "cpu")
         error = difference(np.array([exported.run(feed) for feed in feeds]), np.array(expected))
         if not error <= TOLERANCE:
             raise AmiError(
@@ -63,29 +63,34 @@ def export(checkpoint: Checkpoint, out: Path, overwrite: bool = False, snapshot:
 
 
 @torch.no_grad()
-def write_bundle(whole: Whole, contract: Contract, feed: Arrays, folder: Path) -> Bundle:
+def write_bundle(graph: PolicyGraph, contract: Contract, feed: Arrays, folder: Path) -> Bundle:
+    """Trace the policy into one ONNX graph, or two if it has a history of images, with `feed` as its stored check."""
     cameras, outputs = list(contract.spaces.cameras), [tensor.name for tensor in contract.outputs]
     inputs = list(map(torch.from_numpy, feed.values()))
     if cameras and contract.spaces.image_history > 1:
-        frames, names = Frames(whole.network, whole.monitors).eval(), [f"features_{camera}" for camera in cameras]
+        encoder = EncoderGraph(graph.network, graph.monitors).eval()
+        names = [f"features_{camera}" for camera in cameras]
         newest = {name: feed[name][:, -1:] for name in list(feed)[: len(cameras)]}
-        features = {name: each.numpy() for name, each in zip(names, frames(*inputs[: len(cameras)]), strict=False)}
+        features = {name: each.numpy() for name, each in zip(names, encoder(*inputs[: len(cameras)]), strict=False)}
         rest = {name: value for name, value in feed.items() if name not in newest}
         graphs = {
-            ENCODER: trace(frames, newest, *names, *outputs[1:]),
-            MODEL: trace(Chunks(whole.network).eval(), features | rest, "actions"),
+            ENCODER: trace(encoder, newest, *names, *outputs[1:]),
+            MODEL: trace(ActionGraph(graph.network).eval(), features | rest, "actions"),
         }
     else:
-        graphs = {MODEL: trace(whole, feed, *outputs)}
+        graphs = {MODEL: trace(graph, feed, *outputs)}
     references = {
-        f"reference_{c}": cast(Monitor, m).reference.numpy() for c, m in zip(cameras, whole.monitors, strict=False)
+        f"reference_{c}": cast(NoveltyScorer, m).reference.numpy()
+        for c, m in zip(cameras, graph.monitors, strict=False)
     }
-    answers = dict(zip(outputs, (tensor.numpy() for tensor in whole(*inputs)), strict=True))
-    return seal(graphs, contract, feed | answers | references, folder)
+    expected = dict(zip(outputs, (tensor.numpy() for tensor in graph(*inputs)), strict=True))
+    return save_bundle(graphs, contract, feed | expected | references, folder)
 
 
-def seal(graphs: Graphs, contract: Contract, arrays: Arrays, folder: Path, for_cpu: Graphs | None = None) -> Bundle:
-    """Write the files, each under the hash that the next one holds. `for_cpu` has the forms that a CPU is to run."""
+def save_bundle(
+    graphs: Graphs, contract: Contract, arrays: Arrays, folder: Path, for_cpu: Graphs | None = None
+) -> Bundle:
+    """Write a bundle's files, chained by their hashes. `arrays` is its check, and `for_cpu` what a CPU is to run."""
 
     def save(graph: onnx.ModelProto, name: str) -> str:
         if name in (MODEL, FOR_CPU[MODEL]):
@@ -106,15 +111,15 @@ def seal(graphs: Graphs, contract: Contract, arrays: Arrays, folder: Path, for_c
 
 
 def graphs_of(bundle: Bundle) -> Graphs:
-    """As exported, without the forms for a CPU."""
+    """The graphs as they were exported, without the forms for a CPU."""
     return {
         name: onnx.load(bundle.folder / name) for name in (MODEL, ENCODER)[: 1 + bool(bundle.contract.encoder_sha256)]
     }
 
 
 def contract_of(run: Run, monitored: bool, snapshot: int | None = None) -> Contract:
-    spaces, steps = run.spaces, run.settings.prefix_steps
-    tuned = run.settings.tune_steps if TUNE in run.stages and snapshot is None else snapshot
+    """The graph's inputs and outputs, with the run's spaces, provenance and settings."""
+    spaces, steps = run.spaces, run.settings.model.prefix_steps
     images = [
         Tensor(
             name=f"image_{camera}",
@@ -135,18 +140,17 @@ def contract_of(run: Run, monitored: bool, snapshot: int | None = None) -> Contr
         spaces=spaces,
         inputs=(*images, *floats(state=(spaces.state_size,), noise=chunk, prefix=(steps, spaces.action_size + 1))),
         outputs=tuple(floats(actions=chunk, novelty=(len(images) * monitored, 2))),
-        provenance=run.provenance.model_copy(
-            update={"tuned_steps": run.provenance.tuned_steps if tuned is None else tuned}
-        ),
-        network=run.settings.model_dump(mode="json", exclude={"pretrained"}),
+        provenance=run.policy_provenance(snapshot),
+        network={name: value for name, value in run.settings.model_dump(mode="json").items() if name != "pretrained"},
     )
 
 
 def example_feeds(checkpoint: Checkpoint, contract: Contract) -> list[Arrays]:
+    """Graph inputs from the observations that the checkpoint keeps, with seeded noise and prefixes."""
     examples = checkpoint.read(EXAMPLES)[0]
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         examples["noise"] = torch.randn_like(examples["actions"])
-        examples["prefix"] = rehearse(examples["actions"], checkpoint.run.settings.prefix_steps)[0]
+        examples["prefix"] = draw_prefix(examples["actions"], checkpoint.run.settings.model.prefix_steps)[0]
     count = len(examples["noise"])
     return [{t.name: examples[t.name][i : i + 1].numpy() for t in contract.inputs} for i in range(count)]

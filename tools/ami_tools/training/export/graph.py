@@ -1,14 +1,15 @@
-"""What gets exported: from a camera's bytes to a chunk in metres, whole or in two parts."""
+"""The modules that are exported: from uint8 images to a chunk in the dataset's units, as one graph or as two."""
 
 import torch
 from torch import Tensor, nn
 
-from ami_tools.training.models.action_prefix import joined
-from ami_tools.training.models.network import PolicyNetwork, to_images
+from ami_tools.training.models.action_prefix import with_exact_prefix
+from ami_tools.training.models.images import to_images
+from ami_tools.training.models.network import PolicyNetwork
 
 
-class Frames(nn.Module):
-    """Each camera's uint8 images (B, T, H, W, C) to its features (B, T, F). Then the newest frames' novelty."""
+class EncoderGraph(nn.Module):
+    """Maps each camera's uint8 images (B, T, H, W, C) to features (B, T, F), and scores its newest for novelty."""
 
     def __init__(self, network: PolicyNetwork, monitors: nn.ModuleList) -> None:
         super().__init__()
@@ -23,8 +24,8 @@ class Frames(nn.Module):
         return [*features, torch.stack(scores, dim=1)] if scores else features
 
 
-class Chunks(nn.Module):
-    """Each camera's features, the state, the noise and, if the policy takes one, the prefix, to actions."""
+class ActionGraph(nn.Module):
+    """Maps each camera's features, the state, the noise and any prefix to actions (B, horizon, A)."""
 
     def __init__(self, network: PolicyNetwork) -> None:
         super().__init__()
@@ -35,13 +36,13 @@ class Chunks(nn.Module):
         *features, state, noise = inputs[:-1] if network.settings.prefix_steps else inputs
         latent = network.encoder.fused(features, network.normalised(state))
         chunk = network.action_range.restore(network.sample(latent, noise, inputs[-1]))
-        return joined(chunk, inputs[-1]) if network.settings.prefix_steps else chunk
+        return with_exact_prefix(chunk, inputs[-1]) if network.settings.prefix_steps else chunk
 
 
-class Whole(Frames):
-    """The images and the other inputs, to the actions and the novelty."""
+class PolicyGraph(EncoderGraph):
+    """Both graphs in one: from the images and the other inputs to the actions and the novelty scores."""
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
         cameras = len(inputs) - 2 - bool(self.network.settings.prefix_steps)
-        seen = super().forward(*inputs[:cameras])
-        return [Chunks(self.network)(*seen[:cameras], *inputs[cameras:]), *seen[cameras:]]
+        encoded = super().forward(*inputs[:cameras])
+        return [ActionGraph(self.network)(*encoded[:cameras], *inputs[cameras:]), *encoded[cameras:]]

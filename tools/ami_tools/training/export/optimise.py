@@ -20,12 +20,13 @@ from ami_core.policy.onnx_policy import OnnxPolicy, difference
 from ami_core.policy.providers import Arrays
 from ami_core.policy.spaces import Spaces
 from ami_tools.common.timing import time_in_turn
-from ami_tools.training.export.bundles import Graphs, graphs_of, seal
+from ami_tools.training.export.bundles import Graphs, graphs_of, save_bundle
 from ami_tools.training.export.pointwise import as_convolutions
 
 ALLOWED = {"mm": 2.0, "degrees": 1.0, "share": 0.01}
-"""The worst difference in the first half of a chunk: the rest is never followed."""
+"""The largest difference from the float graph, in the first half of a chunk. The rest is never executed."""
 WORTHWHILE = 1.1
+"""A form must be this many times as fast as the exported graph to be kept."""
 TIMED_RUNS = 20
 
 
@@ -37,16 +38,17 @@ class _Calibration(quantization.CalibrationDataReader):
         return next(self.feeds, None)
 
 
-def optimise(bundle: Bundle, feeds: list[Arrays]) -> list[dict[str, Any]]:
-    """Each form's time and error, with one marked `kept`. Half of the feeds calibrate, and the other half judge."""
-    forms, judged = exact_forms(bundle) | rounded_forms(bundle, feeds[::2]), feeds[1::2]
+def optimise_bundle(bundle: Bundle, feeds: list[Arrays]) -> list[dict[str, Any]]:
+    """Time each form and measure its error, and store the best. Half of the feeds calibrate, and half evaluate."""
+    forms, judged = float_forms(bundle) | int8_forms(bundle, feeds[::2]), feeds[1::2]
     with tempfile.TemporaryDirectory(prefix="ami-optimise-") as scratch:
         networks = {"float": OnnxPolicy(bundle, "cpu", threads=1)}
         for index, (form, graphs) in enumerate(forms.items()):
             (folder := Path(scratch, str(index))).mkdir()
-            networks[form] = OnnxPolicy(seal_for_cpu(bundle, graphs, folder), "cpu", threads=1)
+            networks[form] = OnnxPolicy(save_with_cpu_graphs(bundle, graphs, folder), "cpu", threads=1)
         chunks = {form: np.concatenate([network.run(feed) for feed in judged]) for form, network in networks.items()}
-        times = time_in_turn({form: MovingInput(network, judged[0]) for form, network in networks.items()}, TIMED_RUNS)
+        calls = {form: StreamingInference(network, judged[0]) for form, network in networks.items()}
+        times = time_in_turn(calls, TIMED_RUNS)
         rows: list[dict[str, Any]] = [
             {"form": f, "ms": times[f]["p50"], "errors": _errors(bundle.spaces, c, chunks["float"])}
             for f, c in chunks.items()
@@ -55,12 +57,12 @@ def optimise(bundle: Bundle, feeds: list[Arrays]) -> list[dict[str, Any]]:
         kept = min(faithful, key=lambda row: row["ms"] * (1 if row["form"] == "float" else WORTHWHILE))
         if kept["form"] != "float":
             with publishing_folder(bundle.folder, MANIFEST) as folder:
-                seal_for_cpu(bundle, forms[kept["form"]], folder)
+                save_with_cpu_graphs(bundle, forms[kept["form"]], folder)
     return [row | {"kept": row is kept} for row in rows]
 
 
-class MovingInput:
-    """Each call answers an observation whose newest frames are new, and whose older ones the last call saw."""
+class StreamingInference:
+    """Runs the policy as a live camera would: in each call only the newest frame is new. For timing."""
 
     def __init__(self, network: OnnxPolicy, feed: Arrays) -> None:
         self._network, self._feed, self._levels = network, dict(feed), cycle(range(256))
@@ -73,38 +75,39 @@ class MovingInput:
         self._network.run(self._feed)
 
 
-def exact_forms(bundle: Bundle) -> dict[str, Graphs]:
-    """The forms that stay in float. Only a U-Net has one."""
+def float_forms(bundle: Bundle) -> dict[str, Graphs]:
+    """The faster forms that stay in float. Only a U-Net has one."""
     graph = as_convolutions(onnx.load(bundle.folder / MODEL))
     return {"float 1x1": {MODEL: graph}} if graph else {}
 
 
-def rounded_forms(bundle: Bundle, feeds: list[Arrays]) -> dict[str, Graphs]:
-    """The graphs that each form changes.
+def int8_forms(bundle: Bundle, feeds: list[Arrays]) -> dict[str, Graphs]:
+    """The int8 forms, each as the graphs that it replaces.
 
-    Convolutions get fixed scales from real images, and matrix products find theirs as they run.
+    Convolutions are quantised statically, with scales from `feeds`, and matrix products dynamically.
     """
     graphs = graphs_of(bundle)
-    forms = {"int8 denoiser": {MODEL: _round_products(graphs[MODEL])}}
+    forms = {"int8 denoiser": {MODEL: _quantise_products(graphs[MODEL])}}
     if bundle.spaces.cameras:
-        seeing = ENCODER if ENCODER in graphs else MODEL
-        names = [tensor.name for tensor in graphs[seeing].graph.input]
-        newest = ({name: feed[name][:, -1:] if seeing == ENCODER else feed[name] for name in names} for feed in feeds)
-        forms["int8 encoder"] = rounded = {seeing: _round_convolutions(graphs[seeing], newest)}
-        denoiser = forms["int8 denoiser"][MODEL] if ENCODER in graphs else _round_products(rounded[MODEL])
+        encoder = ENCODER if ENCODER in graphs else MODEL
+        names = [tensor.name for tensor in graphs[encoder].graph.input]
+        newest = ({name: feed[name][:, -1:] if encoder == ENCODER else feed[name] for name in names} for feed in feeds)
+        forms["int8 encoder"] = rounded = {encoder: _quantise_convolutions(graphs[encoder], newest)}
+        denoiser = forms["int8 denoiser"][MODEL] if ENCODER in graphs else _quantise_products(rounded[MODEL])
         forms["int8"] = rounded | {MODEL: denoiser}
     return forms
 
 
-def seal_for_cpu(original: Bundle, for_cpu: Graphs, folder: Path) -> Bundle:
-    """Write the whole bundle again with these graphs added, and their own answer, which every CPU must then repeat."""
+def save_with_cpu_graphs(original: Bundle, for_cpu: Graphs, folder: Path) -> Bundle:
+    """Write the bundle again with these graphs added. Their own output is stored, as the check for a CPU."""
     with np.load(original.folder / CHECK) as stored:
         arrays = dict(stored)
     if depth := DepthBundle.inside(original.folder, original.spaces.depth):
         depth.copy_to(folder / FOLDER)
     graphs = graphs_of(original)
-    answer = OnnxPolicy(seal(graphs, original.contract, arrays, folder, for_cpu), "cpu", checked=False).run(arrays)
-    return seal(graphs, original.contract, arrays | {CPU_ACTIONS: answer}, folder, for_cpu)
+    unchecked = save_bundle(graphs, original.contract, arrays, folder, for_cpu)
+    actions = OnnxPolicy(unchecked, "cpu", checked=False).run(arrays)
+    return save_bundle(graphs, original.contract, arrays | {CPU_ACTIONS: actions}, folder, for_cpu)
 
 
 def _errors(spaces: Spaces, chunks: np.ndarray, exact: np.ndarray) -> dict[str, float]:
@@ -118,8 +121,8 @@ def _errors(spaces: Spaces, chunks: np.ndarray, exact: np.ndarray) -> dict[str, 
     return {"mm": 1000 * float(metres), "degrees": float(np.degrees(turn))}
 
 
-def _round_convolutions(graph: onnx.ModelProto, feeds: Iterator[Arrays]) -> onnx.ModelProto:
-    """But the last of each trunk, which places the keypoints."""
+def _quantise_convolutions(graph: onnx.ModelProto, feeds: Iterator[Arrays]) -> onnx.ModelProto:
+    """All but the convolution of each spatial softmax, which places the keypoints."""
     points = [node.name for node in graph.graph.node if node.op_type == "Conv" and "keypoints" in node.input[1]]
     options = {"op_types_to_quantize": ["Conv", "Relu", "MaxPool"], "nodes_to_exclude": points}
     return _quantised(
@@ -131,7 +134,7 @@ def _round_convolutions(graph: onnx.ModelProto, feeds: Iterator[Arrays]) -> onnx
     )
 
 
-def _round_products(graph: onnx.ModelProto) -> onnx.ModelProto:
+def _quantise_products(graph: onnx.ModelProto) -> onnx.ModelProto:
     return _quantised(quantization.quantize_dynamic, graph, op_types_to_quantize=["MatMul", "Gemm"])
 
 

@@ -15,7 +15,7 @@ _AXES = "pointwise.axes"
 
 
 def as_convolutions(original: onnx.ModelProto) -> onnx.ModelProto | None:
-    """A copy with each such product of (1, rows, channels) replaced, or None if the graph has none."""
+    """A copy with each large product of (1, rows, channels) replaced, or None if the graph has none."""
     model = onnx.ModelProto()
     model.CopyFrom(original)
     graph = model.graph
@@ -51,7 +51,7 @@ def _gains(rows: list[int], weight: list[int]) -> bool:
 
 def _convolution(rows: str, kernel: str, result: str) -> list[onnx.NodeProto]:
     """The rows become the pixels of an image that is one pixel high."""
-    image, planes, convolved, pixels = (f"{result}.{part}" for part in ("picture", "planes", "convolved", "pixels"))
+    image, planes, convolved, pixels = (f"{result}.{part}" for part in ("image", "planes", "convolved", "pixels"))
     return [
         helper.make_node("Unsqueeze", [rows, _AXES], [image]),
         helper.make_node("Transpose", [image], [planes], perm=[0, 3, 1, 2]),

@@ -1,4 +1,4 @@
-"""A torch module as an ONNX graph with nothing left to fold."""
+"""Tracing a torch module into an ONNX graph, with all its constants folded."""
 
 import logging
 import sys

@@ -1,4 +1,4 @@
-"""Image trunks: images (B, 3, H, W) in 0..1, with depth as a fourth channel, to feature maps (B, channels, h, w)."""
+"""Image backbones: images (B, 3, H, W) in 0..1, with depth as a fourth channel, to feature maps (B, channels, h, w)."""
 
 from pathlib import Path
 
@@ -9,11 +9,10 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ami_core.common.errors import AmiError
+from ami_tools.training.models.images import as_imagenet
 from ami_tools.training.settings import DINOV2_PATCH
 
 WEIGHTS_FILE = "model.safetensors"
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406, 0.5), (0.229, 0.224, 0.225, 0.25)
-"""ImageNet's, and then depth's."""
 
 
 class Backbone(nn.Module):
@@ -29,7 +28,7 @@ class Backbone(nn.Module):
             self._load(source)
         except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
             raise AmiError(
-                f"the pretrained weights '{source}' did not load into the {type(self).__name__} trunk "
+                f"the pretrained weights '{source}' did not load into the {type(self).__name__} backbone "
                 f"({' '.join(str(error).split())[:160]}). Check the network, or give a folder that holds "
                 f"{WEIGHTS_FILE} with --set pretrained=FOLDER, or train without: --set pretrained=none."
             ) from None
@@ -39,7 +38,7 @@ class Backbone(nn.Module):
 
 
 class SmallCnn(Backbone):
-    """Its normalisation has no scale of its own, so a difference of two such nets keeps a usable signal."""
+    """Its GroupNorm has no learnt scale, so that the difference of two such nets still gives a usable signal."""
 
     channels = 64
 
@@ -52,7 +51,7 @@ class SmallCnn(Backbone):
             self.layers.append(nn.ReLU(inplace=True))
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.layers(_pixelwise(4 * images - 2))
+        return self.layers(_channels_last(4 * images - 2))
 
 
 class ResNet18(Backbone):
@@ -70,15 +69,15 @@ class ResNet18(Backbone):
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        stem = nn.functional.max_pool2d(self.bn1(self.conv1, _pixelwise(as_imagenet(images))).relu_(), 3, 2, 1)
+        stem = nn.functional.max_pool2d(self.bn1(self.conv1, _channels_last(as_imagenet(images))).relu_(), 3, 2, 1)
         return self.layer4(self.layer3(self.layer2(self.layer1(stem))))
 
     def _load(self, source: str) -> None:
-        _take(_weights(source), self)
+        _load_weights(_weights(source), self)
 
 
 class ResNet8(Backbone):
-    """ResNet-18's stem, held still, and three of its first four blocks: what a CPU can train, at an eighth the size."""
+    """ResNet-18's frozen stem and three of its first four blocks, which a CPU can train. Its stride is 8."""
 
     channels = 128
     hub_name = ResNet18.hub_name
@@ -95,11 +94,11 @@ class ResNet8(Backbone):
 
     def forward(self, images: Tensor) -> Tensor:
         images = as_imagenet(images)
-        stem = nn.functional.max_pool2d(self.bn1(self.conv1, _pixelwise(images[:, :3])), 3, 2, 1).relu_()
+        stem = nn.functional.max_pool2d(self.bn1(self.conv1, _channels_last(images[:, :3])), 3, 2, 1).relu_()
         return self.layer2(self.layer1(stem + self.depth(images[:, 3:]) if self.depth else stem))
 
     def _load(self, source: str) -> None:
-        _take(_weights(source) | {"depth.weight": torch.zeros(64, 1, 7, 7)}, self)
+        _load_weights(_weights(source) | {"depth.weight": torch.zeros(64, 1, 7, 7)}, self)
 
 
 class Dinov2(Backbone):
@@ -125,11 +124,11 @@ class Dinov2(Backbone):
         tokens = self.model.embeddings.position_embeddings
         resized = loaded.embeddings.interpolate_pos_encoding(tokens, self._size, self._size)
         weights = loaded.state_dict() | {"embeddings.position_embeddings": resized}
-        _take(weights, self.model)
+        _load_weights(weights, self.model)
 
 
 class _FrozenBatchNorm(nn.Module):
-    """All buffers, so every AMI net shares them: subtracted variances would go negative."""
+    """BatchNorm with buffers only, so that AMI does not subtract them: variances would go negative."""
 
     weight: Tensor
     bias: Tensor
@@ -142,7 +141,7 @@ class _FrozenBatchNorm(nn.Module):
             self.register_buffer(name, torch.full((channels,), value))
 
     def forward(self, conv: nn.Conv2d, maps: Tensor) -> Tensor:
-        """The convolution and then this, as one: scaling the weights is less work than scaling the maps."""
+        """Apply `conv` with this normalisation folded into its weights, which is faster than scaling the maps."""
         scale = self.weight * (self.running_var + 1e-5).rsqrt()
         weight, bias = conv.weight * scale[:, None, None, None], self.bias - self.running_mean * scale
         return nn.functional.conv2d(maps, weight, bias, conv.stride, conv.padding)
@@ -163,13 +162,8 @@ class _Residual(nn.Module):
         return (skip + self.bn2(self.conv2, self.bn1(self.conv1, maps).relu_())).relu_()
 
 
-def as_imagenet(images: Tensor) -> Tensor:
-    mean, deviation = (images.new_tensor(values[: images.shape[1]])[:, None, None] for values in (_MEAN, _DEVIATION))
-    return (images - mean) / deviation
-
-
-def _pixelwise(images: Tensor) -> Tensor:
-    """Channels last in memory, which convolutions are faster on. Work on whole channels is faster before it."""
+def _channels_last(images: Tensor) -> Tensor:
+    """Convolutions are faster on this memory layout. Work on whole channels is faster before it."""
     return images.movedim(1, 3).contiguous().movedim(3, 1)
 
 
@@ -178,10 +172,10 @@ def _weights(source: str) -> dict[str, Tensor]:
     return load_file(folder / WEIGHTS_FILE if folder.is_dir() else hf_hub_download(source, WEIGHTS_FILE))
 
 
-def _take(weights: dict[str, Tensor], module: nn.Module) -> None:
-    """Weights for depth start at zero, so that the trunk begins as the pretrained one."""
-    taken = {}
+def _load_weights(weights: dict[str, Tensor], module: nn.Module) -> None:
+    """A depth channel's weights start at zero, so that the backbone begins as the pretrained one."""
+    matched = {}
     for name, own in module.state_dict().items():
         takes_depth = own.ndim == 4 and own.shape[1] == 4
-        taken[name] = nn.functional.pad(weights[name], (0, 0, 0, 0, 0, 1)) if takes_depth else weights[name]
-    module.load_state_dict(taken)
+        matched[name] = nn.functional.pad(weights[name], (0, 0, 0, 0, 0, 1)) if takes_depth else weights[name]
+    module.load_state_dict(matched)

@@ -1,6 +1,7 @@
-"""Denoisers: a noisy chunk (B, horizon, A), its noise level (B,) in 0..1 and a latent, to a prediction.
+"""Denoisers: from a noisy chunk (B, horizon, A), its noise level (B,) in 0..1 and a latent, to a prediction.
 
-`given` does all the work on the latent, once a chunk. An export's levels are constants, so their work folds away.
+`given` does all the work on the latent, once for all the denoising steps of a chunk. In an export the levels are
+constants, so the work on them is folded away.
 """
 
 from collections.abc import Callable
@@ -15,15 +16,15 @@ LEVEL_FEATURES = 16
 KERNEL = 5
 
 
-class Conditioned(nn.Linear):
-    """One layer on [lead ‖ latent ‖ level], which takes the three at different times."""
+class ConditionedLinear(nn.Linear):
+    """A linear layer on [`lead` other inputs ‖ latent ‖ noise level], whose three parts are computed separately."""
 
     def __init__(self, lead: int, latent: int, outputs: int) -> None:
         super().__init__(lead + latent + LEVEL_FEATURES, outputs)
         self.lead = lead
 
     def given(self, latent: Tensor) -> Callable[[Tensor], Tensor]:
-        """From the level to all but the lead's part of the output."""
+        """A function from the noise level to the latent's and the level's part of the output."""
         fixed = nn.functional.linear(latent, self.weight[:, self.lead : -LEVEL_FEATURES], self.bias)
 
         def at(level: Tensor) -> Tensor:
@@ -41,7 +42,7 @@ class Denoiser(nn.Module):
 class Mlp(Denoiser):
     def __init__(self, horizon: int, channels: int, latent: int, width: int, depth: int) -> None:
         super().__init__()
-        self.enter = Conditioned(horizon * channels, latent, width)
+        self.enter = ConditionedLinear(horizon * channels, latent, width)
         self.blocks = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
             for _ in range(depth)
@@ -72,9 +73,9 @@ class UNet(Denoiser):
             _Block(*size) for before, after in sizes for size in ((before, after), (after, after))
         )
         self._modulated = [2 * after for _, after in sizes for _ in range(2)]
-        self.modulate = Conditioned(0, latent, sum(self._modulated))
-        self.halve = nn.ModuleList(_AlongTime(narrow, narrow, 3, stride=2) for narrow in widths[:-1])
-        self.stretch = nn.ModuleList(_Stretch(narrow) for _, narrow in up)
+        self.modulate = ConditionedLinear(0, latent, sum(self._modulated))
+        self.halve = nn.ModuleList(_TemporalConv(narrow, narrow, 3, stride=2) for narrow in widths[:-1])
+        self.stretch = nn.ModuleList(_Upsample(narrow) for _, narrow in up)
         self.leave = nn.Sequential(_Layer(width, width), nn.Linear(width, channels))
 
     def given(self, latent: Tensor) -> Denoise:
@@ -99,8 +100,8 @@ class UNet(Denoiser):
         return denoise
 
 
-class _AlongTime(nn.Linear):
-    """A convolution of (B, T, channels) as one matrix product, which ONNX Runtime packs once and can round to int8."""
+class _TemporalConv(nn.Linear):
+    """A convolution of (B, T, channels) as one matrix product, which ONNX Runtime packs once and can quantise."""
 
     def __init__(self, before: int, after: int, kernel: int, stride: int = 1) -> None:
         super().__init__(kernel * before, after)
@@ -114,8 +115,8 @@ class _AlongTime(nn.Linear):
         return super().forward(padded.index_select(1, windows.flatten()).view(len(hidden), len(windows), -1))
 
 
-class _Stretch(nn.Module):
-    """Twice as long: a transposed convolution of kernel 4, whose even and odd steps each see two."""
+class _Upsample(nn.Module):
+    """Doubles the length: a transposed convolution of kernel 4, as one linear layer each for even and odd steps."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -130,14 +131,14 @@ class _Stretch(nn.Module):
 class _Layer(nn.Module):
     def __init__(self, before: int, after: int) -> None:
         super().__init__()
-        self.convolve, self.normalise = _AlongTime(before, after, KERNEL), nn.GroupNorm(8, after)
+        self.convolve, self.normalise = _TemporalConv(before, after, KERNEL), nn.GroupNorm(8, after)
 
     def forward(self, hidden: Tensor) -> Tensor:
         return nn.functional.silu(self.normalise(self.convolve(hidden).mT).mT)
 
 
 class _Block(nn.Module):
-    """Two layers around a scale and shift that the condition sets, with a skip."""
+    """A residual block of two layers, with FiLM conditioning (a scale and a shift) between them."""
 
     def __init__(self, before: int, after: int) -> None:
         super().__init__()

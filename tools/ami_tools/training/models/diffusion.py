@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ami_tools.training.settings import Prediction
+from ami_tools.training.settings.groups import Prediction
 
 TOP_LEVEL = 0.98
 """At 1 no signal is left, and a predicted noise would say nothing of the clean chunk."""
@@ -16,7 +16,7 @@ Denoise = Callable[[Tensor, Tensor], Tensor]
 
 
 def squared_errors(denoise: Denoise, clean: Tensor, prediction: Prediction, bias: float = 1) -> Tensor:
-    """The loss of every entry, at one random level a chunk. A `bias` over 1 favours much noise, where sight counts."""
+    """The squared error of every entry, at one random noise level a chunk. A `bias` over 1 favours high levels."""
     level = TOP_LEVEL * torch.rand(len(clean), device=clean.device) ** (1 / bias)
     angle = level[:, None, None] * torch.pi / 2
     noise = torch.randn_like(clean)
@@ -28,7 +28,7 @@ def squared_errors(denoise: Denoise, clean: Tensor, prediction: Prediction, bias
 def sample(
     denoise: Denoise, noise: Tensor, steps: int, prediction: Prediction, clip: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    """DDIM: deterministic, and a plain loop that an export unrolls."""
+    """Deterministic DDIM sampling, as a plain loop that an export unrolls."""
     noisy = noise
     for remaining in range(steps, 0, -1):
         level = TOP_LEVEL * remaining / steps

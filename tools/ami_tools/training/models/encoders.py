@@ -9,16 +9,17 @@ from torch import Tensor, nn
 from ami_core.policy.spaces import Spaces
 from ami_tools.data.samples.row_file import Spread
 from ami_tools.training.models.backbones import Backbone, Dinov2, ResNet8, ResNet18, SmallCnn
-from ami_tools.training.settings import Settings
+from ami_tools.training.settings.groups import ExperimentSettings, ModelSettings
 
 LOWEST_FREQUENCY = 3.0
 FADE_FROM = 1.5
+"""The mean square of the standardised non-invariant embedding above which `fade` weakens it. In training it is 1."""
 DEVIATION_FLOOR = 0.01
 """Standardising a feature that hardly varies would amplify rounding errors."""
 
 
 class SpatialSoftmax(nn.Module):
-    """A spatial softmax: where in the image each learnt feature is, as x and y in −1..1."""
+    """Feature maps (B, channels, h, w) to keypoints (B, 2·count): where each learnt feature is, in −1..1."""
 
     def __init__(self, channels: int, count: int) -> None:
         super().__init__()
@@ -32,35 +33,36 @@ class SpatialSoftmax(nn.Module):
 
 
 class Encoder(nn.Module):
-    """Images are (B, history, 3 or 4, H, W) in 0..1, one tensor a camera; the state is normalised."""
+    """Maps each camera's images (B, history, 3 or 4, H, W) in 0..1, and the normalised state, to Z (B, latent)."""
 
-    def __init__(self, settings: Settings, spaces: Spaces) -> None:
+    def __init__(self, settings: ModelSettings, spaces: Spaces) -> None:
         super().__init__()
-        trunks = [_trunk(settings, spaces.channels(camera)) for camera in spaces.cameras]
-        self.trunks, self.widths = nn.ModuleList(trunks), [trunk.channels for trunk in trunks]
-        self._balance = settings.balance
-        self.keypoints = nn.ModuleList(SpatialSoftmax(trunk.channels, settings.keypoints) for trunk in trunks)
-        seen = 2 * settings.keypoints * spaces.image_history * len(spaces.cameras)
+        backbones = [_backbone(settings.backbone, spaces, camera) for camera in spaces.cameras]
+        self.trunks = nn.ModuleList(backbones)  # Checkpoints store the backbones' tensors under this name.
+        self.widths, self._balance = [backbone.channels for backbone in backbones], settings.balance
+        self.keypoints = nn.ModuleList(SpatialSoftmax(width, settings.keypoints) for width in self.widths)
+        coordinates = 2 * settings.keypoints * spaces.image_history * len(spaces.cameras)
         self._frequencies = [LOWEST_FREQUENCY * 2**octave for octave in range(settings.state_octaves)]
         self.fuse = nn.Sequential(
-            nn.Linear(seen + spaces.state_size * (1 + 2 * settings.state_octaves), 2 * settings.latent),
+            nn.Linear(coordinates + spaces.state_size * (1 + 2 * settings.state_octaves), 2 * settings.latent),
             nn.SiLU(),
             nn.Linear(2 * settings.latent, settings.latent),
             nn.LayerNorm(settings.latent, elementwise_affine=False),
         )
 
     def load_pretrained(self, source: str) -> None:
-        for trunk in self.trunks:
-            cast(Backbone, trunk).load_pretrained(source)
+        for backbone in self.trunks:
+            cast(Backbone, backbone).load_pretrained(source)
 
     def maps(self, camera: int, frames: Tensor) -> Tensor:
         return self.trunks[camera](_balanced(frames) if self._balance else frames)
 
     def features(self, camera: int, frames: Tensor) -> Tensor:
-        """(N, F) of frames (N, channels, H, W). Each is of its own frame alone, so a robot keeps it as history."""
+        """Keypoints (N, F) of frames (N, channels, H, W). Frames are independent, so a robot encodes each only once."""
         return self.keypoints[camera](self.maps(camera, frames))
 
     def fused(self, features: list[Tensor], state: Tensor) -> Tensor:
+        """The latent, from each camera's `features` and the state."""
         waves = [wave(frequency * state) for frequency in self._frequencies for wave in (torch.sin, torch.cos)]
         return self.fuse(torch.cat([*(f.reshape(len(state), -1) for f in features), state, *waves], dim=1)).float()
 
@@ -69,14 +71,14 @@ class Encoder(nn.Module):
 
 
 class AmiEncoder(nn.Module):
-    """[Ie ‖ NIe]: the Invariant Net's embedding, and the Non-Invariant Net's, standardised."""
+    """Gives [invariant ‖ non-invariant], (B, 2·latent): the two nets' embeddings, the second standardised."""
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, settings: Settings, spaces: Spaces) -> None:
+    def __init__(self, settings: ModelSettings, spaces: Spaces, experiments: ExperimentSettings) -> None:
         super().__init__()
-        self._subtraction, self._fade = settings.subtraction, settings.fade
+        self._subtraction, self._fade = experiments.subtraction, experiments.fade
         self.invariant = Encoder(settings, spaces)
         self.non_invariant = copy.deepcopy(self.invariant)
         self.register_buffer("mean", torch.zeros(settings.latent))
@@ -84,7 +86,7 @@ class AmiEncoder(nn.Module):
 
     @torch.no_grad()
     def subtract(self, warm: nn.Module, normal: nn.Module, invariant: nn.Module) -> None:
-        """Take the Invariant Net as it is, and make the Non-Invariant Net as the setting reads the subtraction."""
+        """Copy the Invariant Net, and make the Non-Invariant Net as the `subtraction` setting says."""
         self.invariant.load_state_dict(invariant.state_dict())
         self.non_invariant.load_state_dict(normal.state_dict())
         if self._subtraction == "outputs":
@@ -107,12 +109,13 @@ class AmiEncoder(nn.Module):
         return self.standardised(self._joined(self.invariant.fused(own, state), self.non_invariant.fused(other, state)))
 
     def raw(self, images: list[Tensor], state: Tensor) -> Tensor:
+        """Both embeddings, before standardisation."""
         return self._joined(self.invariant(images, state), self.non_invariant(images, state))
 
     def standardised(self, latents: Tensor) -> Tensor:
         invariant, raw = latents.chunk(2, dim=1)
         scores = (raw - self.mean) / self.deviation
-        if self._fade:  # In training, the mean square is 1.
+        if self._fade:
             scores = scores / (scores.square().mean(1, keepdim=True) / FADE_FROM).clamp(min=1)
         return torch.cat([invariant, scores], dim=1)
 
@@ -124,12 +127,12 @@ class AmiEncoder(nn.Module):
 
 
 def _balanced(frames: Tensor) -> Tensor:
-    """Each channel of each image with one mean and deviation, which takes out a lamp's strength and colour."""
+    """Give every channel of every image the same mean and deviation, which removes the light's strength and colour."""
     centred = frames - frames.mean((2, 3), keepdim=True)
     return centred * (0.2 * (centred.square().mean((2, 3), keepdim=True) + 1e-4).rsqrt()) + 0.45
 
 
-def _trunk(settings: Settings, inputs: int) -> Backbone:
-    if settings.trunk == "dinov2":
-        return Dinov2(settings.image_size, inputs)
-    return {"cnn": SmallCnn, "resnet8": ResNet8, "resnet18": ResNet18}[settings.trunk](inputs)
+def _backbone(name: str, spaces: Spaces, camera: str) -> Backbone:
+    if name == "dinov2":
+        return Dinov2(spaces.cameras[camera].lens.width, spaces.channels(camera))
+    return {"cnn": SmallCnn, "resnet8": ResNet8, "resnet18": ResNet18}[name](spaces.channels(camera))

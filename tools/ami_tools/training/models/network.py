@@ -9,19 +9,17 @@ from torch import Tensor, nn
 from ami_core.policy.spaces import Spaces
 from ami_tools.data.samples.row_file import RowFile, Spread
 from ami_tools.training.models import diffusion
-from ami_tools.training.models.action_prefix import rehearse
-from ami_tools.training.models.denoisers import LEVEL_FEATURES, Conditioned, Denoiser, Mlp, UNet
+from ami_tools.training.models.denoisers import LEVEL_FEATURES, ConditionedLinear, Denoiser, Mlp, UNet
 from ami_tools.training.models.encoders import AmiEncoder, Encoder
 from ami_tools.training.models.three_axis import SensorColumns
 from ami_tools.training.settings import Settings
 
 MOST_VAE_SAMPLES = 8192
-ROUNDED_BELOW = 0.01
 SMALLEST_HALF_RANGE = 0.01
 """A column that spans less is not stretched to −1..1: that would amplify its noise, or divide by zero."""
 
 
-class Range(nn.Module):
+class Normaliser(nn.Module):
     """Scales each entry's range in the training data to −1..1."""
 
     centre: Tensor
@@ -34,7 +32,7 @@ class Range(nn.Module):
             self.register_buffer(name, torch.full(shape, value))
 
     def fit(self, spread: Spread, by_deviation: bool = False) -> None:
-        """By deviation, two of them reach to 1: a few fast moves then do not squash all the others."""
+        """With `by_deviation`, two standard deviations map to 1, so that a few fast moves do not squash the rest."""
         low, high, mean, deviation = map(torch.tensor, spread)
         self.centre.copy_(mean if by_deviation else (high + low) / 2)
         self.scale.copy_((2 * deviation if by_deviation else (high - low) / 2).clamp(min=SMALLEST_HALF_RANGE))
@@ -44,7 +42,7 @@ class Range(nn.Module):
         return (values - self.centre) / self.scale
 
     def clip(self, normalised: Tensor) -> Tensor:
-        """Into what the demonstrations span. A column that never changed stays at its constant."""
+        """Clip to the range of the demonstrations. A column that never changed stays at its constant."""
         return torch.maximum(torch.minimum(normalised, self.reach), -self.reach)
 
     def restore(self, normalised: Tensor) -> Tensor:
@@ -54,27 +52,27 @@ class Range(nn.Module):
 class PolicyNetwork(nn.Module):
     def __init__(self, settings: Settings, spaces: Spaces, two_encoders: bool) -> None:
         super().__init__()
-        self.settings, self.latent_size = settings, settings.latent * (2 if two_encoders else 1)
-        form = settings.three_axis
+        self.settings = model = settings.model
+        self.latent_size, form = model.latent * (2 if two_encoders else 1), settings.augmentation.three_axis
         self.reduce = (
             SensorColumns(form, len(spaces.sensors), spaces.state_history) if form in ("norm", "vae") else None
         )
-        self.state_range = Range(spaces.state_size)
-        self.action_range = Range(spaces.horizon, spaces.action_size)
-        self.encoder = AmiEncoder(settings, spaces) if two_encoders else Encoder(settings, spaces)
-        self.denoiser: Denoiser = {"mlp": Mlp, "unet": UNet}[settings.denoiser](
+        self.state_range = Normaliser(spaces.state_size)
+        self.action_range = Normaliser(spaces.horizon, spaces.action_size)
+        self.encoder = AmiEncoder(model, spaces, settings.experiments) if two_encoders else Encoder(model, spaces)
+        self.denoiser: Denoiser = {"mlp": Mlp, "unet": UNet}[model.denoiser](
             spaces.horizon,
             spaces.action_size,
-            self.latent_size + settings.prefix_steps * (spaces.action_size + 1),
-            settings.denoiser_width,
-            settings.denoiser_depth,
+            self.latent_size + model.prefix_steps * (spaces.action_size + 1),
+            model.denoiser_width,
+            model.denoiser_depth,
         )
         for layer in self.denoiser.modules():
-            if isinstance(layer, Conditioned):  # A prefix has no say until it has been trained with.
+            if isinstance(layer, ConditionedLinear):  # The prefix has no effect until it has been trained with.
                 nn.init.zeros_(layer.weight[:, layer.lead + self.latent_size : -LEVEL_FEATURES])
 
-    def fit(self, states: RowFile, actions: RowFile) -> None:
-        """All that is set from the data before training."""
+    def fit_normalisation(self, states: RowFile, actions: RowFile) -> None:
+        """Fit the normalisers, and the three-axis VAE if there is one, to the training data."""
         reduce, by_deviation = self.reduce or nn.Identity(), self.settings.normalise == "deviation"
         if self.reduce and self.reduce.vae:
             some = np.random.default_rng(0).integers(len(states), size=MOST_VAE_SAMPLES)
@@ -84,50 +82,38 @@ class PolicyNetwork(nn.Module):
         )
         self.action_range.fit(actions.spread(), by_deviation)
 
-    def take_ranges(self, other: "PolicyNetwork") -> None:
+    def copy_normalisation(self, other: "PolicyNetwork") -> None:
         for name in ("reduce", "state_range", "action_range"):
             setattr(self, name, copy.deepcopy(getattr(other, name)))
 
     def normalised(self, state: Tensor) -> Tensor:
         return self.state_range(self.reduce(state) if self.reduce else state)
 
-    def take_denoiser(self, other: "PolicyNetwork") -> None:
-        """From a network with one encoder more or less. Both begin with Ie, and NIe starts with no say."""
+    def copy_denoiser(self, other: "PolicyNetwork") -> None:
+        """Copy a denoiser whose network may have one encoder more or fewer.
+
+        The weights on the non-invariant embedding are dropped, or begin at zero.
+        """
         weights = other.denoiser.state_dict()
         for name, layer in other.denoiser.named_modules():
-            if isinstance(layer, Conditioned):
+            if isinstance(layer, ConditionedLinear):
                 before, latent, after = layer.weight.tensor_split([layer.lead, layer.lead + other.latent_size], dim=1)
                 resized = nn.functional.pad(latent, (0, self.latent_size - other.latent_size))
                 weights[f"{name}.weight"] = torch.cat([before, resized, after], dim=1)
         self.denoiser.load_state_dict(weights)
 
     def sample(self, latent: Tensor, noise: Tensor, prefix: Tensor | None, clipped: bool = True) -> Tensor:
-        """A normalised chunk."""
-        settings, clip = self.settings, self.action_range.clip if clipped else torch.clone
-        return diffusion.sample(self._given(latent, prefix), noise, settings.denoising_steps, settings.prediction, clip)
+        """Denoise `noise` (B, horizon, A) into a normalised chunk. `prefix` is as `draw_prefix` gives it."""
+        denoise, clip = self.conditioned(latent, prefix), self.action_range.clip if clipped else torch.clone
+        return diffusion.sample(denoise, noise, self.settings.denoising_steps, self.settings.prediction, clip)
 
-    def loss(self, latent: Tensor, actions: Tensor, imitate: Tensor, prefixed: bool = True) -> Tensor:
-        """The diffusion loss on the steps worth imitating. Several draws of noise share one encoding."""
-        settings = self.settings
-        latent, actions, imitate = (torch.cat([x] * settings.noise_draws) for x in (latent, actions, imitate))
-        prefix, actions = rehearse(actions, settings.prefix_steps) if prefixed else (None, actions)
-        denoise, clean = self._given(latent, prefix), self.action_range(actions)
-        errors = diffusion.squared_errors(denoise, clean, settings.prediction, settings.noise_bias)
-        if settings.loss == "absolute":  # Squares would spend the network on what no image can tell it.
-            errors = (errors + ROUNDED_BELOW**2).sqrt() - ROUNDED_BELOW
-        return (errors.mean(-1) * imitate).sum() / imitate.sum()
-
-    def _given(self, latent: Tensor, prefix: Tensor | None) -> diffusion.Denoise:
+    def conditioned(self, latent: Tensor, prefix: Tensor | None) -> diffusion.Denoise:
+        """The denoiser, conditioned on the latent and on the action prefix, which is not yet normalised."""
         if not (steps := self.settings.prefix_steps):
             return self.denoiser.given(latent)
         centre, scale = self.action_range.centre[1 : steps + 1], self.action_range.scale[1 : steps + 1]
         if prefix is None:
             prefix = latent.new_zeros(len(latent), steps, centre.shape[1] + 1)
-        counts = prefix[..., -1:]
-        shown = torch.cat([((prefix[..., :-1] - centre) / scale).clamp(-2, 2) * counts, counts], dim=2)
+        valid = prefix[..., -1:]
+        shown = torch.cat([((prefix[..., :-1] - centre) / scale).clamp(-2, 2) * valid, valid], dim=2)
         return self.denoiser.given(torch.cat([latent, shown.flatten(1)], dim=1))
-
-
-def to_images(image: Tensor) -> Tensor:
-    """The cast comes first, because TensorRT takes uint8 only as an input. Memory stays channels-last."""
-    return image.float().div_(255).permute(0, 1, 4, 2, 3)

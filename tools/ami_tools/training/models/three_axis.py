@@ -9,20 +9,20 @@ VAE_STEPS, VAE_BATCH, VAE_WIDTH, KL_WEIGHT = 400, 64, 32, 0.01
 
 
 def project(signals: Tensor) -> Tensor:
-    """On a random plane, one for each sample and sensor."""
+    """Project on a random plane, one for each sample and sensor."""
     vectors = signals.unflatten(1, (-1, 3))
     normal = nn.functional.normalize(torch.randn_like(vectors[..., :1]), dim=2)
     return (vectors - normal * (normal * vectors).sum(2, keepdim=True)).flatten(1, 2)
 
 
 def norm(signals: Tensor) -> Tensor:
-    """Each axis holds its sensor's magnitude."""
+    """Replace each axis by its vector's length."""
     vectors = signals.unflatten(1, (-1, 3))
     return vectors.square().sum(2, keepdim=True).sqrt().expand_as(vectors).flatten(1, 2)
 
 
 class Vae(nn.Module):
-    """Shallow, with two latent channels for each three, and a quarter as long where the series is long enough."""
+    """A shallow autoencoder, with two latent channels for every three. It shortens a long series fourfold."""
 
     mean: Tensor
     deviation: Tensor
@@ -47,7 +47,7 @@ class Vae(nn.Module):
         return self.decode(centre).float() * self.deviation + self.mean
 
     def fit(self, signals: Tensor) -> "Vae":
-        """It is frozen again afterwards."""
+        """Train on the signals, and freeze the weights again."""
         self.mean.copy_(signals.mean((0, 2))[:, None])
         self.deviation.copy_(signals.std((0, 2))[:, None].clamp(min=1e-3))
         optimiser = torch.optim.Adam(self.requires_grad_().parameters(), 5e-3)

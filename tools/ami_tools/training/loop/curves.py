@@ -1,4 +1,4 @@
-"""Loss curves, kept up to date while training runs: an image, a table and TensorBoard events."""
+"""Loss curves, kept up to date while training runs: losses.png, losses.csv and TensorBoard events."""
 
 import csv
 import shutil
@@ -11,18 +11,20 @@ from ami_core.common.outputs import replacing
 
 COLUMNS = ("stage", "step", "loss", "validation_loss", "information", "surfaces")
 
-Point = dict[str, float]
+LossPoint = dict[str, float]
 
 
-class Curves:
+class LossCurves:
+    """The logged points of each stage. Under torchrun, only the main process is `writing`."""
+
     def __init__(self, folder: Path, writing: bool) -> None:
-        self.stages: dict[str, list[Point]] = {}
+        self.stages: dict[str, list[LossPoint]] = {}
         self._folder, self._writing = folder, writing
         if writing:  # A resumed run replays its points, so old events would appear twice.
             shutil.rmtree(folder / "tensorboard", ignore_errors=True)
             self._events = SummaryWriter(folder / "tensorboard")
 
-    def extend(self, stage: str, points: list[Point]) -> None:
+    def extend(self, stage: str, points: list[LossPoint]) -> None:
         self.stages.setdefault(stage, []).extend(points)
         if not self._writing:
             return

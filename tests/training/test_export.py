@@ -4,32 +4,30 @@ import onnx.parser
 import onnxruntime
 import pytest
 import yaml
+from transformers import Dinov2Config
 
 from ami_core.common.errors import AmiError
 from ami_core.policy.bundle import MODEL, Bundle
 from ami_core.policy.depth_model import DepthBundle, DepthModel
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_tools.benchmarks.peer import untrained_bundle
-from ami_tools.common.timing import processor
-from ami_tools.training.depth.export import copy_folded
 from ami_tools.training.export.bundles import graphs_of
+from ami_tools.training.export.depth_model import copy_folded
 from ami_tools.training.export.operators import gpu_obstacles
-from ami_tools.training.export.optimise import exact_forms, rounded_forms, seal_for_cpu
-from ami_tools.training.presets import PRESETS, resolve
-from support import ROOT
+from ami_tools.training.export.optimise import float_forms, int8_forms, save_with_cpu_graphs
+from ami_tools.training.settings.presets import PRESETS, resolve
+from support import FEW_STEPS, ROOT
 
 RELEASED = ROOT / "tests" / "released" / "files"
 SMALL = ["image_size=32", "denoiser_width=16", "denoising_steps=1", "latent=16", "keypoints=8"]
 VARIED = {
     "debug": ["fade=true", "subtraction=outputs", "prediction=epsilon", "denoising_steps=2"],
     "cnn": ["states=[wrench]", "three_axis=norm"],
-    "state": ["states=[imu]", "state_history=4", "three_axis=vae"],
-    "gpu": ["denoiser_depth=2"],
 }
 """So that the presets between them reach the settings that add operators."""
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", sorted(PRESETS.keys() - {"gpu", "state"}))  # Those two are exported below.
 def test_a_gpu_can_run_all_of_each_presets_graphs(preset, tmp_path):
     method = "ami-soft" if preset == "debug" else "dp"
     bundle, _ = untrained_bundle(resolve(preset, method, [*SMALL, *VARIED.get(preset, ())]), tmp_path)
@@ -37,26 +35,44 @@ def test_a_gpu_can_run_all_of_each_presets_graphs(preset, tmp_path):
     OnnxPolicy(bundle, "cpu")  # It checks the folded graphs against torch's output.
 
 
+def test_dinov2_trains_and_exports(ami, demos, tmp_path, monkeypatch, no_plots):
+    """With one of its twelve identical layers."""
+    monkeypatch.setattr(Dinov2Config, "from_dict", lambda shape: Dinov2Config(**shape, num_hidden_layers=1))
+    options = ["--method=dp", "--preset=debug", "--recipe=plain", *FEW_STEPS]
+    changes = [f"--set={change}" for change in ("backbone=dinov2", "pretrained=none", "image_size=42")]
+    ami("train", demos / "episode_00000.mcap", *options, *changes, "--out", tmp_path / "run", "--json").json()
+    assert ami("export", tmp_path / "run", "--out", tmp_path / "bundle", "--json").json()["max_error"] < 1e-4
+
+
+def test_the_gpu_preset_trains_and_its_export_encodes_each_frame_once(ami, demos, tmp_path, no_plots):
+    small = ["pretrained=none", "image_size=56", "denoiser_width=16", "denoiser_depth=2", "denoising_steps=1"]
+    options = ["--method=dp", "--preset=gpu", *FEW_STEPS, *(f"--set={change}" for change in small)]
+    ami("train", demos / "episode_00000.mcap", *options, "--out", tmp_path / "run", "--json").json()
+    assert ami("export", tmp_path / "run", "--out", tmp_path / "bundle", "--json").json()["max_error"] < 1e-4
+
+    network, encoded = OnnxPolicy(Bundle.open(tmp_path / "bundle"), "cpu"), []
+    run = network._encoder.run
+    network._encoder.run = lambda frames: encoded.append(1) or run(frames)
+    frames, feed = np.random.default_rng(0).integers(256, size=(1, 5, 56, 56, 3), dtype=np.uint8), network.check_input()
+    chunks = [network.run(feed | {"image_wrist": frames[:, first : first + 2]}) for first in range(4)]
+    afresh = OnnxPolicy(network.bundle, "cpu").run(feed | {"image_wrist": frames[:, 3:]})
+    assert len(encoded) == 5 and (chunks[-1] == afresh).all() and (chunks[0] != afresh).any()
+
+
 def test_a_u_nets_products_become_convolutions_that_give_torchs_output(shipped, tmp_path):
     changes = ["denoiser=unet", "denoiser_width=128", "denoiser_depth=1", "denoising_steps=2", "horizon=4"]
-    plain, _ = untrained_bundle(resolve("state", "dp", changes), tmp_path)
-    (form,) = exact_forms(plain).values()
+    sensors = ["states=[imu]", "state_history=4", "three_axis=vae"]
+    plain, _ = untrained_bundle(resolve("state", "dp", changes + sensors), tmp_path)
+    assert OnnxPolicy(plain, "cpu") and not gpu_obstacles(graphs_of(plain)[MODEL])
+    (form,) = float_forms(plain).values()
     kernels = [node.input[1] for node in form[MODEL].graph.node if node.op_type == "Conv"]
     assert len(kernels) == 2 * len(set(kernels)) > 0
     (folder := tmp_path / "optimised").mkdir()
-    network = OnnxPolicy(seal_for_cpu(plain, form, folder), "cpu")
+    network = OnnxPolicy(save_with_cpu_graphs(plain, form, folder), "cpu")
     assert network.placements[0].graph == "policy.cpu.onnx" and not network.bundle.contract.rounded
     np.testing.assert_allclose(network.run(network.check_input()), plain.check_pair()["actions"], atol=1e-5)
     assert (folder / "policy.cpu.onnx").stat().st_size < 1.1 * (folder / MODEL).stat().st_size
-    assert not exact_forms(Bundle.open(shipped))
-
-
-@pytest.mark.parametrize(("flags", "vectors"), [("avx2 avx512f", "AVX-512"), ("avx avx2", "AVX2"), ("avx", "no AVX2")])
-def test_a_benchmark_names_the_processors_generation_and_vectors(tmp_path, flags, vectors):
-    (cpuinfo := tmp_path / "cpuinfo").write_text(
-        f"cpu family\t: 25\nmodel\t\t: 1\nmodel name\t: AMD EPYC\nflags\t\t: {flags}\npower management:\n"
-    )
-    assert processor(cpuinfo) == f"AMD EPYC (family 25, model 1, {vectors})"
+    assert not float_forms(Bundle.open(shipped))
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("models/**/*.onnx")), ids=lambda path: str(path.relative_to(ROOT)))
@@ -89,7 +105,7 @@ def test_each_kind_of_obstacle_is_found(body, obstacle):
 def test_an_optimised_bundle_runs_int8_on_a_cpu_and_keeps_float_for_a_gpu(with_depth, tmp_path):
     plain = OnnxPolicy(Bundle.open(with_depth), "cpu")
     feed = plain.check_input()
-    seal_for_cpu(plain.bundle, rounded_forms(plain.bundle, [feed])["int8"], tmp_path)
+    save_with_cpu_graphs(plain.bundle, int8_forms(plain.bundle, [feed])["int8"], tmp_path)
     optimised = OnnxPolicy(Bundle.open(tmp_path), "cpu")
     assert optimised.placements[0].graph == "policy.cpu.onnx" and DepthModel.of(optimised.bundle, "cpu")
     assert optimised.bundle.contract.rounded
@@ -106,13 +122,13 @@ def test_an_optimised_bundle_runs_int8_on_a_cpu_and_keeps_float_for_a_gpu(with_d
 
 
 def test_an_optimised_bundle_of_the_first_release_still_opens():
-    network = OnnxPolicy(Bundle.open(ROOT / "tests" / "learning" / "optimised_by_first_release"), "cpu")
+    network = OnnxPolicy(Bundle.open(ROOT / "tests" / "training" / "optimised_by_first_release"), "cpu")
     assert network.bundle.contract.rounded and network.placements[0].graph == MODEL
     assert "the operator MatMulInteger" in gpu_obstacles(graphs_of(network.bundle)[MODEL])
 
 
 def test_an_unfolded_depth_graph_is_rewritten_and_stays_the_same_model(tmp_path):
-    old = DepthBundle.open(ROOT / "tests" / "learning" / "depth_by_first_release")
+    old = DepthBundle.open(ROOT / "tests" / "training" / "depth_by_first_release")
     assert gpu_obstacles(onnx.load(old.folder / "depth.onnx"))
     copy_folded(old, tmp_path)
     new = DepthBundle.open(tmp_path).manifest

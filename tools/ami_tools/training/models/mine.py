@@ -1,4 +1,4 @@
-"""MINE: a lower bound on the mutual information of two variables, from a critic that learns to raise it."""
+"""MINE, Mutual Information Neural Estimation: a lower bound on I(X; Z), from a critic that learns to raise it."""
 
 import math
 
@@ -9,7 +9,7 @@ SCORE_LIMIT = 10.0
 """Any critic gives a lower bound, and a bounded one keeps a batch's estimate from running away."""
 
 
-class Critic(nn.Module):
+class MineCritic(nn.Module):
     """Scores a pair as f(x)·g(z), so that one pass scores every pairing in a batch."""
 
     def __init__(self, x_size: int, z_size: int, width: int = 128) -> None:
@@ -26,6 +26,6 @@ class Critic(nn.Module):
         return scores.diagonal().mean() - unpaired
 
     def penalty(self, x: Tensor, z: Tensor) -> Tensor:
-        """The estimate as the encoder meets it: the critic is held still, and below zero there is no reward."""
+        """The estimate as a loss for the encoder: clamped at zero, and with no gradient to the critic."""
         held = {name: weight.detach() for name, weight in self.named_parameters()}
         return torch.func.functional_call(self, held, (x, z)).clamp(min=0)

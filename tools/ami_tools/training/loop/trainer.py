@@ -1,14 +1,12 @@
 """The one training loop. It can be killed at any moment, and resumes to the same result."""
 
 import copy
-import ctypes
 import math
 import time
 import zlib
 from collections import defaultdict
 from collections.abc import Container
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,11 +14,10 @@ from accelerate import Accelerator
 
 from ami_core.common.errors import AmiError
 from ami_tools.common.progress import say, track
-from ami_tools.training.batches import Source
-from ami_tools.training.checkpoint import Store, snapshot_name
-from ami_tools.training.curves import Curves, Point
-from ami_tools.training.methods.objectives import Batch, Objective
-from ami_tools.training.settings import OptimiserSettings
+from ami_tools.training.loop.curves import LossCurves, LossPoint
+from ami_tools.training.loop.objective import Batch, BatchSource, Objective
+from ami_tools.training.loop.store import TensorStore, snapshot_name
+from ami_tools.training.settings.groups import OptimiserSettings
 
 SAVE_SECONDS = 30.0
 POINTS_PER_STAGE = 20
@@ -32,23 +29,20 @@ def seed_for(*parts: object) -> int:
     return zlib.crc32(repr(parts).encode())
 
 
-def accelerator_for(settings: OptimiserSettings) -> Accelerator:
-    _keep_freed_memory()
-    return Accelerator(mixed_precision=_precision(settings), cpu=not torch.cuda.is_available())
-
-
 @dataclass
-class Stage:
+class Trainer:
+    """Trains one stage, and saves its progress in `store` every `SAVE_SECONDS`."""
+
     name: str
     objective: Objective
-    batches: Source
+    batches: BatchSource
     steps: int
     settings: OptimiserSettings
-    checkpoint: Store
+    store: TensorStore
     accelerator: Accelerator
-    curves: Curves
+    curves: LossCurves
     snapshots: Container[int] = ()
-    """Steps after which the moving average is kept too."""
+    """The steps after which the moving average is also saved as a snapshot."""
 
     def fit(self) -> None:
         """Train to the last step. The objective's network ends as its moving average, saved under `name`."""
@@ -56,7 +50,7 @@ class Stage:
         self.objective.to(accelerator.device)
         self._average = copy.deepcopy(self.objective).eval().requires_grad_(False)
         self._optimiser = self._new_optimiser()
-        self._points: list[Point] = []
+        self._points: list[LossPoint] = []
         done = self._resume()
         self.curves.extend(self.name, self._points)
         model, optimiser = accelerator.prepare(self.objective.train(), self._optimiser)
@@ -67,14 +61,14 @@ class Stage:
             self.batches, batch_size=None, sampler=seeds[done:], num_workers=GPU_LOADERS * on_gpu, pin_memory=on_gpu
         )
         self._keep_snapshot(done)
-        logged, feeding = defaultdict(list), 0.0
+        logged, loading_seconds = defaultdict(list), 0.0
         began = saved_at = stepped_at = time.monotonic()
         for step, batch in enumerate(track(loader, f"Training the {self.name} stage", self.steps, done), done):
             torch.manual_seed(seeds[step])
             for group in optimiser.param_groups:
                 group["lr"] = group["peak"] * self._schedule(step)
             augmented = self.batches.augmented(self._on_device(batch))
-            feeding += time.monotonic() - stepped_at
+            loading_seconds += time.monotonic() - stepped_at
             torch.manual_seed(seeds[step] + 1)  # Runs that differ in augmentation alone then meet the same noise.
             losses = model(augmented)
             accelerator.backward(losses.pop("total"))
@@ -93,13 +87,13 @@ class Stage:
                 saved_at = time.monotonic()
             stepped_at = time.monotonic()
 
-        if took := stepped_at - began:  # A GPU works asynchronously, so only the whole of its step can be timed.
-            share = "" if on_gpu else f", {feeding / took:.0%} of it loading and augmenting"
-            say(f"{self.name}: {1000 * took / (self.steps - done):.0f} ms a step{share}")
+        if elapsed := stepped_at - began:  # A GPU works asynchronously, so only the whole of its step can be timed.
+            share = "" if on_gpu else f", {loading_seconds / elapsed:.0%} of it loading and augmenting"
+            say(f"{self.name}: {1000 * elapsed / (self.steps - done):.0f} ms a step{share}")
         network.load_state_dict(self._average.network.state_dict())
         if accelerator.is_main_process:
-            self.checkpoint.write(self.name, network.state_dict(), self._points)
-            self.checkpoint.path(self._partial).unlink(missing_ok=True)
+            self.store.write(self.name, network.state_dict(), self._points)
+            self.store.path(self._partial).unlink(missing_ok=True)
         accelerator.free_memory()
 
     @property
@@ -111,7 +105,7 @@ class Stage:
         groups = defaultdict(list)
         for name, weight in self.objective.named_parameters():
             if weight.requires_grad:
-                groups[settings.trunk_learning_rate if ".trunks." in name else settings.learning_rate].append(weight)
+                groups[settings.backbone_learning_rate if ".trunks." in name else settings.learning_rate].append(weight)
         listed = [{"params": weights, "peak": rate} for rate, weights in groups.items()]
         return torch.optim.AdamW(listed, betas=(0.9, 0.99), weight_decay=1e-4, fused=True)
 
@@ -127,7 +121,7 @@ class Stage:
 
     def _keep_snapshot(self, step: int) -> None:
         if step in self.snapshots and self.accelerator.is_main_process:
-            self.checkpoint.write(snapshot_name(self.name, step), self._average.network.state_dict())
+            self.store.write(snapshot_name(self.name, step), self._average.network.state_dict())
 
     def _on_device(self, batch: Batch) -> Batch:
         return {name: tensor.to(self.accelerator.device, non_blocking=True) for name, tensor in batch.items()}
@@ -151,13 +145,13 @@ class Stage:
         tensors = self.objective.state_dict(prefix="model/") | self._average.state_dict(prefix="average/")
         for index, moments in self._optimiser.state_dict()["state"].items():
             tensors |= {f"{index}/{name}": tensor for name, tensor in moments.items()}
-        self.checkpoint.write(self._partial, tensors, {"step": step, "points": self._points})
+        self.store.write(self._partial, tensors, {"step": step, "points": self._points})
 
     def _resume(self) -> int:
-        """The number of steps already done."""
-        if not self.checkpoint.path(self._partial).exists():
+        """Load the saved progress, if there is any, and return the number of steps already done."""
+        if not self.store.path(self._partial).exists():
             return 0
-        tensors, notes = self.checkpoint.read(self._partial)
+        tensors, notes = self.store.read(self._partial)
         parts: dict[str, dict[str, torch.Tensor]] = defaultdict(dict)
         for key, tensor in tensors.items():
             part, name = key.split("/")
@@ -168,20 +162,3 @@ class Stage:
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
         self._points = notes["points"]
         return notes["step"]
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, and faulting it in again can take half a CPU step."""
-    trim_threshold, mmap_max = -1, -4
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
-    if mallopt and not torch.cuda.is_available():
-        mallopt(trim_threshold, 1 << 30)
-        mallopt(mmap_max, 0)
-
-
-def _precision(settings: OptimiserSettings) -> str:
-    if not settings.mixed_precision:
-        return "no"
-    if torch.cuda.is_available():
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    return "bf16" if "bf16" in Path("/proc/cpuinfo").read_text() else "no"  # Emulated, it is far slower.

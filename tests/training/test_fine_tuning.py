@@ -2,15 +2,16 @@ from safetensors.torch import load_file
 
 from ami_core.episodes.trials.log import Log
 from ami_core.policy.bundle import Bundle
+from ami_tools.data.formats.recordings import read_episode
 from ami_tools.evaluation.trials import charts
 from ami_tools.evaluation.trials.findings import tabulate
-from support import FEW_STEPS
 
 
-def test_a_policy_learns_on_and_its_snapshots_are_plotted(ami, demos, tmp_path):
-    parent, few, tuned, bundles = (tmp_path / name for name in ("parent", "few", "tuned", "bundles"))
-    ami("train", demos, "--preset=debug", "--out", parent, "--json").json()
-    ami("demos", "unplug_charger", "--episodes=1", "--seed=50", "--perturb=lighting", "--out", few, "--json").json()
+def test_a_policy_is_fine_tuned_and_its_snapshots_are_plotted(ami, trained, tmp_path):
+    parent, few, tuned, bundles = trained.checkpoint, tmp_path / "few", tmp_path / "tuned", tmp_path / "bundles"
+    recorded = ami("demos", "unplug_charger", "--episodes=1", "--seed=50", "--perturb=lighting", "--out", few, "--json")
+    (episode,) = map(read_episode, few.iterdir())
+    assert (recorded.json()["episodes"], recorded.json()["frames"]) == (1, len(episode.frames["wrist"].times))
     tune = ["train", few, "--from", parent, "--out", tuned, "--set=tune_steps=60", "--set=tune_snapshots=1"]
     assert "keeps the checkpoint's horizon" in ami(*tune, "--set=horizon=8").refusal()
     ami(*tune, "--json").json()
@@ -29,12 +30,3 @@ def test_a_policy_learns_on_and_its_snapshots_are_plotted(ami, demos, tmp_path):
     (table,) = tabulate([Log.open(tmp_path / "trials")])
     assert charts.few_shot(table).axes[0].lines[0].get_xdata().tolist() == [0, 60]
     assert table.caveats == [f"Few-shot training may have shown these conditions to: {after.name}."]
-
-
-def test_reused_stages_give_the_weights_of_a_whole_run(ami, demos, tmp_path):
-    train = ["train", demos, "--preset=debug", *FEW_STEPS, "--json", "--out"]
-    ami(*train, tmp_path / "dp", "--method=dp").json()
-    ami(*train, tmp_path / "whole").json()
-    ami(*train, tmp_path / "reused", "--reuse", tmp_path / "dp").json()
-    assert len({(tmp_path / name / "mixing.safetensors").read_bytes() for name in ("whole", "reused")}) == 1
-    assert "seed was 0" in ami(*train, tmp_path / "no", "--reuse", tmp_path / "dp", "--set=seed=1").refusal()

@@ -1,0 +1,1 @@
+"""The one training loop, which policies and depth models share. It knows nothing of either."""
