@@ -8,4 +8,4 @@ franka_gripper:
     state_publish_rate: 30
     default_grasp_epsilon:
       inner: 0.005
-      outer: 0.08  # The full stroke. With the stock 0.005, closing on anything wider fails and ends the force.
+      outer: 0.08  # The full stroke. With the default 0.005, grasping a wider object fails, and the Hand lets go.

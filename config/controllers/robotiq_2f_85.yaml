@@ -11,5 +11,5 @@ robotiq_gripper_controller:
   ros__parameters:
     joint: robotiq_85_left_knuckle_joint
     goal_tolerance: 0.02
-    allow_stalling: true  # A grasp ends as a stall.
+    allow_stalling: true  # The fingers stall when they grasp an object, and that must count as success.
     stall_timeout: 1.0  # The driver reports no velocity, so this must outlast a full stroke.

@@ -49,12 +49,12 @@ compliant_trajectory_controller:
     command_interfaces: [position]
     state_interfaces: [position, velocity]
     speed_scaling_interface_name: speed_scaling/speed_scaling_factor
-    # It reads the arm's own joints, deflection included. Without this, a start under load would command them.
+    # This controller reads the real joints, deflection included. Without this, a start under load would command them.
     interpolate_from_desired_state: true
     interpolation_method: splines
     allow_nonzero_velocity_at_trajectory_end: false
     allow_partial_joints_goal: false
     cmd_timeout: 0.0
-    # No path tolerance is set: past one, it would hold the deflected joints, and the arm would yield twice as far.
+    # Set no path tolerance. Once it was exceeded, the deflected joints would be held, and the arm would yield twice as far.
     constraints:
       goal_time: 0.0

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS with 32 MiB of shared memory a process: the default 512 KiB loses large images.
+<!-- Fast DDS with 32 MiB of shared memory for each process: the default 512 KiB loses large images.
      With discovery on the subnet, ROS adds no transport, so UDP is listed here. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
@@ -7,7 +7,7 @@
       <transport_id>large_shm</transport_id>
       <type>SHM</type>
       <segment_size>33554432</segment_size>
-      <!-- 46 days. By default a reader that is silent for 1 s loses its inbox, and may never hear again. -->
+      <!-- 46 days, which turns the check off. By default, a subscriber that stalls for 1 s may never receive again. -->
       <healthy_check_timeout_ms>4000000000</healthy_check_timeout_ms>
     </transport_descriptor>
     <transport_descriptor>

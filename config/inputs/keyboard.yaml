@@ -1,4 +1,4 @@
-# The operator page's keys. A terminal cannot tell when a key is let go, so it could hold no dead-man.
+# The keyboard, read through the operator page. A terminal does not report key releases, which a dead-man key needs.
 format_version: 1
 topic: ami/keys
 speed: 0.06
