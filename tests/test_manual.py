@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+import ami
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("models/*/README.md"))]
@@ -64,3 +65,8 @@ def test_pages_that_messages_and_comments_cite_exist():
     cited = {name for file in files for name in re.findall(r"(?<!`)docs/[\w/-]+\.md", file.read_text(encoding="utf-8"))}
     assert cited
     assert not [name for name in cited if not (ROOT / name).is_file()]
+
+
+def test_the_api_page_names_everything_that_ami_exports():
+    named = re.findall(r"`(?:ami\.)?(\w+)", prose(ROOT / "docs" / "python-api.md"))
+    assert not set(ami.__all__) - set(named)
