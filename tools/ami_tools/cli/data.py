@@ -13,12 +13,6 @@ app = Typer(help="Look at a dataset, or convert it.\n\nExample: ami data check r
 Source = Annotated[
     Path, Argument(help="ami or rosbag2 recordings, a UMI or Diffusion Policy zarr, or a LeRobot folder.")
 ]
-VERDICTS = {
-    "safe": "Safe: the task can still be learnt.",
-    "costly": "Costly: it removes something, or needs longer. If more --steps do not lower the share, weaken it.",
-    "harmful": "Harmful: it destroys what the task needs, or far more --steps are needed. Weaken it.",
-    "undecided": "Undecided: give more --steps, or check that the images show the task.",
-}
 
 
 @app.command()
