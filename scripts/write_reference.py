@@ -111,10 +111,11 @@ def settings() -> Iterator[str]:
 def allowed(schema: dict[str, Any]) -> str:
     schema = schema.get("anyOf", [schema])[0]
     if "items" in schema:
-        return f"a list; each {allowed(schema['items'])}"
+        return f"list of {allowed(schema['items'])}"
     if "enum" in schema:
         return ", ".join(map(code, schema["enum"]))
-    return ", ".join([schema["type"], *(f"{sign} {schema[key]}" for key, sign in BOUNDS.items() if key in schema)])
+    bounds = (f"{sign} {schema[key]:.10g}" for key, sign in BOUNDS.items() if key in schema)
+    return ", ".join([schema["type"], *bounds])
 
 
 def code(value: Any) -> str:

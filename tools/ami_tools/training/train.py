@@ -18,6 +18,7 @@ from ami_core.policy.depth_model import FOLDER, DepthBundle
 from ami_core.policy.spaces import Spaces
 from ami_core.sensors.depth.channel import SENSOR, Depth
 from ami_tools.common.progress import say
+from ami_tools.data.episodes.findings import report_left_out
 from ami_tools.data.formats.dataset import Dataset
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.data.samples.fingerprint import content_of, fingerprint
@@ -38,7 +39,6 @@ from ami_tools.training.settings.groups import DataSettings
 EXAMPLE_COUNT = 64
 """Real observations kept with the run, on which an export is checked."""
 MAX_HELD_OUT_KEYS = 1000
-MAX_SKIPS_SHOWN = 10
 MAX_REFERENCE_STARTS = 200
 
 
@@ -163,8 +163,7 @@ def _describe(samples: SampleCache, batches: Batches, accelerator: Accelerator) 
     if not accelerator.is_main_process:
         return
     processes = f" in {accelerator.num_processes} processes" if accelerator.num_processes > 1 else ""
-    for reason in samples.skipped[:MAX_SKIPS_SHOWN]:
-        say(f"Left out: {reason}")
+    report_left_out(samples.skipped)
     held_out = len(np.unique(samples.episode[batches.validation_rows]))
     say(
         f"{len(samples)} samples from {samples.provenance.episodes} episodes ({held_out} held out for validation, "
