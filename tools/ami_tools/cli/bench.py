@@ -17,7 +17,7 @@ for command in (speed.policy, speed.depth, speed.executor, speed.live, speed.sea
 
 @app.command()
 def scenes(
-    episodes: Annotated[int, Option(min=0, max=10_000, help="Of the expert, for each task and factor.")] = 25,
+    episodes: Annotated[int, Option(min=0, max=10_000, help="Episodes of the expert, for each task and factor.")] = 25,
     views: Annotated[int, Option(min=0, max=10_000, help="First images to check, for each of them.")] = 100,
     sheet: Annotated[Path | None, Option(help="Draw a contact sheet of every factor into this JPEG.")] = None,
     workers: Workers = 0,
@@ -40,7 +40,7 @@ def scenes(
 @app.command()
 def blind(
     bundle: Annotated[Path, Argument(help="Trained on a simulated task with --set 'cameras=[]'.")],
-    episodes: Annotated[int, Option(min=1, max=10_000)] = 50,
+    episodes: Annotated[int, Option(min=1, max=10_000, help="How many episodes to run.")] = 50,
     as_json: AsJson = False,
 ) -> None:
     """Check that a task needs sight: count how often a policy with no camera solves it.
@@ -58,7 +58,7 @@ def blind(
 
 @app.command()
 def trials(
-    bundle: Annotated[Path | None, Argument(help="By default, the task's own.")] = None,
+    bundle: Annotated[Path | None, Argument(help="The bundle. By default, the task's own.")] = None,
     task: Annotated[str, Option(help="A shipped task's name, or a task file.")] = "unplug_charger",
     episodes: Annotated[int, Option(min=4, max=10_000, help="Unperturbed episodes in each turn.")] = 30,
     as_json: AsJson = False,
@@ -78,11 +78,11 @@ def trials(
 @app.command()
 def faults(
     only: Annotated[str, Option(help="Some of the faults, with commas between them.")] = "",
-    runs: Annotated[int, Option(min=0, max=1000, help="Injections of each.")] = 10,
+    runs: Annotated[int, Option(min=0, max=1000, help="How often to inject each fault.")] = 10,
     sequences: Annotated[
         int | None, Option(min=0, max=1_000_000, help="Random sequences of events: 1,000, or none with --only.")
     ] = None,
-    seed: Annotated[int, Option(min=0, help="Of the random sequences.")] = 0,
+    seed: Annotated[int, Option(min=0, help="The seed of the random sequences.")] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Inject faults into the live graph in mid-motion, then play random sequences. Exits 1 on a violation.
@@ -146,8 +146,8 @@ def memory(
 @app.command()
 def pusht(
     bundle: Annotated[Path, Argument(help="Trained on Push-T's state: see docs/measurements.md.")],
-    episodes: Annotated[int, Option(min=1, max=10_000)] = 50,
-    seed: Annotated[int, Option(min=0, help="The first. Tune on seeds below the default.")] = 100_000,
+    episodes: Annotated[int, Option(min=1, max=10_000, help="How many episodes to run.")] = 50,
+    seed: Annotated[int, Option(min=0, help="The first seed. Tune on seeds below the default.")] = 100_000,
     as_json: AsJson = False,
 ) -> None:
     """Score a policy that learnt from people's Push-T demonstrations, in gym-pusht.
@@ -190,7 +190,7 @@ def recording(
 @app.command()
 def drip(
     data: Annotated[Path, Argument(help="An .npz of IMU recordings at 50 Hz, or a folder with watch.npz.")],
-    steps: Annotated[int, Option(min=10, max=100_000, help="Of each training.")] = 600,
+    steps: Annotated[int, Option(min=10, max=100_000, help="Steps of each training run.")] = 600,
     workers: Workers = 0,
     as_json: AsJson = False,
 ) -> None:

@@ -70,7 +70,7 @@ def realsense(
     out: Out,
     device: Annotated[str, Option(help="A serial number, any, or a recording's absolute path.")] = "any",
     size: Annotated[tuple[int, int], Option(help="The colour frames' width and height.")] = (640, 480),
-    rate: Annotated[int, Option(min=1, max=240)] = 30,
+    rate: Annotated[int, Option(min=1, max=240, help="Frames a second.")] = 30,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:

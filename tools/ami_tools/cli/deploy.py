@@ -58,7 +58,7 @@ def replay(
     source: Annotated[Path, Argument(metavar="INPUT", help="Roll-outs, a dataset, a video, or a folder of frames.")],
     robot: Annotated[str, Option(help="The robot whose limits judge the chunks.")] = "sim",
     provider: Provider = "auto",
-    seed: Annotated[int, Option(min=0, help="Of the diffusion's noise.")] = 0,
+    seed: Annotated[int, Option(min=0, help="The seed of the diffusion noise.")] = 0,
     plot: Annotated[Path | None, Option(help="Draw a roll-out's motion, or the errors on demonstrations.")] = None,
     map_file: MapFile = None,
     as_json: AsJson = False,

@@ -12,7 +12,7 @@ Threads = Annotated[int, Option(min=1, max=256, help="CPU threads for each side.
 Runs = Annotated[int, Option(min=1, help="Timed runs of each side.")]
 
 Task = Annotated[str, Option(help="A shipped task's name, or a task file.")]
-OwnBundle = Annotated[Path | None, Argument(help="By default, the task's own.")]
+OwnBundle = Annotated[Path | None, Argument(help="The bundle. By default, the task's own.")]
 
 
 def policy(
@@ -90,7 +90,8 @@ def depth(
 
 
 def executor(
-    episodes: Annotated[int, Option(min=1, max=1000, help="Of the expert.")] = 10, as_json: AsJson = False
+    episodes: Annotated[int, Option(min=1, max=1000, help="Episodes of the scripted expert.")] = 10,
+    as_json: AsJson = False,
 ) -> None:
     """Time the executor's work on a chunk, and on a tick.
 
@@ -112,7 +113,7 @@ def live(
     bundle: OwnBundle = None,
     task: Task = "unplug_charger",
     provider: Provider = "auto",
-    episodes: Annotated[int, Option(min=1, max=1000)] = 20,
+    episodes: Annotated[int, Option(min=1, max=1000, help="How many episodes to run.")] = 20,
     as_json: AsJson = False,
 ) -> None:
     """Time the live graph from a published frame to its published trajectory, beside the model's own time.
@@ -136,9 +137,9 @@ def seams(
     bundle: OwnBundle = None,
     task: Task = "unplug_charger",
     delay: Annotated[float, Option(min=0.01, max=1, help="Seconds to add to each inference.")] = 0.2,
-    factors: Annotated[str, Option(help="With commas. The episodes take them in turn.")] = "none",
-    episodes: Annotated[int, Option(min=1, max=10_000)] = 100,
-    seed: Annotated[int, Option(min=0, help="The first. Tune on seeds below the default.")] = 10_000,
+    factors: Annotated[str, Option(help="Factors, with commas. The episodes take them in turn.")] = "none",
+    episodes: Annotated[int, Option(min=1, max=10_000, help="How many episodes to run.")] = 100,
+    seed: Annotated[int, Option(min=0, help="The first seed. Tune on seeds below the default.")] = 10_000,
     workers: Workers = 0,
     as_json: AsJson = False,
 ) -> None:
