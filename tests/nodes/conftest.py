@@ -65,8 +65,8 @@ class Probe:
     def state(self):
         return self.status["executor"].get("state")
 
-    def call(self, verb):
-        client = self.node.create_client(Trigger, f"/ami/{verb}")
+    def call(self, service):
+        client = self.node.create_client(Trigger, f"/ami/{service}")
         self.until(client.service_is_ready)
         future = client.call_async(Trigger.Request())
         self.until(future.done)

@@ -76,7 +76,7 @@ def test_the_page_steers_records_and_lets_go_when_it_is_cut_off(probe, page, rob
 def ask():
     """Sends one request to a server of the test's own, and returns the status and what reached the robot."""
     reached = []
-    backend = Backend(dict, lambda verb: reached.append(verb) or {}, lambda *keys: reached.append(keys))
+    backend = Backend(dict, lambda service: reached.append(service) or {}, lambda *keys: reached.append(keys))
     server = Server(LOOPBACK, 0, Access(LOOPBACK, None), backend)
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     own = f"127.0.0.1:{server.server_port}"

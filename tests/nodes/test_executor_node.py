@@ -48,8 +48,8 @@ def test_each_service_works_at_its_first_call_and_says_what_is_missing(probe, fi
     assert "Start the program on the pendant" in probe.call("start").message and not driver.received
     driver.program.publish(Bool(data=True))
     probe.spin(0.3)
-    for verb in ("zero", "start", "stop", "home"):
-        answer = probe.call(verb)
+    for service in ("zero", "start", "stop", "home"):
+        answer = probe.call(service)
         assert answer.success, answer.message
         probe.spin(0.3)
     probe.until(lambda: probe.state() != "homing")

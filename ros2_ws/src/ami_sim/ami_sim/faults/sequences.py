@@ -72,18 +72,18 @@ class Sequence(RuleBasedStateMachine):
         )
         self._then("odd chunk", pause)
 
-    @rule(verb=st.sampled_from(["start", "home", "stop", "reset"]), insist=st.booleans(), pause=PAUSES)
-    def call(self, verb: str, insist: bool, pause: float) -> None:
+    @rule(service=st.sampled_from(["start", "home", "stop", "reset"]), insist=st.booleans(), pause=PAUSES)
+    def call(self, service: str, insist: bool, pause: float) -> None:
         """An insistent caller stops and resets, and then tries until the first moment at which it is allowed."""
         world, executor = self.world, self.world.executor
-        if verb in ("stop", "reset"):
-            world.command(getattr(executor, verb))
+        if service in ("stop", "reset"):
+            world.command(getattr(executor, service))
             world.command(world.tick)
-            if verb == "stop":
+            if service == "stop":
                 self._expect_rest("stop")
         else:
-            self._begin(lambda: getattr(executor, verb)(world.now), insist)
-        self._then(verb, pause)
+            self._begin(lambda: getattr(executor, service)(world.now), insist)
+        self._then(service, pause)
 
     @rule(twist=TWISTS, taps=st.integers(1, 4), pause=PAUSES)
     def jog(self, twist: np.ndarray, taps: int, pause: float) -> None:
