@@ -18,7 +18,7 @@ from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.sources.playback import read_frames
 from ami_tools.common.progress import say, track
 from ami_tools.data.episodes.episode import Episode
-from ami_tools.data.episodes.findings import condensed, listed
+from ami_tools.data.episodes.findings import listed, report_left_out
 from ami_tools.data.formats import find, open_datasets
 from ami_tools.data.formats.recordings import is_rollout
 from ami_tools.data.samples.sampling import load_samples
@@ -70,8 +70,7 @@ class Replay:
             self._skipped += [note for dataset in datasets for note in dataset.notes]
         if not self.chunks:
             raise nothing_usable(self._skipped)
-        for reason in condensed(self._skipped):
-            say(f"Left out: {reason}")
+        report_left_out(self._skipped)
 
     def _reproduce(self, rollout: RecordedRollout) -> None:
         """Compute a roll-out's chunks again from its recorded inputs and noise, and check them by its own limits."""

@@ -3,7 +3,7 @@
 import json
 import struct
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -14,14 +14,11 @@ from mcap.stream_reader import StreamReader, breakup_chunk
 from rosbags.serde import SerdeError
 from zstandard import ZstdError
 
-from ami_core.common import stamps, topics
 from ami_core.common.errors import AmiError
 from ami_core.common.placeholders import require_content
 from ami_core.common.settings_files import validate
 from ami_core.recording.metadata import RECORD_NAME, EpisodeMetadata
 from ami_core.recording.schemas import typestore
-from ami_core.robot import Gripper
-from ami_core.robot.joint_states import pick
 
 MAX_EPISODE_BYTES = 4 << 30
 MAX_RECORD_BYTES = 256 << 20
@@ -29,17 +26,6 @@ TORN = (McapError, ZstdError, struct.error, ValueError, KeyError, OverflowError,
 """What reading an MCAP file raises where it is cut off or damaged."""
 
 Messages = dict[str, list[tuple[float, Any]]]
-
-
-def joint_samples(
-    messages: Messages, names: Sequence[str], topic: str = topics.JOINT_STATES
-) -> list[tuple[float, Any]]:
-    samples = [(stamps.seconds(m.header.stamp), pick(names, m.name, m.position)) for _, m in messages[topic]]
-    return [(stamp, values) for stamp, values in samples if values is not None]
-
-
-def width_samples(messages: Messages, gripper: Gripper, topic: str = topics.JOINT_STATES) -> list[tuple[float, Any]]:
-    return [(stamp, gripper.to_width(value[0])) for stamp, value in joint_samples(messages, [gripper.joint], topic)]
 
 
 def mcap_records(file: IO[bytes], name: object) -> Iterator[records.McapRecord]:
