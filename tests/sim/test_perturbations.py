@@ -44,7 +44,7 @@ def pixels_of(cell, camera, factor):
             model.tex_data[texture.adr[0] : texture.adr[0] + 3 * texture.width[0] * texture.height[0]] = 255 * level
         if factor == "object_appearance":
             model.geom_rgba[cell.objects, :3] = level
-        cell.cameras[camera].upload_textures()
+        cell.cameras[camera].upload_assets()
         images.append(cell.render(camera))
     return (images[0] != images[1]).any(axis=-1)
 

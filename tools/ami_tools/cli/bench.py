@@ -17,6 +17,9 @@ for command in (speed.policy, speed.depth, speed.executor, speed.live, speed.sea
 
 @app.command()
 def scenes(
+    task: Annotated[str, Option(help="Simulated tasks, with commas. By default, all of them.")] = "",
+    factors: Annotated[str, Option(help="Conditions, with commas. By default, all that each task has.")] = "",
+    operator: Annotated[str, Option(help="The script that drives: ideal or human.")] = "ideal",
     episodes: Annotated[int, Option(min=0, max=10_000, help="Episodes of the expert, for each task and factor.")] = 25,
     views: Annotated[int, Option(min=0, max=10_000, help="First images to check, for each of them.")] = 100,
     sheet: Annotated[Path | None, Option(help="Draw a contact sheet of every factor into this JPEG.")] = None,
@@ -28,11 +31,12 @@ def scenes(
     Example: ami bench scenes --episodes 5 --views 20 --sheet runs/factors.jpg
     """
     require_runtime()
-    from ami_tools.benchmarks.scenes import bench_scenes, contact_sheet
+    from ami_tools.benchmarks.scenes import bench_scenes, contact_sheet, select
 
+    selection = select(task, factors)
     if sheet:
-        contact_sheet(sheet)
-    cells = bench_scenes(episodes, views, workers)
+        contact_sheet(sheet, selection)
+    cells = bench_scenes(selection, episodes, views, workers, operator)
     line = "{task:16} {factor:18} solved {successes} of {episodes}, visible {visible} of {views}"
     report({"cells": cells}, "\n".join(line.format(**cell) for cell in cells), as_json)
 

@@ -14,6 +14,9 @@ def demos(
     episodes: Annotated[int, Option(min=1, help="How many to record.")] = 400,
     seed: Annotated[int, Option(help="The first episode's seed. Seeds from 10000 are kept for reporting.")] = 0,
     robot: Annotated[str, Option(help="A simulated robot's name or file.")] = "sim",
+    operator: Annotated[
+        str, Option(help="The script that drives: ideal, or human, which adds delay, tremor, pauses and misses.")
+    ] = "ideal",
     depth: Annotated[bool, Option("--depth", help="Record true depth too, as a depth camera would.")] = False,
     perturb: Annotated[str, Option(help="Factors to change, with commas between them: for few-shot training.")] = "",
     level: Level = "hard",
@@ -28,7 +31,16 @@ def demos(
     from ami_tools.evaluation.demonstrations import record_demonstrations
 
     counts = record_demonstrations(
-        task, out, episodes=episodes, seed=seed, robot=robot, depth=depth, perturb=perturb, level=level, workers=workers
+        task,
+        out,
+        episodes=episodes,
+        seed=seed,
+        robot=robot,
+        operator=operator,
+        depth=depth,
+        perturb=perturb,
+        level=level,
+        workers=workers,
     )
     summary = "Wrote {episodes} episodes ({successes} successful) and {frames} frames".format(**counts)
     report(counts, f"{summary} to {out}.", as_json)

@@ -18,7 +18,9 @@ app = Typer(
 def run(
     bundles: Annotated[list[Path], Argument(help="The policies to compare.")],
     task: Annotated[str | None, Option(help="A shipped task's name, or a task file.")] = None,
-    factors: Annotated[str | None, Option(help="With commas. By default none, each of the five, and all.")] = None,
+    factors: Annotated[
+        str | None, Option(help="With commas. By default none, the five visual factors, and all. See also: everyday.")
+    ] = None,
     level: Annotated[str | None, Option(help="mild, mild,hard, or by default hard.")] = None,
     episodes: Annotated[int | None, Option(help="For each policy and condition. By default 20.")] = None,
     seed: Annotated[int | None, Option(help="The first. By default 10000; tune on lower ones.")] = None,

@@ -9,7 +9,7 @@ from ami_core.common.errors import AmiError
 from ami_core.common.outputs import publishing_file, require_space
 from ami_core.common.settings_files import read_yaml
 from ami_core.common.share import config_file
-from ami_core.episodes.task import FIRST_REPORTING_SEED, Task, load_task
+from ami_core.episodes.task import FIRST_REPORTING_SEED, Task, load_task, require_applicable
 from ami_core.recording.metadata import EpisodeMetadata
 from ami_core.recording.writer import EpisodeWriter
 from ami_core.robot import Robot
@@ -19,7 +19,7 @@ from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
 from ami_sim.perturbations import Perturbation
 from ami_sim.rendering import offscreen
-from ami_sim.tasks import scene_for
+from ami_sim.tasks import operator_for, scene_for
 from ami_tools.common.progress import track
 from ami_tools.common.workers import on_cores
 
@@ -39,6 +39,7 @@ def record_demonstrations(
     episodes: int = 400,
     seed: int = 0,
     robot: str | Path = "sim",
+    operator: str = "ideal",
     depth: bool = False,
     perturb: str = "",
     level: str = "hard",
@@ -54,6 +55,7 @@ def record_demonstrations(
         episodes: How many to record.
         seed: The first episode's seed. Seeds from 10000 are kept for reports, and are refused.
         robot: A simulated robot's name or file.
+        operator: The script that drives: "ideal", or "human", which adds delay, tremor, detours, pauses and misses.
         depth: Record true depth too, as a depth camera would.
         perturb: Factors to change, with commas between them, for few-shot training.
         level: How strongly to change them: "mild" or "hard".
@@ -66,17 +68,26 @@ def record_demonstrations(
         raise AmiError(f"episodes is {episodes} and workers is {workers}. Give at least 1 and at least 0.")
     seeds, perturbation = range(seed, seed + episodes), Perturbation.parse(perturb, level)
     robot_file = config_file("robot", str(robot))
-    recording = record_demos(robot_file, load_task(task), seeds, Path(out), workers, perturbation, depth)
+    recording = record_demos(robot_file, load_task(task), seeds, Path(out), workers, perturbation, depth, operator)
     done = list(track(recording, "Recording", episodes))
     frames, successes = sum(demo.frames for demo in done), sum(demo.succeeded for demo in done)
     return {"episodes": len(done), "frames": frames, "successes": successes}
 
 
 def record_demos(
-    robot_file: Path, task: Task, seeds: range, out: Path, workers: int, perturbation: Perturbation, depth: bool
+    robot_file: Path,
+    task: Task,
+    seeds: range,
+    out: Path,
+    workers: int,
+    perturbation: Perturbation,
+    depth: bool,
+    operator: str = "ideal",
 ) -> Iterator[Demonstration]:
     """Write one file a seed. The files do not depend on the number of workers."""
     scene_for(task.scene)
+    require_applicable(perturbation.factors, task.scene)
+    operator_for(operator)
     offscreen.backend()
     if seeds.start < 0 or seeds.stop > FIRST_REPORTING_SEED:
         raise AmiError(
@@ -91,7 +102,7 @@ def record_demos(
         )
     out.mkdir(parents=True, exist_ok=True)
     require_space(out, len(seeds) * MIN_EPISODE_BYTES)
-    return on_cores(partial(_record, robot_file, task, out, perturbation, depth), seeds, workers)
+    return on_cores(partial(_record, robot_file, task, out, perturbation, depth, operator), seeds, workers)
 
 
 def _path(out: Path, seed: int) -> Path:
@@ -104,7 +115,7 @@ def _cell(robot_file: Path, task: str) -> Cell:
 
 
 def _record(
-    robot_file: Path, task: Task, out: Path, perturbation: Perturbation, depth: bool, seed: int
+    robot_file: Path, task: Task, out: Path, perturbation: Perturbation, depth: bool, operator: str, seed: int
 ) -> Demonstration:
     cell = _cell(robot_file, task.scene)
     cell.perturbation = perturbation
@@ -113,7 +124,7 @@ def _record(
     frames = 0
     with publishing_file(_path(out, seed), advice="Another program wrote it during this run, and it is kept.") as new:
         writer = EpisodeWriter(new, metadata)
-        for messages, chunk, demonstrating in run.demonstrate(task.time_limit):
+        for messages, chunk, demonstrating in run.demonstrate(task.time_limit, operator):
             now = cell.time
             for names, positions in messages:
                 writer.joint_state(now, now, names, positions)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from ami_bringup.network import environment_for
 from ami_core.common.errors import AmiError, UnknownName
+from ami_core.episodes.task import require_applicable
 from ami_core.policy.providers import require_available
 from ami_core.policy.spaces import Spaces
 from ami_core.robot import Robot
@@ -92,6 +93,10 @@ def describe(name: str, typed: Mapping[str, str]) -> Graph:
     robot = deployment.robot
     if not robot.arm.urdf_topic:
         Kinematics(robot.arm)
+    if robot.simulated:
+        planned = deployment.plan.conditions() if deployment.plan else ()
+        for factors in (arguments.perturb, *(condition.factors for condition in planned)):
+            require_applicable(factors, deployment.task.scene)
     _require_plan(name, deployment)
     spaces = [] if name == "teleop_record" else _policy_spaces(deployment)
     groups = _groups(deployment, spaces)

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 from ami_core.common.coercion import Listed
 from ami_core.common.errors import UnknownName
 from ami_core.common.settings_files import LocalPath, Strict, Words, require_known, validate
-from ami_core.episodes.task import CONDITIONS, FIRST_REPORTING_SEED, Factors, Level
+from ami_core.episodes.task import FIRST_REPORTING_SEED, KNOWN_CONDITIONS, Factors, Level
 from ami_core.robot.fields import seconds
 
 REAL_SPEED = 0.3
@@ -132,7 +132,7 @@ class SimulationArguments(Arguments):
 
     episodes: int = Field(3, ge=0, description="Simulation: how many episodes to run. 0 runs until Ctrl-C.")
     seed: int = Field(FIRST_REPORTING_SEED, ge=0, lt=2**32, description="The first episode's seed.")
-    perturb: Factors = Field((), description=f"Simulation: what to perturb, as any of {', '.join(CONDITIONS)}.")
+    perturb: Factors = Field((), description=f"Simulation: what to perturb, as any of {', '.join(KNOWN_CONDITIONS)}.")
     level: Level = Field("hard", description="Simulation: how strongly to perturb, mild or hard.")
     textures: LocalPath | None = Field(None, description="Simulation: a folder of photos for the texture factors.")
     delays: Annotated[tuple[Annotated[float, Field(ge=0), seconds(0.5)], ...], Listed] = Field(

@@ -8,16 +8,20 @@ import mujoco
 import numpy as np
 
 from ami_core.common.errors import AmiError
+from ami_core.episodes.task import CHARGER_SCENES, require_applicable
 from ami_core.robot import Robot
 from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.intrinsics import load_lens
 from ami_sim.controllers.admittance import AdmittanceController
 from ami_sim.controllers.delay import DelayLine, Delays
 from ami_sim.controllers.trajectory import PERIOD, TrajectoryController
-from ami_sim.perturbations import Perturbation, SceneEditor
+from ami_sim.perturbations import Perturbation, everyday
+from ami_sim.perturbations.editor import SceneEditor
 from ami_sim.rendering.camera import SimulatedCamera, body_name, looking_at
+from ami_sim.rendering.sensor import Sensor
 from ami_sim.tasks import scene_for
 from ami_sim.world import arm, room
+from ami_sim.world.arm_covers import cover_arm
 
 CYCLES_PER_STEP = 5
 STEP = CYCLES_PER_STEP * PERIOD
@@ -37,7 +41,7 @@ class Cell:
         self, robot: Robot, task: str, perturbation: Perturbation | None = None, delays: Delays | None = None
     ) -> None:
         self.robot = robot
-        self.scene = scene_for(task)
+        self.scene, self._task = scene_for(task), task
         self.perturbation = perturbation or Perturbation()
         """The perturbation that the next `reset` applies."""
         self._delays = delays or Delays()
@@ -47,7 +51,7 @@ class Cell:
         self.data = mujoco.MjData(self.model)
         self.objects = np.flatnonzero(self.model.geom_bodyid >= self._first_object)
         """The ids of the geoms of the task's objects."""
-        self._editor = SceneEditor(self.model, [body_name(name) for name in self.cameras], self.objects)
+        self._editor = SceneEditor(self.scene, self.model, self.data, [*map(body_name, self.cameras)], self.objects)
         self._joints = np.array([self.model.joint(name).qposadr[0] for name in robot.arm.joints])
         if self._joints.tolist() != list(range(len(self._joints))):
             raise AmiError("the simulator needs arm.joints in order, from the base to the flange.")
@@ -96,14 +100,17 @@ class Cell:
 
     def reset(self, seed: int) -> None:
         """Place the objects and the arm for this seed, and apply the perturbation. The clock is not reset."""
+        require_applicable(self.perturbation.factors, self._task)
         self.seed, self.succeeded = seed, False
         self._achieved_for = 0.0
         mujoco.mj_resetData(self.model, self.data)
-        self._editor.apply(self.perturbation, seed)
-        for camera in self.cameras.values():
-            camera.upload_textures()
+        self._editor.restore()
         rng = np.random.default_rng([seed, 0])
         self.scene.place(self.model, self.data, rng)
+        self._editor.apply(self.perturbation, seed)
+        self.sensor: Sensor | None = self._editor.sensor
+        for camera in self.cameras.values():
+            camera.upload_assets()
         self.start_pose = self.scene.start_pose(rng)
         joints = self._kinematics.inverse(self.start_pose, np.array(self.robot.arm.home))
         self.data.qpos[self._joints] = joints
@@ -170,7 +177,13 @@ class Cell:
         return self._from_cameras.take(self.age)
 
     def render(self, camera: str) -> np.ndarray:
-        return self.cameras[camera].render(self.model, self.data)
+        """The RGB uint8 image of this instant. Rendering it again gives the same image, noise included."""
+        device = self.cameras[camera]
+        image = device.render(self.model, self.data)
+        if self.sensor is None:
+            return image
+        seed = [self.seed, 3, list(self.cameras).index(camera)]
+        return self.sensor.capture(image, device.lens, device.flow(self.model, self.data), seed, self.time)
 
     def render_depth(self, camera: str) -> np.ndarray:
         return self.cameras[camera].render_depth(self.model, self.data)
@@ -190,7 +203,11 @@ class Cell:
                 arm.add_camera_housing(flange, mount.position, mount.quaternion)
             else:
                 camera.attach(spec.worldbody, looking_at(self.scene.looked_at, self.scene.viewpoint))
-        room.add_room(spec)
+        if self.scene.covered_arm:
+            cover_arm(spec, [camera.mount.position for camera in self.robot.cameras.values() if camera.mount])
+        room.add_room(spec, self.scene.table())
+        if self._task in CHARGER_SCENES:
+            everyday.add_clutter(spec)
         self._first_object = len(spec.bodies)
         self.scene.build(spec)
         spec.option.timestep = PERIOD

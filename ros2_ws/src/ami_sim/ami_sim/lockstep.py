@@ -8,6 +8,7 @@ import numpy as np
 from ami_core.control.chunks import Chunk
 from ami_core.control.executor import TICK, Executor
 from ami_sim.cell import STEP, Cell, JointMessage
+from ami_sim.tasks import operator_for
 from ami_sim.tasks.expert import PERIOD
 
 
@@ -34,16 +35,17 @@ class Lockstep:
     def elapsed(self) -> float:
         return self.cell.time - self._started
 
-    def demonstrate(self, time_limit: float) -> Iterator[Moment]:
-        """Let the scene's scripted expert drive, and yield after each step of the physics."""
+    def demonstrate(self, time_limit: float, operator: str = "ideal") -> Iterator[Moment]:
+        """Let a scripted operator drive, and yield after each step of the physics."""
         cell = self.cell
-        expert = cell.scene.expert(cell.start_pose, cell.robot.gripper.stroke, np.random.default_rng([cell.seed, 2]))
-        while not expert.finished and self.elapsed < time_limit:
+        rng = np.random.default_rng([cell.seed, 2])
+        driver = operator_for(operator)(cell.scene.expert, cell.start_pose, cell.robot.gripper.stroke, rng)
+        while not driver.finished and self.elapsed < time_limit:
             messages, chunk = self.step(), None
             if cell.due(1 / PERIOD):
-                chunk = expert.act(cell.time, cell.data)
+                chunk = driver.act(cell.time, cell.data)
                 self.executor.submit(chunk, cell.time)
-            yield Moment(messages, chunk, expert.demonstrating)
+            yield Moment(messages, chunk, driver.demonstrating)
 
     def submit(self, chunk: Chunk) -> bool:
         """Offer a policy's chunk. As in the executor node, one that is accepted does not wait for the next tick."""

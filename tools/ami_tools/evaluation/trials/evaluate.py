@@ -39,7 +39,8 @@ def evaluate(
     Args:
         bundles: One bundle's folder, or up to 32 to compare.
         task: A shipped task's name, or a task file. By default, the suite's.
-        factors: The conditions, by name. By default "none", each of the five factors, and "all".
+        factors: The conditions, by name. By default "none", each of the five visual factors, and "all". There are
+            also "socket", "object_shape", "clutter", "sensor", and "everyday", which is those four at once.
         level: "mild", both, or by default "hard".
         episodes: For each policy and condition. By default 20.
         seed: The first seed. By default 10000, which is for reports: tune on lower ones.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ami_core.common.errors import AmiError
 from ami_core.common.outputs import claiming
-from ami_core.episodes.task import load_task
+from ami_core.episodes.task import load_task, require_applicable
 from ami_core.episodes.trials.log import Log
 from ami_core.episodes.trials.study import MAX_POLICIES, Result, StudiedPolicy, Study, Trial, cell_fingerprint
 from ami_core.policy.bundle import Bundle
@@ -66,6 +66,8 @@ def prepare(folders: Sequence[Path], suite: Suite, setup: Setup) -> tuple[Study,
     offscreen.backend()
     require_available(setup.provider)
     perturbations, bundles = suite.perturbations(), [Bundle.open(folder) for folder in folders]
+    for perturbation in perturbations.values():
+        require_applicable(perturbation.factors, task.scene)
     for bundle in bundles:
         if other := [name for name in bundle.spaces.cameras if name not in task.cameras]:
             raise AmiError(

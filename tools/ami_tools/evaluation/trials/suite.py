@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ami_core.common.coercion import Listed
 from ami_core.common.settings_files import LocalPath, Strict, Versioned, Words, require_known
-from ami_core.episodes.task import CONDITIONS, FIRST_REPORTING_SEED, Factors, Level
+from ami_core.episodes.task import CONDITIONS, FIRST_REPORTING_SEED, KNOWN_CONDITIONS, Factors, Level
 from ami_core.episodes.trials.plan import Named
 from ami_core.episodes.trials.study import MAX_CONDITIONS, MAX_EPISODES, Condition, Label
 from ami_sim.perturbations import Perturbation, textures
@@ -37,14 +37,14 @@ class Suite(Versioned):
     @field_validator("factors")
     @classmethod
     def _known_factors(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(require_known(names, CONDITIONS)))
+        return tuple(dict.fromkeys(require_known(names, KNOWN_CONDITIONS)))
 
     @model_validator(mode="after")
     def _has_conditions(self) -> "Suite":
-        if taken := self.conditions.keys() & CONDITIONS:
+        if taken := self.conditions.keys() & {*CONDITIONS, *self.factors}:
             raise ValueError(f"'{taken.pop()}' is a factor's name. Give your own condition another")
         if not (self.factors or self.conditions):
-            raise ValueError(f"there is nothing to run. Give some factors: {', '.join(CONDITIONS)}")
+            raise ValueError(f"there is nothing to run. Give some factors: {', '.join(KNOWN_CONDITIONS)}")
         return self
 
     def idle_keys(self) -> dict[str, str]:

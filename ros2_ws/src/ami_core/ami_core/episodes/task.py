@@ -15,17 +15,33 @@ FIRST_REPORTING_SEED = 10_000
 """Demonstrations and tuning use the seeds below this one; results are reported on the others."""
 
 FACTORS = ("camera_pose", "floor_texture", "lighting", "object_appearance", "table_texture")
+EVERYDAY_FACTORS = ("socket", "object_shape", "clutter", "sensor")
+KNOWN_FACTORS = (*FACTORS, *EVERYDAY_FACTORS)
+"""A factor's position here seeds its random draws, so new ones go at the end."""
 CONDITIONS = ("none", *FACTORS, "all")
+"""The conditions that trials run by default."""
+KNOWN_CONDITIONS = (*CONDITIONS, *EVERYDAY_FACTORS, "everyday")
+CHARGER_SCENES, CHARGER_FACTORS = ("unplug_charger", "unplug_lifelike"), ("socket", "object_shape", "clutter")
 Level = Literal["mild", "hard"]
 
 
 def _factors_in(names: tuple[str, ...]) -> tuple[str, ...]:
-    require_known(names, CONDITIONS)
-    return tuple(factor for factor in FACTORS if factor in names or "all" in names)
+    require_known(names, KNOWN_CONDITIONS)
+    groups = {"all": FACTORS, "everyday": EVERYDAY_FACTORS}
+    return tuple(factor for factor in KNOWN_FACTORS if any(factor in groups.get(name, (name,)) for name in names))
+
+
+def require_applicable(factors: tuple[str, ...], scene: str) -> None:
+    """Refuse a factor that this simulated scene does not have."""
+    if scene not in CHARGER_SCENES and (unfit := [factor for factor in factors if factor in CHARGER_FACTORS]):
+        raise AmiError(
+            f"the scene {scene} has no factor '{unfit[0]}'. Only {' and '.join(CHARGER_SCENES)} have "
+            f"{', '.join(CHARGER_FACTORS)} and 'everyday'. Choose from: {', '.join(CONDITIONS)}, sensor."
+        )
 
 
 Factors = Annotated[Words, AfterValidator(_factors_in)]
-"""Any of `CONDITIONS`, as the factors that they stand for."""
+"""Any of `KNOWN_CONDITIONS`, as the factors that they stand for."""
 
 
 class Task(Versioned):

@@ -42,7 +42,7 @@ class VideoNode(Viewer):
     def draw(self, new_scene: bool) -> None:
         cell = self.cell
         if new_scene:
-            self._renderer.upload_textures()
+            self._renderer.upload_assets()
         frame = self._renderer.draw(cell.data, room.OVERVIEW)
         self.inbox.drain()
         depth = [channel for stamp, channel in self._depths if stamp <= cell.time][-1:]

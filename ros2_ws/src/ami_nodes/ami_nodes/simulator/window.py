@@ -25,6 +25,8 @@ class Window(Viewer):
         if new_scene:
             for texture in range(self.cell.model.ntex):
                 self._window.update_texture(texture)
+            for mesh in range(self.cell.model.nmesh):
+                self._window.update_mesh(mesh)
             self.cell.model.light_diffuse[:] *= EXPOSURE
             self.cell.model.light_ambient[:] *= EXPOSURE
         self._window.sync()

@@ -55,14 +55,21 @@ class SimulatedCamera:
         atlas = np.hstack([self._renderer_for(model).draw(data, name) for name in self._faces])
         return cv2.remap(atlas, self._map, None, cv2.INTER_LINEAR)
 
+    def flow(self, model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
+        """The angular velocity, and the linear velocity over the height above the table: (6,) in the optical frame."""
+        body, velocity = data.body(body_name(self.name)), np.empty(6)
+        mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, body.id, velocity, 1)
+        velocity[3:] /= max(body.xpos[2], 0.05)
+        return velocity
+
     def render_depth(self, model: mujoco.MjModel, data: mujoco.MjData) -> np.ndarray:
         """Depth in metres along the optical axis, and NaN where the lens sees nothing ahead."""
         atlas = np.hstack([self._renderer_for(model).draw_depth(data, name) for name in self._faces])
         return cv2.remap(atlas, self._map, None, cv2.INTER_NEAREST) * self._to_depth
 
-    def upload_textures(self) -> None:
+    def upload_assets(self) -> None:
         if self._renderer:
-            self._renderer.upload_textures()
+            self._renderer.upload_assets()
 
     def close(self) -> None:
         if self._renderer:

@@ -15,6 +15,8 @@ from ami_core.common.errors import AmiError
 EXPOSURE = 2.2
 """OpenGL clips light before it meets a texture. So the lamps are dim and the image is amplified,
 and a lamp turned up burns out bright surfaces as it would on a real sensor."""
+SHADOWLESS = 1
+"""The geom group that receives shadows and casts none. A large surface that casts them speckles itself under OSMesa."""
 
 
 def backend() -> str:
@@ -41,6 +43,7 @@ class OffscreenRenderer:
         self._scene = mujoco.MjvScene(model, maxgeom=500)
         self._options = mujoco.MjvOption()
         self._options.sitegroup[:] = 0
+        self._shadowless = set(np.flatnonzero(model.geom_group == SHADOWLESS).tolist())
         self._viewport = mujoco.MjrRect(0, 0, width, height)
         atexit.register(self.close)  # Left to the collector, it would outlive the OpenGL module.
 
@@ -48,6 +51,12 @@ class OffscreenRenderer:
         self._gl.make_current()
         for texture in range(self._model.ntex):
             mujoco.mjr_uploadTexture(self._model, self._context, texture)
+
+    def upload_assets(self) -> None:
+        """Upload the textures and the meshes again, after a perturbation may have changed them."""
+        self.upload_textures()
+        for mesh in range(self._model.nmesh):
+            mujoco.mjr_uploadMesh(self._model, self._context, mesh)
 
     def draw(self, data: mujoco.MjData, camera: str) -> np.ndarray:
         """The RGB image of a camera of the model."""
@@ -77,4 +86,8 @@ class OffscreenRenderer:
         view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, self._model.camera(camera).id
         self._gl.make_current()
         mujoco.mjv_updateScene(self._model, data, self._options, None, view, mujoco.mjtCatBit.mjCAT_ALL, self._scene)
+        if self._shadowless:
+            for geom in self._scene.geoms[: self._scene.ngeom]:
+                if geom.objid in self._shadowless:
+                    geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # MuJoCo leaves decor out of the shadow map.
         mujoco.mjr_render(self._viewport, self._scene, self._context)

@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from ami_sim.tasks.expert import Clearance, Expert, Setpoint
+from ami_sim.tasks.expert import Clearance, Expert, Intent, Setpoint
 from ami_sim.tasks.scene import CENTRE, SOLID, Scene, scatter
 from ami_sim.world.arm import Geom
 
@@ -23,16 +23,18 @@ OVER_THE_LID = 0.075
 class PushExpert(Expert):
     """Close the fingers, go down behind the lid, and push it over."""
 
+    miss_height = 0.065
+
     def look(self, data: mujoco.MjData, at: Setpoint) -> None:
         self._start, self._end = (
             self.aim(data.body("box"), (0, BOX_SIZE[1] / 2 + along, PUSH_HEIGHT)) * (1, 1, 1, 0)
             for along in (BEHIND, PAST)
         )
 
-    def step(self, at: Setpoint) -> Setpoint:
+    def decide(self, at: Setpoint) -> Intent:
         if at.phase == "push" or at.is_at(self._start, within=0.015):
-            return self.towards(at, self._end, 0, "push")
-        return self.towards(at, self._start, 0, "reach", min(1.5 * at.funnel(self._start), OVER_THE_LID + 0.02))
+            return self.towards(self._end, 0, "push")
+        return self.towards(self._start, 0, "reach", min(1.5 * at.funnel(self._start), OVER_THE_LID + 0.02))
 
     def clearance(self, at: Setpoint) -> Clearance:
         if at.phase == "push":

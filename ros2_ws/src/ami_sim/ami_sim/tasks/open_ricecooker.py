@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from ami_sim.tasks.expert import Clearance, Expert, Setpoint
+from ami_sim.tasks.expert import Clearance, Expert, Intent, Setpoint
 from ami_sim.tasks.scene import CENTRE, SOLID, Scene, scatter
 from ami_sim.world.arm import DRAWN_ONLY, Geom
 
@@ -28,19 +28,20 @@ RETREAT = 0.08
 class PressExpert(Expert):
     """Close the fingers, line up, press until the lid jumps, and rise."""
 
+    miss_height = 0.02
     _goal, _opened = np.empty(0), False
 
     def look(self, data: mujoco.MjData, at: Setpoint) -> None:
         self._opened = data.joint("lid").qpos[0] > np.radians(3)
         self._goal = self.aim(data.body("cooker"), (0, 0, BUTTON_TOP + FINGER_OVERHANG - PRESS_DEPTH))
 
-    def step(self, at: Setpoint) -> Setpoint:
+    def decide(self, at: Setpoint) -> Intent:
         goal = self._goal
         if self._opened:
-            return self.towards(at, goal, 0, "rise", above=RETREAT)
+            return self.towards(goal, 0, "rise", above=RETREAT)
         height = at.position[2] - goal[2]
         above = max(1.5 * at.funnel(goal), 0.05 * (at.width > 0.02))
-        return self.towards(at, goal, 0, "reach", above, speed=PRESS_SPEED + 3 * max(height - 0.02, 0))
+        return self.towards(goal, 0, "reach", above, speed=PRESS_SPEED + 3 * max(height - 0.02, 0))
 
     def clearance(self, at: Setpoint) -> Clearance:
         height = at.position[2] - self._goal[2]

@@ -8,7 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ami_core.common import poses
+from ami_sim.rendering.sensor import Sensor
 from ami_sim.tasks.expert import POINTING_DOWN, Expert
+from ami_sim.world import room
 from ami_sim.world.arm import FINGERS, FIRM_CONTACT
 
 CENTRE = np.array([0.5, 0.13, 0.0])
@@ -30,6 +32,15 @@ class Scene(ABC):
     viewpoint = np.array([0.5, 0.0, 0.35])
     """The position of a fixed camera relative to `looked_at`, in metres."""
     looked_at = CENTRE + np.array([0, 0, 0.07])
+    lamp = room.Lamp()
+    sensor: Sensor | None = None
+    """The flaws of the cameras, or None for perfect images."""
+    covered_arm = False
+    """Whether the arm is drawn with textured covers, and not as its collision primitives."""
+
+    def table(self) -> np.ndarray:
+        """The RGB uint8 texture of the table's top."""
+        return room.wood(np.random.default_rng(0), np.array([0.66, 0.49, 0.32]))
 
     @abstractmethod
     def build(self, spec: mujoco.MjSpec) -> None: ...

@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from ami_sim.tasks.expert import SQUEEZE_WIDTH, Clearance, Expert, Setpoint
+from ami_sim.tasks.expert import SQUEEZE_WIDTH, Clearance, Expert, Intent, Setpoint
 from ami_sim.tasks.scene import CENTRE, SOLID, Scene, scatter
 from ami_sim.world.arm import Geom
 
@@ -29,16 +29,16 @@ class StackExpert(Expert):
             self._place = self.aim(data.body("plinth"), (0, 0, sum(SIDES.values()) / 2 + GRASP_HEIGHT + DROP))
             self._pick[3] = self._place[3] = 0  # The fingers square a loose cube as they close.
 
-    def step(self, at: Setpoint) -> Setpoint:
+    def decide(self, at: Setpoint) -> Intent:
         place = self._place
         if at.phase == "leave" or (at.phase == "carry" and at.is_at(place, within=0.006)):
-            return self.towards(at, place, self.stroke, "leave", above=SAFE_HEIGHT * (at.width > 0.06))
+            return self.towards(place, self.stroke, "leave", above=SAFE_HEIGHT * (at.width > 0.06))
         if at.phase == "carry" or (at.is_at(self._pick) and at.width <= SQUEEZE_WIDTH):
             # It goes sideways only as it gains height, so the cube never strikes the plinth's side.
             lifted = np.clip((at.position[2] - self._pick[2] - 0.015) / 0.04, 0, 1)
             goal = place.copy()
             goal[:2] = at.position[:2] + lifted * (place[:2] - at.position[:2])
-            return self.towards(at, goal, SQUEEZE_WIDTH, "carry", min(at.funnel(place), CARRY_HEIGHT))
+            return self.towards(goal, SQUEEZE_WIDTH, "carry", min(at.funnel(place), CARRY_HEIGHT))
         return self.grasp(at, self._pick, SAFE_HEIGHT)
 
     def clearance(self, at: Setpoint) -> Clearance:

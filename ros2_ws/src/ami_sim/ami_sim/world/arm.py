@@ -29,31 +29,32 @@ ROBOT: dict[str, Any] = {"contype": 2, "conaffinity": 1}
 DRAWN_ONLY: dict[str, Any] = {"contype": 0, "conaffinity": 0, "mass": 0}
 FIRM_CONTACT: dict[str, Any] = {"solref": (0.005, 1), "solimp": (0.95, 0.99, 0.001, 0.5, 2)}
 
-_METAL, _BLUE, _BLACK = (0.72, 0.74, 0.76, 1), (0.45, 0.65, 0.82, 1), (0.13, 0.13, 0.14, 1)
+METAL, BLUE = (0.72, 0.74, 0.76, 1), (0.45, 0.65, 0.82, 1)
+BLACK, GRAPHITE = (0.13, 0.13, 0.14, 1), (0.2, 0.21, 0.23, 1)
 
 # Per link: the mass that UR publishes, then cylinders as (from, to, radius, colour) in the link's frame.
 _UR5E_LINKS: dict[str, tuple[float, list[Any]]] = {
-    "base": (4.0, [((0, 0, 0.001), (0, 0, 0.1), 0.072, _METAL)]),
-    "shoulder_link": (3.761, [((0, 0, 0.1), (0, 0, 0.225), 0.06, _BLUE)]),
+    "base": (4.0, [((0, 0, 0.001), (0, 0, 0.1), 0.072, METAL)]),
+    "shoulder_link": (3.761, [((0, 0, 0.1), (0, 0, 0.225), 0.06, BLUE)]),
     "upper_arm_link": (
         8.058,
         [
-            ((0, 0, 0.05), (0, 0, 0.2), 0.06, _BLUE),
-            ((0, 0, 0.138), (-0.425, 0, 0.138), 0.044, _METAL),
-            ((-0.425, 0, 0.06), (-0.425, 0, 0.2), 0.058, _BLUE),
+            ((0, 0, 0.05), (0, 0, 0.2), 0.06, BLUE),
+            ((0, 0, 0.138), (-0.425, 0, 0.138), 0.044, METAL),
+            ((-0.425, 0, 0.06), (-0.425, 0, 0.2), 0.058, BLUE),
         ],
     ),
     "forearm_link": (
         2.846,
         [
-            ((0, 0, -0.045), (0, 0, 0.06), 0.056, _METAL),
-            ((0, 0, 0.007), (-0.392, 0, 0.007), 0.037, _METAL),
-            ((-0.392, 0, -0.045), (-0.392, 0, 0.08), 0.04, _BLUE),
+            ((0, 0, -0.045), (0, 0, 0.06), 0.056, METAL),
+            ((0, 0, 0.007), (-0.392, 0, 0.007), 0.037, METAL),
+            ((-0.392, 0, -0.045), (-0.392, 0, 0.08), 0.04, BLUE),
         ],
     ),
-    "wrist_1_link": (1.37, [((0, 0.055, 0.1333), (0, -0.055, 0.1333), 0.04, _BLUE)]),
-    "wrist_2_link": (1.3, [((0, -0.055, 0.0997), (0, 0.055, 0.0997), 0.04, _BLUE)]),
-    "wrist_3_link": (0.365, [((0, 0, 0.055), (0, 0, 0.0996), 0.037, _METAL)]),
+    "wrist_1_link": (1.37, [((0, 0.055, 0.1333), (0, -0.055, 0.1333), 0.04, BLUE)]),
+    "wrist_2_link": (1.3, [((0, -0.055, 0.0997), (0, 0.055, 0.0997), 0.04, BLUE)]),
+    "wrist_3_link": (0.365, [((0, 0, 0.055), (0, 0, 0.0996), 0.037, METAL)]),
 }
 
 
@@ -92,9 +93,9 @@ def _add_gripper(spec: mujoco.MjSpec, robot: Robot) -> None:
     hand = spec.body(robot.arm.flange_frame).add_body(name="hand", pos=tcp.position, quat=np.roll(tcp.quaternion, 1))
     knuckles, flange = gripper.finger_overhang - gripper.finger_length, -float(np.linalg.norm(tcp.position))
     barrel = (0, 0, flange, 0, 0, knuckles - 0.02)
-    hand.add_geom(type=Geom.mjGEOM_CYLINDER, fromto=barrel, size=(0.034, 0, 0), rgba=_BLACK, mass=0.6, **ROBOT)
+    hand.add_geom(type=Geom.mjGEOM_CYLINDER, fromto=barrel, size=(0.034, 0, 0), rgba=BLACK, mass=0.6, **ROBOT)
     palm = (gripper.stroke / 2 + gripper.finger_thickness, 0.016, 0.01)
-    hand.add_geom(type=Geom.mjGEOM_BOX, pos=(0, 0, knuckles - 0.01), size=palm, rgba=_BLACK, mass=0.2, **ROBOT)
+    hand.add_geom(type=Geom.mjGEOM_BOX, pos=(0, 0, knuckles - 0.01), size=palm, rgba=BLACK, mass=0.2, **ROBOT)
     half = np.array([gripper.finger_thickness, gripper.finger_breadth, gripper.finger_length]) / 2
     for name, side in zip(FINGERS, (-1, 1), strict=True):
         finger = hand.add_body(name=name, pos=(side * half[0], 0, knuckles + half[2]))
@@ -105,7 +106,7 @@ def _add_gripper(spec: mujoco.MjSpec, robot: Robot) -> None:
             name=name,
             type=Geom.mjGEOM_BOX,
             size=half,
-            rgba=(0.2, 0.21, 0.23, 1),
+            rgba=GRAPHITE,
             mass=0.05,
             friction=(0.9, 0.01, 0.001),
             priority=1,
@@ -123,5 +124,5 @@ def add_camera_housing(flange: mujoco.MjsBody, position: tuple[float, ...], quat
     """A GoPro-sized box behind the lens."""
     housing = flange.add_body(pos=position, quat=np.roll(quaternion, 1), gravcomp=1)
     housing.add_geom(
-        type=Geom.mjGEOM_BOX, pos=(0, 0, -0.018), size=(0.036, 0.025, 0.016), rgba=_BLACK, mass=0.15, **ROBOT
+        type=Geom.mjGEOM_BOX, pos=(0, 0, -0.018), size=(0.036, 0.025, 0.016), rgba=BLACK, mass=0.15, **ROBOT
     )

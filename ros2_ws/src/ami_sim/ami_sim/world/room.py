@@ -1,17 +1,41 @@
 """The table, the floor, the walls and the lamp, in their unperturbed state."""
 
+from typing import NamedTuple
+
 import cv2
 import mujoco
 import numpy as np
 
 from ami_sim.world.arm import DRAWN_ONLY, FIRM_CONTACT, Geom
+from ami_sim.world.materials import add_material
 
 TEXTURE_SIZE = 256
 TABLE_HEIGHT = 0.75
-LAMP_DIFFUSE, LAMP_AMBIENT = 0.27, 0.19
-LAMP_DIRECTION = np.array([-0.15, 0.2, -1.0]) / np.linalg.norm([-0.15, 0.2, -1.0])
 LAMP_TARGET, LAMP_DISTANCE = np.array([0.45, 0.13, 0.0]), 2.0
 OVERVIEW = "overview"
+
+
+def unit(*vector: float) -> np.ndarray:
+    return np.array(vector) / np.linalg.norm(vector)
+
+
+class Lamp(NamedTuple):
+    """The room's light. Intensities are OpenGL's, before the renderer's exposure."""
+
+    direction: np.ndarray = unit(-0.15, 0.2, -1.0)
+    diffuse: float = 0.27
+    ambient: float = 0.19
+    fill: float = 0.0
+    """Diffuse light from the other side, which casts no shadow and gives shaded surfaces their form."""
+    specular: float = 0.0
+    shadows: bool = False
+
+    def apply(self, model: mujoco.MjModel, gains: np.ndarray | float = 1.0) -> None:
+        """`gains` scale the light, alike or in red, green and blue."""
+        lamp, ambient = model.light("lamp"), model.light("ambient")
+        lamp.diffuse, lamp.specular = self.diffuse * gains, self.specular * gains
+        ambient.ambient, ambient.diffuse = self.ambient * gains, self.fill * gains
+        lamp.dir, lamp.pos, lamp.castshadow = self.direction, LAMP_TARGET - LAMP_DISTANCE * self.direction, self.shadows
 
 
 def wood(rng: np.random.Generator, colour: np.ndarray) -> np.ndarray:
@@ -21,16 +45,12 @@ def wood(rng: np.random.Generator, colour: np.ndarray) -> np.ndarray:
     return np.clip(255 * colour * (1 + 0.045 * np.asarray(grain)[..., None]), 0, 255).astype(np.uint8)
 
 
-def add_room(spec: mujoco.MjSpec) -> None:
+def add_room(spec: mujoco.MjSpec, table: np.ndarray) -> None:
+    """`table` is the RGB uint8 texture of the table's top."""
     tiles = np.indices((TEXTURE_SIZE, TEXTURE_SIZE)) % 32 == 0
     floor = np.where(tiles.any(axis=0)[..., None], (85, 88, 92), (115, 120, 126)).astype(np.uint8)
-    table = wood(np.random.default_rng(0), np.array([0.66, 0.49, 0.32]))
     for name, pixels in (("table", table), ("floor", floor), ("walls", np.full_like(floor, (230, 230, 222)))):
-        texture = spec.add_texture(
-            name=name, type=mujoco.mjtTexture.mjTEXTURE_2D, width=TEXTURE_SIZE, height=TEXTURE_SIZE, nchannel=3
-        )
-        texture.data = pixels.tobytes()
-        spec.add_material(name=name, specular=0).textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
+        add_material(spec, name, pixels)
 
     world = spec.worldbody
     world.add_geom(
@@ -63,6 +83,7 @@ def add_room(spec: mujoco.MjSpec) -> None:
     for name in ("ambient", "lamp"):
         directional = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
         world.add_light(name=name, type=directional, diffuse=(0, 0, 0), specular=(0, 0, 0), castshadow=False)
+    spec.light("ambient").dir = (-0.55, -0.55, -0.63)
     world.add_camera(name=OVERVIEW, pos=(1.08, -0.42, 0.52), xyaxes=(0.6, 0.8, 0, -0.29, 0.22, 0.93), fovy=45)
     spec.visual.headlight.active = 0
     spec.visual.quality.offsamples = 0
@@ -70,15 +91,3 @@ def add_room(spec: mujoco.MjSpec) -> None:
     spec.visual.quality.shadowsize = 512
     spec.stat.extent = 1.0
     spec.visual.map.znear, spec.visual.map.zfar, spec.visual.map.shadowclip = 0.005, 8.0, 0.9
-
-
-def set_lamp(model: mujoco.MjModel, colour: np.ndarray, direction: np.ndarray, shadows: bool) -> None:
-    """`colour` scales each channel of the nominal light."""
-    lamp = model.light("lamp")
-    lamp.diffuse, model.light("ambient").ambient = LAMP_DIFFUSE * colour, LAMP_AMBIENT * colour
-    lamp.dir, lamp.pos, lamp.castshadow = direction, LAMP_TARGET - LAMP_DISTANCE * direction, shadows
-
-
-def set_texture(model: mujoco.MjModel, name: str, pixels: np.ndarray) -> None:
-    start = model.tex_adr[model.texture(name).id]
-    model.tex_data[start : start + pixels.size] = pixels.ravel()
