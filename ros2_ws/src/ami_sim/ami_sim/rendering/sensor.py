@@ -42,7 +42,7 @@ class Sensor:
         `flow` (6,) is the camera's angular velocity, and its linear velocity over the scene's distance, in the optical
         frame and in 1/s. `seed` stands for one camera in one episode.
         """
-        image = render.astype(np.float32)
+        image: np.ndarray = render.astype(np.float32)
         if self.shutter:
             image = _smeared(image, lens, self.shutter * flow)
         image = cv2.GaussianBlur(image, (0, 0), self.blur * len(image))

@@ -101,8 +101,8 @@ class UnplugLifelike(UnplugCharger):
         return [index for index in super().unseen_sockets() if index != self._plug_socket]
 
     def footprint(self, data: mujoco.MjData) -> np.ndarray:
-        ends = HOUSING_CENTRE + np.outer((-0.5, 0.5), (HOUSING_SIZE[0], 0, 0))
-        in_strip = np.vstack([np.linspace(*ends, 20), cable(_STRIP_CABLE, 0).vertices[:, 0]])
+        axis = HOUSING_CENTRE + np.outer(np.linspace(-0.5, 0.5, 20), (HOUSING_SIZE[0], 0, 0))
+        in_strip = np.vstack([axis, cable(_STRIP_CABLE, 0).vertices[:, 0]])
         parts = ((data.body("strip"), in_strip), (data.body("plug"), cable(_PLUG_CABLE, 0).vertices[:, 0]))
         return np.vstack([body.xpos + points @ body.xmat.reshape(3, 3).T for body, points in parts])[:, :2]
 
