@@ -65,7 +65,8 @@ def test_a_u_nets_products_become_convolutions_that_give_torchs_output(shipped, 
     plain, _ = untrained_bundle(resolve("state", "dp", changes + sensors), tmp_path)
     assert OnnxPolicy(plain, "cpu") and not gpu_obstacles(graphs_of(plain)[MODEL])
     (form,) = float_forms(plain).values()
-    kernels = [node.input[1] for node in form[MODEL].graph.node if node.op_type == "Conv"]
+    convolutions = [node.input[1] for node in form[MODEL].graph.node if node.op_type == "Conv"]
+    kernels = [name for name in convolutions if ".vae." not in name]
     assert len(kernels) == 2 * len(set(kernels)) > 0
     (folder := tmp_path / "optimised").mkdir()
     network = OnnxPolicy(save_with_cpu_graphs(plain, form, folder), "cpu")
