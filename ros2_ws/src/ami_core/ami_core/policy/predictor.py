@@ -70,7 +70,7 @@ class Predictor:
         if not isinstance(seed, Integral) or seed < 0:
             raise AmiError(f"the seed is {seed!r}. Give a whole number of 0 or more.")
         self._policy.reset(seed)
-        self._history = ObservationHistory(self.spec, self._depth_model, self._speed)
+        self._history: ObservationHistory = ObservationHistory(self.spec, self._depth_model, self._speed)
 
     def predict(
         self,
