@@ -102,8 +102,9 @@ $(VENV)/.test: $(VENV)/.runtime
 	$(PIP) --no-compile --editable '.[test]'
 	touch $@
 
-$(VENV)/.dev: $(VENV)/.test
+$(VENV)/.dev: $(VENV)/.test scripts/requirements/environments.txt
 	$(PIP) --no-compile --editable '.[dev]'
+	$(PIP) --no-compile --no-deps --requirement scripts/requirements/environments.txt
 	touch $@
 
 .venv/.interfaces: $(wildcard scripts/interfaces/*/*/*) scripts/install_interfaces.py .venv/.test | test-packages

@@ -10,6 +10,7 @@ EXCUSES = [
     "did not download from the Hugging Face hub",
     "run it with: make gpu-check",
     "this is a GPU build",
+    "Meta-World needs Python 3.11",
 ]
 
 

@@ -24,6 +24,8 @@ _EXPORTS = {
     "ami_core.policy.predictor": ("Prediction", "Predictor", "load_policy"),
     "ami_tools.data.episodes.episode": ("Episode",),
     "ami_tools.evaluation.demonstrations": ("record_demonstrations",),
+    "ami_tools.evaluation.environments.environment": ("GymnasiumEnvironment",),
+    "ami_tools.evaluation.environments.task": ("GymnasiumTask",),
     "ami_tools.evaluation.trials.evaluate": ("evaluate",),
     "ami_tools.training.commands": ("distill", "export", "train"),
 }
@@ -74,6 +76,8 @@ if TYPE_CHECKING:
     from ami_core.policy.predictor import load_policy as load_policy
     from ami_tools.data.episodes.episode import Episode as Episode
     from ami_tools.evaluation.demonstrations import record_demonstrations as record_demonstrations
+    from ami_tools.evaluation.environments.environment import GymnasiumEnvironment as GymnasiumEnvironment
+    from ami_tools.evaluation.environments.task import GymnasiumTask as GymnasiumTask
     from ami_tools.evaluation.trials.evaluate import evaluate as evaluate
     from ami_tools.training.commands import distill as distill
     from ami_tools.training.commands import export as export

@@ -2,23 +2,19 @@
 
 from typing import Any
 
-import numpy as np
-
 from ami_core.episodes.environment import run_episode
 from ami_core.policy.interface import Policy
 from ami_tools.common.progress import track
-from ami_tools.evaluation.environments.pusht import TIME_LIMIT, PushT
+from ami_tools.evaluation.environments.environment import GymnasiumEnvironment
+from ami_tools.evaluation.environments.pusht import STATE_SIZE, PushT, PushTFromState
+from ami_tools.evaluation.trials.statistics import mean_score
 
 
 def bench_pusht(policy: Policy, seeds: range) -> dict[str, Any]:
-    environment, scores = PushT(policy.spec), []
+    """For a policy that takes the full state, or one that takes images."""
+    task = PushTFromState() if policy.spec.state_shapes.get("state") == (STATE_SIZE,) else PushT()
+    environment, scores = GymnasiumEnvironment(task, policy.spec), []
     for seed in track(seeds, "Pushing", len(seeds)):
-        run_episode(policy, environment, seed, TIME_LIMIT)
-        scores.append(environment.score)
-    error = float(np.std(scores) / np.sqrt(len(scores)))
-    return {
-        "episodes": len(scores),
-        "score": float(np.mean(scores)),
-        "standard_error": error,
-        "successes": scores.count(1),
-    }
+        run_episode(policy, environment, seed, task.time_limit)
+        scores.append(environment.score or 0.0)
+    return {"episodes": len(scores), **mean_score(scores), "successes": scores.count(1)}

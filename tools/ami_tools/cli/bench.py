@@ -1,14 +1,12 @@
 """`ami bench`: measurements that are too slow, or depend too much on the machine, to be tests."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 from ami_tools.cli import speed
-from ami_tools.cli.common import AsJson, Workers, report, require_extra, require_learning, require_ros, require_runtime
+from ami_tools.cli.common import AsJson, Workers, report, require_learning, require_ros, require_runtime
 
 app = Typer(help="Measure on this machine.\n\nExample: ami bench policy", no_args_is_help=True)
 for command in (speed.policy, speed.depth, speed.executor, speed.live, speed.seams):
@@ -149,7 +147,7 @@ def memory(
 
 @app.command()
 def pusht(
-    bundle: Annotated[Path, Argument(help="Trained on Push-T's state: see docs/measurements.md.")],
+    bundle: Annotated[Path, Argument(help="Trained on Push-T's state or its images: see docs/environments.md.")],
     episodes: Annotated[int, Option(min=1, max=10_000, help="How many episodes to run.")] = 50,
     seed: Annotated[int, Option(min=0, help="The first seed. Tune on seeds below the default.")] = 100_000,
     as_json: AsJson = False,
@@ -159,15 +157,34 @@ def pusht(
     Example: ami bench pusht runs/pusht_bundle
     """
     require_runtime()
-    require_extra("pusht", "gym_pusht")
     from ami_core.policy.bundle import Bundle
     from ami_core.policy.onnx_policy import OnnxPolicy
     from ami_tools.benchmarks.pusht import bench_pusht
 
-    with redirect_stdout(sys.stderr):  # pygame greets on import.
-        result = bench_pusht(OnnxPolicy(Bundle.open(bundle), "cpu"), range(seed, seed + episodes))
+    result = bench_pusht(OnnxPolicy(Bundle.open(bundle), "cpu"), range(seed, seed + episodes))
     summary = "Mean best coverage {score:.3f} ± {standard_error:.3f}; {successes} of {episodes} episodes succeeded."
     report(result, summary.format(**result), as_json)
+
+
+@app.command()
+def environment(
+    task: Annotated[str, Argument(help="metaworld/NAME, or pusht.")],
+    episodes: Annotated[int, Option(min=1, max=10_000, help="How many demonstrations to replay.")] = 50,
+    seed: Annotated[int, Option(min=0, max=2**31, help="The first of Meta-World's seeds.")] = 10_000,
+    source: Annotated[Path | None, Option("--from", help="For pusht: Diffusion Policy's zarr.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that demonstrations, replayed at a policy's rate and in its action space, keep their score within 0.1.
+
+    Example: ami bench environment metaworld/peg-unplug-side
+    """
+    require_runtime()
+    from ami_tools.benchmarks.environments import bench_environment
+
+    result = bench_environment(task, range(seed, seed + episodes), source)
+    summary = "{episodes} demonstrations of {task} score {native:.3f}, and {replayed:.3f} when they are replayed."
+    report(result, summary.format(**result), as_json)
+    raise Exit(0 if result["passed"] else 1)
 
 
 @app.command()

@@ -9,8 +9,8 @@ from ami_tools.cli.common import AsJson, Level, Workers, report, require_runtime
 
 
 def demos(
-    task: Annotated[str, Argument(help="A shipped task's name, or a task file.")],
-    out: Annotated[Path, Option(help="The folder for the recordings, one file an episode.")],
+    task: Annotated[str, Argument(help="A shipped task's name, a task file, metaworld/NAME, or pusht.")],
+    out: Annotated[Path, Option(help="The folder for the recordings.")],
     episodes: Annotated[int, Option(min=1, help="How many to record.")] = 400,
     seed: Annotated[int, Option(help="The first episode's seed. Seeds from 10000 are kept for reporting.")] = 0,
     robot: Annotated[str, Option(help="A simulated robot's name or file.")] = "sim",
@@ -20,6 +20,7 @@ def demos(
     depth: Annotated[bool, Option("--depth", help="Record true depth too, as a depth camera would.")] = False,
     perturb: Annotated[str, Option(help="Factors to change, with commas between them: for few-shot training.")] = "",
     level: Level = "hard",
+    source: Annotated[Path | None, Option("--from", help="For pusht: Diffusion Policy's zarr.")] = None,
     workers: Workers = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -40,7 +41,8 @@ def demos(
         depth=depth,
         perturb=perturb,
         level=level,
+        source=source,
         workers=workers,
     )
-    summary = "Wrote {episodes} episodes ({successes} successful) and {frames} frames".format(**counts)
-    report(counts, f"{summary} to {out}.", as_json)
+    successes = f" ({counts['successes']} successful)" if "successes" in counts else ""
+    report(counts, f"Wrote {counts['episodes']} episodes{successes} and {counts['frames']} frames to {out}.", as_json)

@@ -17,7 +17,9 @@ app = Typer(
 @app.command()
 def run(
     bundles: Annotated[list[Path], Argument(help="The policies to compare.")],
-    task: Annotated[str | None, Option(help="A shipped task's name, or a task file.")] = None,
+    task: Annotated[
+        str | None, Option(help="A shipped task's name, a task file, metaworld/NAME, pusht, or FILE.py:CLASS.")
+    ] = None,
     factors: Annotated[
         str | None, Option(help="With commas. By default none, the five visual factors, and all. See also: everyday.")
     ] = None,

@@ -22,6 +22,8 @@ from ami_sim.rendering import offscreen
 from ami_sim.tasks import operator_for, scene_for
 from ami_tools.common.progress import track
 from ami_tools.common.workers import on_cores
+from ami_tools.evaluation.environments.demonstrations import record_outside
+from ami_tools.evaluation.environments.lookup import is_outside
 
 MIN_EPISODE_BYTES = 100_000
 
@@ -43,14 +45,17 @@ def record_demonstrations(
     depth: bool = False,
     perturb: str = "",
     level: str = "hard",
+    source: str | Path | None = None,
     workers: int = 0,
 ) -> dict[str, int]:
     """Record scripted demonstrations in the simulator, as one MCAP file an episode.
 
+    Those of Meta-World and Push-T are written as a LeRobot dataset, into a new folder: see docs/environments.md.
+
     They are recorded in spawned processes, so a script must call this under `if __name__ == "__main__":`.
 
     Args:
-        task: A shipped task's name, or a task file.
+        task: A shipped task's name, a task file, "metaworld/NAME", or "pusht".
         out: The folder for the recordings. An episode that is already there is never overwritten.
         episodes: How many to record.
         seed: The first episode's seed. Seeds from 10000 are kept for reports, and are refused.
@@ -59,14 +64,23 @@ def record_demonstrations(
         depth: Record true depth too, as a depth camera would.
         perturb: Factors to change, with commas between them, for few-shot training.
         level: How strongly to change them: "mild" or "hard".
+        source: For "pusht", your copy of Diffusion Policy's demonstrations.
         workers: Processes to use; 0 is one a core.
 
     Returns:
-        The numbers of `episodes`, of `frames` from the first camera, and of `successes`.
+        The numbers of `episodes`, of `frames` from the first camera, and of `successes`, which Push-T lacks.
     """
     if episodes < 1 or workers < 0:
         raise AmiError(f"episodes is {episodes} and workers is {workers}. Give at least 1 and at least 0.")
     seeds, perturbation = range(seed, seed + episodes), Perturbation.parse(perturb, level)
+    if source and str(task) != "pusht":
+        raise AmiError(f"--from is for pusht, not for {task}. Leave it out.")
+    if is_outside(str(task)):
+        if (str(robot), operator, depth) != ("sim", "ideal", False):
+            raise AmiError(f"--robot, --operator and --depth are for ami's own simulator, not {task}. Leave them out.")
+        return record_outside(
+            str(task), episodes, seed, Path(out), workers, perturbation, Path(source) if source else None
+        )
     robot_file = config_file("robot", str(robot))
     recording = record_demos(robot_file, load_task(task), seeds, Path(out), workers, perturbation, depth, operator)
     done = list(track(recording, "Recording", episodes))

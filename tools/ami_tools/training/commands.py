@@ -68,8 +68,9 @@ def train(
     Raises:
         AmiError: An argument, a dataset or the folder cannot be used. The message names the fix.
     """
+    choices = (preset or "cpu", method or "ami-soft", settings or (), recipe or "robust")
     if not fine_tune_from:
-        resolved = resolve(preset or "cpu", method or "ami-soft", settings or (), recipe or "robust")
+        resolved = resolve(*choices)
     elif method or preset or recipe or depth or reuse:
         raise AmiError(
             "--from keeps the checkpoint's method, preset, recipe and depth. Leave those options and --reuse out."
@@ -85,6 +86,8 @@ def train(
                 f"{fine_tune_from} is distilled, and would lose that. Fine-tune its teacher, and distil again."
             )
         resolved = resolve_fine_tuning(parent.run.settings, settings or ())
+    elif rate := opened[0].policy_rate:
+        resolved = resolve(*choices, rate)
     last = run_training(opened, resolved, Path(out), resume, depth, parent, reused)
     return TrainingResult(Path(out), last["loss"], last.get("validation_loss"))
 

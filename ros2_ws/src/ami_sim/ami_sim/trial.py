@@ -20,12 +20,13 @@ class TrialRecord(NamedTuple):
     ending: str
     seconds: float
     note: str
-    first_image: np.ndarray
+    first_image: np.ndarray | None
     clip: list[np.ndarray]
     """Empty after a success."""
     flagged_at: float | None = None
     novelty: float | None = None
     jumps: tuple[float, ...] = ()
+    score: float | None = None
 
 
 class GraspJudge(PhysicsJudge):

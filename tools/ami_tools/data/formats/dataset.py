@@ -29,6 +29,8 @@ class Dataset(ABC):
     """For each episode, the file name or number by which the user knows it."""
     declared_rate: float | None = None
     """The frame rate (Hz) that its metadata states, if it does."""
+    policy_rate: float | None = None
+    """The rate (Hz) at which to train a policy on it by default, if its metadata states one."""
     map_keys: tuple[str, ...] = ()
     """The keys of a data map that have an effect on it. Giving any other prints a warning."""
 

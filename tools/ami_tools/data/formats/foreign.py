@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from ami_core.common.errors import AmiError, UnknownName
 from ami_core.common.names import Name
@@ -23,6 +26,12 @@ class Origin(Versioned):
     rig: Rig | None
     views: dict[Name, View]
     """In the order of the dataset's cameras."""
+
+
+class TrainingDefaults(Versioned):
+    """What `ami demos` stores beside a dataset whose task needs a certain rate of its policies."""
+
+    rate: Annotated[float, Field(ge=1, le=100)]
 
 
 class ForeignDataset(Dataset):

@@ -16,12 +16,13 @@ from ami_core.sensors.images import NotColour
 from ami_tools.data.episodes.episode import MAX_ROWS, MAX_SIGNAL_BYTES, Episode, Signal
 from ami_tools.data.episodes.findings import Finding
 from ami_tools.data.episodes.frames import Frames, file_reader, usual_size
-from ami_tools.data.formats.foreign import ForeignDataset, Origin
+from ami_tools.data.formats.foreign import ForeignDataset, Origin, TrainingDefaults
 from ami_tools.data.mapping import DataMap, is_named_depth
 from ami_tools.data.storage import video
 from ami_tools.data.storage.lerobot_index import DAMAGE, EpisodeIndex, Row
 
 STATE, IMAGES, ORIGIN = "observation.state", "observation.images.", "meta/ami.yaml"
+TRAINING_DEFAULTS = "meta/ami_training.yaml"
 ARM_COLUMNS = ("x", "y", "z", "r00", "r01", "r02", "r10", "r11", "r12", "gripper_width")
 
 
@@ -37,6 +38,8 @@ class LeRobot(ForeignDataset):
         self.origin = read_yaml(path / ORIGIN, Origin) if (path / ORIGIN).exists() else None
         if self.origin:
             self.stored_views = {IMAGES + each[0]: each for each in self.origin.views.items()}
+        if (path / TRAINING_DEFAULTS).exists():
+            self.policy_rate = read_yaml(path / TRAINING_DEFAULTS, TrainingDefaults).rate
         streams = [key for key, feature in features.items() if feature.is_image]
         colour = [
             key for key in streams if not (features[key].is_depth or is_named_depth(key)) or key in self.stored_views

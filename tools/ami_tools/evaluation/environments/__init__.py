@@ -1,1 +1,4 @@
-"""Other people's benchmarks as `Environment`s. They have no arm of ours, and take chunks with no executor."""
+"""Tasks outside ami's own simulator: Meta-World, Push-T and users' Gymnasium environments.
+
+They have no arm of ours, so they take a policy's chunks directly, with no executor.
+"""

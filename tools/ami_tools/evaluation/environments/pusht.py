@@ -1,38 +1,79 @@
-"""gym-pusht as an `Environment`, under Diffusion Policy's protocol."""
+"""Push-T in gym-pusht, under Diffusion Policy's protocol, and its authors' human demonstrations."""
 
 import importlib
+import sys
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from ami_core.common.errors import AmiError
-from ami_core.episodes.environment import Environment
-from ami_core.policy.history import ObservationHistory
-from ami_core.policy.interface import ActionChunk, Observation, PolicySpec
+from ami_tools.data.episodes.episode import Episode
+from ami_tools.data.formats import open_datasets
+from ami_tools.evaluation.environments.installation import require_installed
+from ami_tools.evaluation.environments.task import GymnasiumTask
 
-RATE, STEPS_PER_CHUNK, TIME_LIMIT = 10, 8, 30.0
-SIDE = 512
-"""An action is the pusher's target, in the pixels of a square of this side."""
+NAME, CAMERA, STATE_SIZE = "pusht", "image", 5
+DEMONSTRATIONS = "Diffusion Policy's pusht_cchi_v7_replay.zarr, or a zip of it"
 
 
-class PushT(Environment):
-    def __init__(self, spec: PolicySpec) -> None:
-        if spec.cameras or not spec.raw or (spec.raw.state_size, spec.raw.action_size, spec.rate) != (5, 2, RATE):
-            raise AmiError("this needs a policy trained on Push-T's state at 10 Hz, with --preset state.")
-        self._spec, self._world = spec, importlib.import_module("gym_pusht.envs").PushTEnv(obs_type="state")
+class PushT(GymnasiumTask):
+    """The policy gets a 96×96 image and the pusher's position. An action is the pusher's target.
 
-    def reset(self, seed: int, condition: None = None) -> None:
-        self._steps, self.time, self.succeeded = 0, 0.0, False
-        self.score = 0.0
-        """The best coverage of the goal so far, as a share of the 95% that counts as success."""
-        self._history = ObservationHistory(self._spec)
-        self._history.add({}, {"state": self._world.reset(seed=seed)[0]})
+    Positions are in pixels of a 512×512 field.
+    """
 
-    def observe(self) -> Observation | None:
-        return self._history.observation() if self._steps % STEPS_PER_CHUNK == 0 else None
+    name = NAME
+    rate, time_limit, steps_per_chunk = 10, 30.0, 8
+    cameras: tuple[str, ...] = (CAMERA,)
+    suite_defaults = {"seed": 100_000, "episodes": 50}  # noqa: RUF012
+    observation_type = "pixels_agent_pos"
 
-    def apply(self, chunk: ActionChunk) -> None:
-        self._actions = chunk.actions.clip(0, SIDE)
+    def make(self) -> Any:
+        require_installed("Push-T", "gym_pusht", "pygame", "pymunk", "shapely")
+        with redirect_stdout(sys.stderr):  # pygame prints a greeting.
+            return importlib.import_module("gym_pusht.envs").PushTEnv(obs_type=self.observation_type)
 
-    def step(self) -> None:
-        state, reward, self.succeeded, *_ = self._world.step(self._actions[self._steps % STEPS_PER_CHUNK])
-        self._history.add({}, {"state": state})
-        self._steps += 1
-        self.time, self.score = self._steps / RATE, max(self.score, float(reward))
+    def state(self, observation: Any) -> np.ndarray:
+        return observation["agent_pos"]
+
+    def image(self, observation: Any, camera: str) -> np.ndarray:
+        return observation["pixels"]
+
+    def score(self, reward: float) -> float:
+        """The block's coverage of the goal, as a share of the 95% that counts as success."""
+        return reward
+
+
+class PushTFromState(PushT):
+    """The policy gets no image, but the pusher's position and the block's position and angle."""
+
+    cameras, observation_type = (), "state"
+
+    def state(self, observation: Any) -> np.ndarray:
+        return observation
+
+
+def read_demonstrations(path: Path | None, count: int) -> list[Episode]:
+    """The first `count`, with the five numbers of `PushTFromState`. Their images are decoded on demand."""
+    if path is None:
+        raise AmiError(f"Push-T's demonstrations are people's, and ami has no copy. Give --from with {DEMONSTRATIONS}.")
+    every = (dataset.load(index) for dataset in open_datasets([path]) for index in range(len(dataset)))
+    episodes = list(islice(every, count))
+    for episode in episodes:
+        sizes = {name: signal.rows.shape[1] for name, signal in episode.signals.items()}
+        if sizes != {"state": STATE_SIZE, "action": 2} or len(episode.frames) != 1 or round(episode.rate) != PushT.rate:
+            raise AmiError(f"{episode.name} does not hold Push-T's images, states and actions. Give {DEMONSTRATIONS}.")
+    return episodes
+
+
+def without_block_pose(episodes: list[Episode]) -> Iterator[Episode]:
+    """The demonstrations as `PushT` shows them to a policy."""
+    for episode in episodes:
+        state, (frames,) = episode.signals["state"], episode.frames.values()
+        signals = episode.signals | {"state": replace(state, rows=state.rows[:, :2])}
+        yield Episode(episode.name, {CAMERA: frames}, signals, NAME, columns=dict.fromkeys(signals, ("x", "y")))

@@ -7,6 +7,9 @@ from typing import Any
 
 from ami_core.common.errors import AmiError
 from ami_core.common.settings_files import read_yaml, validate
+from ami_tools.evaluation.environments.lookup import is_outside, load_outside, name_of, names_code
+from ami_tools.evaluation.environments.task import GymnasiumTask
+from ami_tools.evaluation.environments.trials import suite_defaults
 from ami_tools.evaluation.trials.findings import tabulate
 from ami_tools.evaluation.trials.runner import Setup, prepare, run_trials
 from ami_tools.evaluation.trials.suite import Suite
@@ -17,7 +20,7 @@ MAX_WORKERS = 1024
 
 def evaluate(
     bundles: str | Path | Sequence[str | Path],
-    task: str | Path | None = None,
+    task: str | Path | type[GymnasiumTask] | None = None,
     *,
     factors: str | Sequence[str] | None = None,
     level: str | Sequence[str] | None = None,
@@ -38,7 +41,8 @@ def evaluate(
 
     Args:
         bundles: One bundle's folder, or up to 32 to compare.
-        task: A shipped task's name, or a task file. By default, the suite's.
+        task: A shipped task's name, a task file, "metaworld/NAME", "pusht", or a subclass of `GymnasiumTask`, which
+            may be named as "FILE.py:CLASS". By default, the suite's. docs/environments.md has their defaults.
         factors: The conditions, by name. By default "none", each of the five visual factors, and "all". There are
             also "socket", "object_shape", "clutter", "sensor", and "everyday", which is those four at once.
         level: "mild", both, or by default "hard".
@@ -55,7 +59,8 @@ def evaluate(
 
     Returns:
         `cells`, a dict for each policy and condition with its `episodes`, `successes`, the 95% interval of the success
-        rate (`low`, `high`) and `endings`; `real_time_factor`, of one worker, or None if every trial had run before;
+        rate (`low`, `high`) and `endings`, and a task's mean `score` and its `standard_error` if it has one;
+        `real_time_factor`, of one worker, or None if every trial had run before;
         and `summary`, the table as text.
     """
     folders = [Path(bundles)] if isinstance(bundles, str | Path) else [Path(folder) for folder in bundles]
@@ -64,16 +69,23 @@ def evaluate(
     if not 0 <= workers <= MAX_WORKERS:
         raise AmiError(f"workers is {workers}. Give 1 to {MAX_WORKERS}, or 0 for one a core.")
     written = read_yaml(Path(suite), Suite) if suite else Suite()
-    if suite and written.task and (beside := Path(suite).parent / written.task).is_file():
-        task = task or beside
+    name = (name_of(task) if isinstance(task, type) else str(task)) if task else _task_of(written, suite)
     given = {"factors": factors, "level": level, "episodes": episodes, "seed": seed, "textures": textures}
-    given = {key: value for key, value in (given | {"task": task and str(task)}).items() if value is not None}
-    chosen = validate(Suite, dict(written) | given, "the options")
-    if not chosen.task:
-        raise AmiError("give --task, such as --task unplug_charger.")
-    study, job = prepare(folders, chosen, Setup(chosen.task, str(robot), provider.strip().lower(), realign))
+    given = {key: value for key, value in given.items() if value is not None}
+    in_file = {key: getattr(written, key) for key in written.model_fields_set}
+    defaults = suite_defaults(load_outside(name)) if is_outside(name) else {}
+    chosen = validate(Suite, defaults | in_file | given, "the options")
+    study, job = prepare(folders, chosen, Setup(name, str(robot), provider.strip().lower(), realign))
     with tempfile.TemporaryDirectory(prefix="ami-trials-") as scratch:
         log, speed = run_trials(study, job, Path(out or scratch), workers, ray_address)
         (table,) = tabulate([log])
     summary = "\n".join([to_columns(rates(table)), *table.caveats])
     return {"cells": list(table.rows()), "real_time_factor": speed, "summary": summary}
+
+
+def _task_of(written: Suite, file: str | Path | None) -> str:
+    if not (file and written.task):
+        raise AmiError("give --task, such as --task unplug_charger.")
+    if names_code(written.task):
+        raise AmiError(f"{file} names Python code as its task, and a suite file never runs code. Give it with --task.")
+    return str(beside) if (beside := Path(file).parent / written.task).is_file() else written.task

@@ -11,7 +11,7 @@ from ami_core.common.errors import AmiError
 from ami_core.episodes.task import FIRST_REPORTING_SEED
 from ami_core.episodes.trials.log import Log
 from ami_core.episodes.trials.study import Condition, Result, StudiedPolicy
-from ami_tools.evaluation.trials.statistics import ALPHA, Duel, holm, paired_difference, wilson
+from ami_tools.evaluation.trials.statistics import ALPHA, Duel, holm, mean_score, paired_difference, wilson
 
 TOGETHER = "the single factors together"
 
@@ -39,6 +39,12 @@ class ConditionResult:
     def watched(self) -> list[Result]:
         """Those with a scene monitor's score."""
         return [result for result in self.results.values() if result.novelty is not None]
+
+    @property
+    def score(self) -> dict[str, float]:
+        """The mean `score` and its `standard_error`. It is empty if the task has no score."""
+        scores = [result.score for result in self.results.values() if result.score is not None]
+        return mean_score(scores) if scores else {}
 
     @property
     def endings(self) -> Counter[str]:
@@ -97,8 +103,9 @@ class ResultTable:
                 if cell := self.cells.get((condition, policy)):
                     low, high = cell.interval
                     names = {"task": self.task, "policy": policy, "factor": condition.name, "level": condition.level}
-                    counts = {"episodes": len(cell.results), "successes": cell.successes}
-                    yield names | counts | {"low": round(low, 4), "high": round(high, 4), "endings": cell.endings}
+                    counts: dict[str, Any] = {"episodes": len(cell.results), "successes": cell.successes}
+                    counts |= {"low": round(low, 4), "high": round(high, 4), "endings": cell.endings}
+                    yield names | counts | cell.score
 
     def _scores(self, conditions: list[Condition], policy: str) -> dict[int, int]:
         found = [self.cells.get((condition, policy), ConditionResult()).results for condition in conditions]

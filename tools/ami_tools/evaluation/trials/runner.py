@@ -8,12 +8,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from ami_core.common.errors import AmiError
 from ami_core.common.outputs import claiming
 from ami_core.episodes.task import load_task, require_applicable
 from ami_core.episodes.trials.log import Log
-from ami_core.episodes.trials.study import MAX_POLICIES, Result, StudiedPolicy, Study, Trial, cell_fingerprint
+from ami_core.episodes.trials.study import (
+    MAX_POLICIES,
+    Condition,
+    Result,
+    StudiedPolicy,
+    Study,
+    Trial,
+    cell_fingerprint,
+)
 from ami_core.policy.bundle import Bundle
 from ami_core.policy.compatibility import require_compatible
 from ami_core.policy.depth_model import DepthModel
@@ -29,12 +38,15 @@ from ami_sim.tasks import scene_for
 from ami_sim.trial import TrialRecord, run_trial
 from ami_tools.common.progress import say, track
 from ami_tools.common.workers import on_cores, on_ray
+from ami_tools.evaluation.environments import trials as outside
+from ami_tools.evaluation.environments.environment import GymnasiumEnvironment
+from ami_tools.evaluation.environments.lookup import is_outside, load_outside
 from ami_tools.evaluation.trials.suite import Suite
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What all trials of a run share. The task and the robot are shipped names, or files."""
+    """What all trials of a run share. The task and the robot are named as on the command line."""
 
     task: str
     robot: str = "sim"
@@ -54,18 +66,45 @@ class Job:
         return {*self.bundles, *(change.photos for change in self.perturbations if change.photos)}
 
 
+class _Checked(NamedTuple):
+    task: str
+    fingerprint: str
+    perturbations: dict[Condition, Perturbation]
+
+
 def prepare(folders: Sequence[Path], suite: Suite, setup: Setup) -> tuple[Study, Job]:
     """Everything that can be refused is refused here, before the first episode."""
+    if len(folders) > MAX_POLICIES:
+        raise AmiError(f"{len(folders)} bundles are over the limit of {MAX_POLICIES}. Run them in several parts.")
+    require_available(setup.provider)
+    bundles = [Bundle.open(folder) for folder in folders]
+    task, fingerprint, perturbations = (_check_outside if is_outside(setup.task) else _check_cell)(
+        bundles, suite, setup
+    )
+    for bundle in bundles:
+        if (trained := bundle.contract.provenance.task) != task:
+            say(f"warning: {bundle.folder} was trained on '{trained}', not {task}.")
+    study = Study(
+        task=task,
+        live=False,
+        simulated=True,
+        cell=fingerprint,
+        policies=tuple(map(StudiedPolicy.of, _names(folders), bundles)),
+        conditions=tuple(perturbations),
+        episodes=suite.episodes,
+        seed=suite.seed,
+    )
+    return study, Job(setup, tuple(folder.absolute() for folder in folders), tuple(perturbations.values()))
+
+
+def _check_cell(bundles: list[Bundle], suite: Suite, setup: Setup) -> _Checked:
     task = load_task(setup.task)
     robot = task.applied_to(load_robot(setup.robot))
     if not robot.simulated:
         raise AmiError(f"{setup.robot} is a real robot. Its trials run from perturbation_trials.launch.py.")
-    if len(folders) > MAX_POLICIES:
-        raise AmiError(f"{len(folders)} bundles are over the limit of {MAX_POLICIES}. Run them in several parts.")
     scene_for(task.scene)
     offscreen.backend()
-    require_available(setup.provider)
-    perturbations, bundles = suite.perturbations(), [Bundle.open(folder) for folder in folders]
+    perturbations = suite.perturbations()
     for perturbation in perturbations.values():
         require_applicable(perturbation.factors, task.scene)
     for bundle in bundles:
@@ -78,19 +117,23 @@ def prepare(folders: Sequence[Path], suite: Suite, setup: Setup) -> tuple[Study,
         if setup.realign:
             SceneBaseline.of(bundle, bundle.spaces.lead_camera)
         OnnxPolicy(bundle, setup.provider, threads=1)
-        if (trained := bundle.contract.provenance.task) != task.name:
-            say(f"warning: {bundle.folder} was trained on '{trained}', not {task.name}.")
-    study = Study(
-        task=task.name,
-        live=False,
-        simulated=True,
-        cell=cell_fingerprint(robot, task, 1.0, setup.realign),
-        policies=tuple(map(StudiedPolicy.of, _names(folders), bundles)),
-        conditions=tuple(perturbations),
-        episodes=suite.episodes,
-        seed=suite.seed,
-    )
-    return study, Job(setup, tuple(folder.absolute() for folder in folders), tuple(perturbations.values()))
+    return _Checked(task.name, cell_fingerprint(robot, task, 1.0, setup.realign), perturbations)
+
+
+def _check_outside(bundles: list[Bundle], suite: Suite, setup: Setup) -> _Checked:
+    task = load_outside(setup.task)
+    if setup.realign or setup.robot != Setup.robot:
+        raise AmiError(f"--robot and --realign are for ami's own simulator, not for {task.name}. Leave them out.")
+    perturbations = suite.perturbations(task.factors)
+    for perturbation in perturbations.values():
+        outside.require_factors(task, perturbation)
+    for bundle in bundles:
+        policy, depth_model = OnnxPolicy(bundle, setup.provider, threads=1), DepthModel.of(bundle, setup.provider, 1)
+        try:
+            GymnasiumEnvironment(task, policy.spec, depth_model).reset(suite.seed, Perturbation())
+        except AmiError as error:
+            raise AmiError(f"{bundle.folder} cannot run: {error}") from None
+    return _Checked(task.name, outside.fingerprint(task), perturbations)
 
 
 def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str | None) -> tuple[Log, float | None]:
@@ -115,8 +158,10 @@ def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str
                 note=record.note,
                 flagged_at=record.flagged_at,
                 novelty=record.novelty,
+                score=record.score,
             )
-            log.save_image("condition", trial.condition, record.first_image)
+            if record.first_image is not None:
+                log.save_image("condition", trial.condition, record.first_image)
             log.save_clip(result, record.clip)
             log.append(result)
             simulated, worked = simulated + record.seconds, worked + took
@@ -125,11 +170,15 @@ def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str
 
 def play(job: Job, trial: Trial, delay: float = 0.0, seamless: bool = True) -> tuple[TrialRecord, float]:
     """Run one trial, and time it in seconds. The cell and the models are kept for this process's next trial."""
-    cell, time_limit = _cell(job.setup)
     policy, depth_model = _models(job.bundles[trial.policy], job.setup.provider)
+    perturbation = job.perturbations[trial.condition]
+    if is_outside(job.setup.task):
+        task, began = load_outside(job.setup.task), time.perf_counter()
+        return outside.run_trial(policy, depth_model, task, trial.seed, perturbation), time.perf_counter() - began
+    cell, time_limit = _cell(job.setup)
     began, realign_to = time.perf_counter(), policy.bundle if job.setup.realign else None
     environment = CellEnvironment(cell, policy.spec, depth_model, realign_to, delay, seamless)
-    record = run_trial(policy, environment, trial.seed, time_limit, job.perturbations[trial.condition])
+    record = run_trial(policy, environment, trial.seed, time_limit, perturbation)
     return record, time.perf_counter() - began
 
 

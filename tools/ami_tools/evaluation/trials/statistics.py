@@ -13,6 +13,10 @@ from scipy.stats import binom, norm, rankdata
 ALPHA, POWER = 0.05, 0.8
 
 
+def mean_score(scores: Sequence[float]) -> dict[str, float]:
+    return {"score": float(np.mean(scores)), "standard_error": float(np.std(scores) / np.sqrt(len(scores)))}
+
+
 def wilson(successes: int, episodes: int) -> tuple[float, float]:
     """The 95% score interval of a rate."""
     z = float(norm.isf(ALPHA / 2))

@@ -52,10 +52,11 @@ class Suite(Versioned):
             return dict.fromkeys(("level", "textures"), "it is for 'factors', and each of 'conditions' has its own")
         return {} if {*TEXTURED, "all"} & set(self.factors) else {"textures": UNTEXTURED}
 
-    def perturbations(self) -> dict[Condition, Perturbation]:
-        """The unperturbed scene comes once, however many levels there are."""
+    def perturbations(self, all_factors: tuple[str, ...] = ()) -> dict[Condition, Perturbation]:
+        """The unperturbed scene comes once, however many levels there are. `all_factors` redefines "all"."""
+        groups = {"all": all_factors or ("all",)}
         mixtures = [
-            (name, Mixture(factors=(name,), level=level, textures=self.textures))
+            (name, Mixture(factors=groups.get(name, (name,)), level=level, textures=self.textures))
             for name in self.factors
             for level in (self.level[:1] if name == "none" else self.level)
         ]

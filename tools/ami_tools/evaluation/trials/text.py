@@ -21,7 +21,10 @@ Grid = list[list[Any]]
 
 def rates(table: ResultTable) -> Grid:
     def entry(cell: Any) -> str:
-        return "{:.0f} ({:.0f}–{:.0f})".format(*(100 * x for x in (cell.rate, *cell.interval))) if cell else ""
+        if not cell:
+            return ""
+        rate = "{:.0f} ({:.0f}–{:.0f})".format(*(100 * x for x in (cell.rate, *cell.interval)))
+        return rate + (", score {score:.3f} ± {standard_error:.3f}".format(**cell.score) if cell.score else "")
 
     grid: Grid = [["success in % (95% interval)", "episodes", *table.policies]]
     for condition in table.images:
@@ -77,9 +80,10 @@ def verdicts(comparisons: Sequence[Comparison]) -> Grid:
 def cells(tables: Sequence[ResultTable]) -> Grid:
     columns = ["task", "policy", "factor", "level", "episodes", "successes", "low", "high"]
     rows = [row for table in tables for row in table.rows()]
+    scored = ["score", "standard_error"] * any("score" in row for row in rows)
     return [
-        [*columns, *FAILURES],
-        *([*(row[c] for c in columns), *(row["endings"][e] for e in FAILURES)] for row in rows),
+        [*columns, *FAILURES, *scored],
+        *([*map(row.get, columns), *(row["endings"][e] for e in FAILURES), *map(row.get, scored)] for row in rows),
     ]
 
 

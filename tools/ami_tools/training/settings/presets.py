@@ -126,15 +126,22 @@ DESCRIPTIONS = {
 }
 
 
-def resolve(preset: str, method: str, overrides: Overrides = (), recipe: str = "robust") -> Settings:
-    """The settings of a new run. It warns of each override that has no effect."""
+def resolve(
+    preset: str, method: str, overrides: Overrides = (), recipe: str = "robust", rate: float | None = None
+) -> Settings:
+    """The settings of a new run. `rate` is the dataset's default. It warns of each override that has no effect."""
     if preset.lower() not in PRESETS:
         raise UnknownName("preset", preset, PRESETS)
     if method.lower() not in get_args(MethodName):
         raise UnknownName("method", method, get_args(MethodName))
     if recipe.lower() not in RECIPES:
         raise UnknownName("recipe", recipe, RECIPES)
-    chosen = PRESETS[preset.lower()] | RECIPES[recipe.lower()] | {"method": method.lower()}
+    chosen = (
+        PRESETS[preset.lower()]
+        | RECIPES[recipe.lower()]
+        | {"method": method.lower()}
+        | ({"rate": rate} if rate else {})
+    )
     changed = _by_name(overrides)
     settings = validate(Settings, chosen | changed, "--set")
     later = {"tune_steps": "--from", "tune_snapshots": "--from", "distill_steps": "'ami distill'"}

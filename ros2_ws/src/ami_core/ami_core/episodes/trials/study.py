@@ -97,6 +97,8 @@ class Result(Strict):
     """Seconds into the trial at which the scene monitor first warned."""
     novelty: float | None = None
     """The scene monitor's highest score in the first second."""
+    score: float | None = None
+    """The task's own measure of progress, if it has one, such as Push-T's best coverage."""
 
     @property
     def succeeded(self) -> bool:
