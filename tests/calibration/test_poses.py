@@ -6,7 +6,8 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from ami_core.common import poses
-from ami_core.robot import Placement, load_robot
+from ami_core.robot import load_robot
+from ami_core.robot.fields import Placement
 from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.intrinsics import load_lens, save_lens
 from ami_sim import cell as cell_module

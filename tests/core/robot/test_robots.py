@@ -4,7 +4,8 @@ import pytest
 from ami_core.common import poses
 from ami_core.common.errors import AmiError
 from ami_core.control.gripper_goals import GripperGoals
-from ami_core.robot import Placement, load_robot
+from ami_core.robot import load_robot
+from ami_core.robot.fields import Placement
 from ami_core.robot.kinematics import Kinematics
 from support import ROOT, Rig, robot_file
 

@@ -1,1 +1,1 @@
-"""Benchmarks of the live graph."""
+"""The measurements behind `ami bench`."""

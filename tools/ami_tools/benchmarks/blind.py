@@ -22,9 +22,8 @@ def bench_blind(policy: OnnxPolicy, episodes: int) -> int:
     task = load_task(bundle.contract.provenance.task)
     cell = Cell(task.applied_to(load_robot()), task.scene)
     seeds = range(FIRST_REPORTING_SEED, FIRST_REPORTING_SEED + episodes)
-    return sum(
-        _run_episode(Lockstep(cell, seed), policy, task.time_limit) for seed in track(seeds, "Episodes", episodes)
-    )
+    runs = (Lockstep(cell, seed) for seed in track(seeds, "Episodes", episodes))
+    return sum(_run_episode(run, policy, task.time_limit) for run in runs)
 
 
 def _run_episode(run: Lockstep, policy: OnnxPolicy, time_limit: float) -> bool:

@@ -81,9 +81,8 @@ def _untrained_twin(bundle: Bundle) -> PolicyGraph:
     """Folding leaves the graph's weights in another form than torch's, and their values change no time."""
     settings = validate(Settings, bundle.contract.network, str(bundle.folder / MANIFEST))
     views = bundle.spaces.cameras.values() if bundle.contract.shape("novelty") else ()
-    return PolicyGraph(
-        PolicyNetwork(settings, bundle.spaces, settings.mixes), nn.ModuleList(map(NoveltyScorer, views))
-    ).eval()
+    network = PolicyNetwork(settings, bundle.spaces, settings.mixes)
+    return PolicyGraph(network, nn.ModuleList(map(NoveltyScorer, views))).eval()
 
 
 def _device_beside(provider: str) -> str:

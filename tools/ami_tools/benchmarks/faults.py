@@ -79,10 +79,9 @@ def _inject(graph: Graph, fault: str, runs: int, into: Episodes) -> None:
     for count in [1] * runs if ends_graph(fault) else [runs] * bool(runs):
         seed = graph.arguments.seed + sum(map(len, into.values()))
         parameters = {"fault": fault, "episodes": str(count), "seed": str(seed)}
+        injector = Process("simulator", "ami_nodes.simulator.fault_injector", parameters)
         try:
-            run_with(
-                _with_faulty_nodes(graph, fault), Process("simulator", "ami_nodes.simulator.fault_injector", parameters)
-            )
+            run_with(_with_faulty_nodes(graph, fault), injector)
         finally:
             _collect(metrics, into)
 
@@ -108,8 +107,7 @@ def _collect(metrics: Path, into: Episodes) -> None:
 def _play(sequences: int, seed: int) -> dict[str, Any]:
     from ami_sim.faults.sequences import play
 
-    findings = play(load_robot(), sequences, seed)
-    return vars(findings) | {"seed": seed}
+    return vars(play(load_robot(), sequences, seed)) | {"seed": seed}
 
 
 def _row(fault: str, episodes: Episodes) -> dict[str, Any] | None:

@@ -79,9 +79,9 @@ def _fit(windows: Windows, steps: int, job: tuple[str, int]) -> tuple[float, flo
     for _ in range(steps):
         chosen = rows[torch.randint(len(rows), (BATCH,))]
         batch = ((three_axis.project(signals[chosen]) if form == "projection" else signals[chosen]) - mean) / deviation
-        loss = nn.functional.cross_entropy(
-            network(_DROPOUTS[form](batch[:, None], RATE)[:, 0] if form in _DROPOUTS else batch), labels[chosen]
-        )
+        if form in _DROPOUTS:
+            batch = _DROPOUTS[form](batch[:, None], RATE)[:, 0]
+        loss = nn.functional.cross_entropy(network(batch), labels[chosen])
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -108,10 +108,7 @@ class _Residual(nn.Sequential):
 def _classifier(channels: int, classes: int) -> nn.Module:
     layers: list[nn.Module] = [nn.Conv1d(channels, WIDTH, 4, 2, 1)]
     for _ in range(LAYERS):
-        layers += [
-            nn.AvgPool1d(2),
-            _Residual(nn.Conv1d(WIDTH, WIDTH, 3, padding=1), nn.BatchNorm1d(WIDTH), nn.ReLU(), nn.Dropout1d(0.2)),
-        ]
-    return nn.Sequential(
-        *layers, nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Linear(WIDTH, 128), nn.ReLU(), nn.Linear(128, classes)
-    )
+        block = _Residual(nn.Conv1d(WIDTH, WIDTH, 3, padding=1), nn.BatchNorm1d(WIDTH), nn.ReLU(), nn.Dropout1d(0.2))
+        layers += [nn.AvgPool1d(2), block]
+    layers += [nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Linear(WIDTH, 128), nn.ReLU(), nn.Linear(128, classes)]
+    return nn.Sequential(*layers)

@@ -32,9 +32,8 @@ def bench_memory(minutes: float) -> dict[str, Any]:
         name: {"early_mb": early[name], "late_mb": late[name], "ratio": late[name] / early[name]} for name in early
     }
     worst = max(abs(node["ratio"] - 1) for node in nodes.values())
-    return {"minutes": minutes, "nodes": nodes, "worst_change": worst} | {
-        key: metrics[key] for key in ("episodes", "successes")
-    }
+    counts = {key: metrics[key] for key in ("episodes", "successes")}
+    return {"minutes": minutes, "nodes": nodes, "worst_change": worst} | counts
 
 
 def _own_megabytes(pid: int) -> float:

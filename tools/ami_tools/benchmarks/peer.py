@@ -77,10 +77,8 @@ def _spaces(settings: Settings) -> Spaces:
 
 def _ours(plain: Settings, student: Settings, scratch: Path) -> Iterator[tuple[str, Bundle, int]]:
     """Each policy as `ami export` writes it, and then in forms that `--optimise` tries."""
-    for label, settings in {
-        f"ami, plain, DDIM-{plain.model.denoising_steps}": plain,
-        "ami, distilled AMI": student,
-    }.items():
+    policies = {f"ami, plain, DDIM-{plain.model.denoising_steps}": plain, "ami, distilled AMI": student}
+    for label, settings in policies.items():
         say(f"Exporting: {label}")
         bundle, parameters = untrained_bundle(settings, Path(tempfile.mkdtemp(dir=scratch)))
         yield label, bundle, parameters
@@ -88,11 +86,8 @@ def _ours(plain: Settings, student: Settings, scratch: Path) -> Iterator[tuple[s
         if settings is student:
             forms["int8"] = int8_forms(bundle, [bundle.check_pair()])["int8"]
         for form, graphs in forms.items():
-            yield (
-                f"{label}, {form}",
-                save_with_cpu_graphs(bundle, graphs, Path(tempfile.mkdtemp(dir=scratch))),
-                parameters,
-            )
+            optimised = save_with_cpu_graphs(bundle, graphs, Path(tempfile.mkdtemp(dir=scratch)))
+            yield f"{label}, {form}", optimised, parameters
 
 
 @contextmanager

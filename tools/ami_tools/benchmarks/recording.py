@@ -23,15 +23,13 @@ CAMERAS, RATE, SIDE = ("wrist", "second"), 30, 224
 def bench_recording(minutes: float, kills: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="ami-recording-") as name:
         scratch, rng = Path(name), np.random.default_rng(0)
-        graph = describe(
-            "teleop_record", _cell(scratch) | {"out": str(scratch / "out"), "report": name, "window": "false"}
-        )
+        arguments = {"out": str(scratch / "out"), "report": name, "window": "false"}
+        graph = describe("teleop_record", _cell(scratch) | arguments)
 
         def record(seconds: float, kill_after: float) -> tuple[dict[str, float], list[Path]]:
             before = set(scratch.glob("out/*.mcap"))
-            probe = Process(
-                "recording", "ami_nodes.probes.recording", {"seconds": str(seconds), "kill_after": str(kill_after)}
-            )
+            parameters = {"seconds": str(seconds), "kill_after": str(kill_after)}
+            probe = Process("recording", "ami_nodes.probes.recording", parameters)
             return run_with(graph, probe), sorted(set(scratch.glob("out/*.mcap")) - before)
 
         metrics, (file,) = record(60 * minutes, 0)

@@ -78,9 +78,8 @@ def bench_scenes(selection: Selection, episodes: int, views: int, workers: int, 
         for index in range(max(episodes, views))
     ]
     solved, seen = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
-    for job, (succeeded, visible) in zip(
-        jobs, track(on_cores(partial(_examine, operator), jobs, workers), "Scenes", len(jobs)), strict=True
-    ):
+    answers = track(on_cores(partial(_examine, operator), jobs, workers), "Scenes", len(jobs))
+    for job, (succeeded, visible) in zip(jobs, answers, strict=True):
         solved[job[:2]] += succeeded
         seen[job[:2]] += visible
     return [

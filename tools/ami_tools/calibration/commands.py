@@ -9,8 +9,9 @@ from ami_bringup.graph import Process
 from ami_core.common.errors import AmiError, warn
 from ami_core.common.outputs import replacing
 from ami_core.common.settings_files import read_yaml, write_yaml
-from ami_core.robot import Placement, Robot
+from ami_core.robot import Robot
 from ami_core.robot.captures import POSES, CapturedPoses
+from ami_core.robot.fields import Placement
 from ami_core.sensors.calibration import lens_for
 from ami_core.sensors.images import to_png
 from ami_core.sensors.intrinsics import save_lens

@@ -138,10 +138,8 @@ def memory(
     from ami_tools.benchmarks.memory import bench_memory
 
     result = bench_memory(minutes)
-    lines = [
-        "{0:14} {early_mb:6.1f} MB, then {late_mb:6.1f} MB: ×{ratio:.3f}".format(name, **node)
-        for name, node in result["nodes"].items()
-    ]
+    line = "{0:14} {early_mb:6.1f} MB, then {late_mb:6.1f} MB: ×{ratio:.3f}"
+    lines = [line.format(name, **node) for name, node in result["nodes"].items()]
     report(result, "\n".join([*lines, "{successes} of {episodes} episodes succeeded.".format(**result)]), as_json)
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +12,7 @@ from ami_core.common.errors import AmiError
 from ami_tools.cli.common import AsJson, report, require_ros, require_runtime
 
 if TYPE_CHECKING:
+    from ami_core.robot import Robot
     from ami_nodes.arguments import LaunchArguments
     from ami_tools.calibration.results import Measurement
 
@@ -58,9 +59,10 @@ def fisheye(
     require_runtime()
     from ami_tools.calibration import commands
     from ami_tools.calibration.board import Board
+    from ami_tools.calibration.results import publishing
 
     target = Board.parse(board, square, charuco, marker)
-    with _publishing(out, overwrite, "lens") as new:
+    with publishing(out, overwrite, "lens") as new:
         result = commands.fisheye(photos or _live_photos("fisheye", robot, camera, seconds, out), target, out, new)
     report(*result, as_json)
 
@@ -83,9 +85,9 @@ def realsense(
 
     from ami_core.sensors.intrinsics import save_lens
     from ami_core.sensors.sources.realsense import RealSense
-    from ami_tools.calibration.results import describe_lens
+    from ami_tools.calibration.results import describe_lens, publishing
 
-    with _publishing(out, overwrite, "lens") as new, closing(RealSense(device, size, rate)) as source:
+    with publishing(out, overwrite, "lens") as new, closing(RealSense(device, size, rate)) as source:
         lens = source.lens()
         save_lens(new, lens)
     report(*describe_lens(lens, None), as_json)
@@ -108,8 +110,9 @@ def mask(
     """
     require_runtime()
     from ami_tools.calibration import commands
+    from ami_tools.calibration.results import publishing
 
-    with _publishing(out, overwrite, "mask") as new:
+    with publishing(out, overwrite, "mask") as new:
         result = commands.mask(photos or _live_photos("mask", robot, camera, seconds, out), painted, out, new)
     report(*result, as_json)
 
@@ -132,19 +135,17 @@ def hand_eye(
     Example: ami calibrate hand-eye --robot my_cell.yaml --board 10x7 --square 0.025
     """
     require_runtime()
-    from ami_core.robot import load_robot
     from ami_tools.calibration import commands
     from ami_tools.calibration.board import Board
 
-    target, arguments = Board.parse(board, square, charuco, marker), _arguments(robot, live=not saved)
-    cell = load_robot(robot)
+    target = Board.parse(board, square, charuco, marker)
+    arguments, cell = _open_robot(robot, live=not saved)
     name = commands.camera_name(cell, camera)
-    _measure(
-        lambda: commands.hand_eye(saved or commands.capture("hand_eye", arguments, out, name), cell, name, target),
-        out,
-        overwrite,
-        as_json,
-    )
+
+    def measure() -> "Measurement":
+        return commands.hand_eye(saved or commands.capture("hand_eye", arguments, out, name), cell, name, target)
+
+    _measure(measure, out, overwrite, as_json)
 
 
 @app.command()
@@ -156,16 +157,10 @@ def tcp(
     Example: ami calibrate tcp --robot my_cell.yaml
     """
     require_runtime()
-    from ami_core.robot import load_robot
     from ami_tools.calibration import commands
 
-    arguments = _arguments(robot, live=not saved)
-    _measure(
-        lambda: commands.tcp(saved or commands.capture("tcp", arguments, out), load_robot(robot)),
-        out,
-        overwrite,
-        as_json,
-    )
+    arguments, cell = _open_robot(robot, live=not saved)
+    _measure(lambda: commands.tcp(saved or commands.capture("tcp", arguments, out), cell), out, overwrite, as_json)
 
 
 @app.command()
@@ -177,16 +172,10 @@ def table(
     Example: ami calibrate table --robot my_cell.yaml
     """
     require_runtime()
-    from ami_core.robot import load_robot
     from ami_tools.calibration import commands
 
-    arguments = _arguments(robot, live=not saved)
-    _measure(
-        lambda: commands.table(saved or commands.capture("table", arguments, out), load_robot(robot)),
-        out,
-        overwrite,
-        as_json,
-    )
+    arguments, cell = _open_robot(robot, live=not saved)
+    _measure(lambda: commands.table(saved or commands.capture("table", arguments, out), cell), out, overwrite, as_json)
 
 
 @app.command()
@@ -205,7 +194,7 @@ def latency(
     require_runtime()
     from ami_tools.calibration import commands
 
-    arguments = _arguments(robot, live=True, delays=delays, compensate="false")
+    arguments, _ = _open_robot(robot, live=True, delays=delays, compensate="false")
 
     def measure() -> "Measurement":
         if not yes:
@@ -227,12 +216,6 @@ def show(file: Annotated[Path, Argument(help="A lens, a mask or a measurement.")
     report(*describe_file(file), as_json)
 
 
-def _publishing(out: Path, overwrite: bool, kind: str) -> AbstractContextManager[Path]:
-    from ami_tools.calibration.results import publishing
-
-    return publishing(out, overwrite, kind)
-
-
 def _ask_before_moving() -> None:
     print(
         "The gripper will open, the last joint turn by 6° each way, and the fingers partly close, for 16 s.\n"
@@ -245,31 +228,29 @@ def _ask_before_moving() -> None:
         raise AmiError("nothing was moved. Answer y, or add --yes.")
 
 
-def _arguments(robot: str, live: bool, **more: str) -> "LaunchArguments":
+def _open_robot(robot: str, live: bool, **more: str) -> tuple["LaunchArguments", "Robot"]:
     from ami_core.robot import load_robot
     from ami_nodes.arguments import LaunchArguments
 
     if live:
         require_ros()
-    arguments = LaunchArguments.parse({"robot": robot} | more)
-    load_robot(robot)
-    return arguments
+    return LaunchArguments.parse({"robot": robot} | more), load_robot(robot)
 
 
 def _live_photos(kind: str, robot: str | None, camera: str | None, seconds: float, out: Path) -> Path:
-    from ami_core.robot import load_robot
     from ami_tools.calibration import commands
 
     if robot is None:
         raise AmiError("give a folder of photos or a video, or --robot to capture from its camera.")
-    arguments = _arguments(robot, live=True)
-    return commands.capture(kind, arguments, out, commands.camera_name(load_robot(robot), camera), seconds)
+    arguments, cell = _open_robot(robot, live=True)
+    return commands.capture(kind, arguments, out, commands.camera_name(cell, camera), seconds)
 
 
 def _measure(measure: Callable[[], "Measurement"], out: Path | None, overwrite: bool, as_json: bool) -> None:
     from ami_core.common.settings_files import write_yaml
+    from ami_tools.calibration.results import publishing
 
-    with _publishing(out, overwrite, "measurement") if out else nullcontext() as new:
+    with publishing(out, overwrite, "measurement") if out else nullcontext() as new:
         measurement = measure()
         if new:
             write_yaml(new, measurement)

@@ -27,10 +27,8 @@ def run(
 
     if show_args:
         values = defaults(graph)
-        lines = [
-            f"{f'{name}:={value}':24} {LaunchArguments.model_fields[name].description}"
-            for name, value in values.items()
-        ]
+        fields = LaunchArguments.model_fields
+        lines = [f"{f'{name}:={value}':24} {fields[name].description}" for name, value in values.items()]
         report(values, "\n".join(lines), as_json)
         return
     require_extra("demo", "rclpy")
@@ -75,13 +73,10 @@ def replay(
 
     done = Replay(OnnxPolicy(Bundle.open(bundle), provider), load_robot(robot), seed)
     done.run(source, map_file)
-    result: dict[str, Any] = {
-        "chunks": done.chunks,
-        "rejected": done.rejections.total(),
-        "provider": done.policy.provider,
-    }
+    rejected = done.rejections.total()
+    result: dict[str, Any] = {"chunks": done.chunks, "rejected": rejected, "provider": done.policy.provider}
     causes = "".join(f"\n  {count} because {cause}" for cause, count in done.rejections.most_common(5))
-    summary = f"{done.chunks} chunks, of which the executor would reject {result['rejected']}.{causes}"
+    summary = f"{done.chunks} chunks, of which the executor would reject {rejected}.{causes}"
     if done.errors:
         result["max_error"] = max(done.errors)
         summary += f"\nThey are within {result['max_error']:.1e} of the recorded ones."
@@ -89,9 +84,8 @@ def replay(
         result |= {"errors": scores.summary(), "held_out_episodes": done.held_out.episodes}
         known = "that training held out" if done.held_out.episodes else "(if it trained on them, this flatters it)"
         summary += f"\nMean errors on {scores.episodes} episodes {known}:\n{'':16}{'policy':>9}{'still':>9}"
-        summary += "".join(
-            "\n{0:16}{policy:9.3g}{still:9.3g}".format(name, **row) for name, row in result["errors"].items()
-        )
+        for name, row in result["errors"].items():
+            summary += "\n{0:16}{policy:9.3g}{still:9.3g}".format(name, **row)
     if plot:
         from ami_tools.evaluation.plots import plot_errors, plot_rollout
 

@@ -76,9 +76,8 @@ def depth(
     from ami_core.policy.depth_model import DepthBundle
     from ami_tools.benchmarks.eager import bench_depth
 
-    result = bench_depth(
-        model, DepthBundle.open(student or share() / "models" / "depth_student"), provider, threads, runs
-    )
+    opened = DepthBundle.open(student or share() / "models" / "depth_student")
+    result = bench_depth(model, opened, provider, threads, runs)
     summary = (
         "transformers on {torch_device}: {torch_ms[p50]:.1f} ms (p99 {torch_ms[p99]:.1f})\n"
         "ONNX on {provider}: {onnx_ms[p50]:.1f} ms (p99 {onnx_ms[p99]:.1f}), {speedup:.2f}× as fast\n"
@@ -149,7 +148,7 @@ def seams(
     """
     require_runtime()
     from ami_core.common.settings_files import validate
-    from ami_tools.benchmarks.seams import bench_seams
+    from ami_tools.benchmarks.trials import bench_seams
     from ami_tools.evaluation.trials.suite import Suite
 
     suite = validate(Suite, {"factors": factors, "episodes": episodes, "seed": seed}, "the options")

@@ -52,11 +52,8 @@ def score(models: dict[str, DepthModel], frames: Sequence[Rgbd]) -> dict[str, Er
         for name, model in models.items():
             found[name].append(aligned_errors([model.estimate(frame.image)], frame))
         found[PLANE].append(aligned_errors(list(np.indices(frame.valid.shape)), frame))
-    return {
-        name: Errors(*np.mean(kept, axis=0).tolist())
-        for name, rows in found.items()
-        if (kept := list(filter(None, rows)))
-    }
+    kept = {name: list(filter(None, rows)) for name, rows in found.items()}
+    return {name: Errors(*np.mean(rows, axis=0).tolist()) for name, rows in kept.items() if rows}
 
 
 def simulated(task: Task, episodes: int, size: int) -> Iterator[tuple[str, list[Rgbd]]]:

@@ -40,17 +40,14 @@ def plot_rollout(rollout: RecordedRollout, predicted: list[Chunk], path: Path) -
     origin = rollout.kinematics.forward(motions["commanded"][0].rows[0])
 
     def draw(times: np.ndarray, tcp: np.ndarray, width_times: np.ndarray, widths: np.ndarray, **style: Any) -> None:
-        for panel, values in zip(
-            panels, (*(1000 * tcp[:, :3, 3].T), np.degrees(poses.angle(origin, tcp))), strict=False
-        ):
+        curves = (*(1000 * tcp[:, :3, 3].T), np.degrees(poses.angle(origin, tcp)))
+        for panel, values in zip(panels, curves, strict=False):
             panel.plot(times - began, values, **style)
         panels[-1].plot(width_times - began, 1000 * widths, **style)
 
     for index, chunk in enumerate(predicted):
-        label = None if index else "predicted"
-        draw(
-            chunk.times, chunk.poses, chunk.times, chunk.widths, color="tab:blue", alpha=0.3, linewidth=0.7, label=label
-        )
+        style = {"color": "tab:blue", "alpha": 0.3, "linewidth": 0.7, "label": None if index else "predicted"}
+        draw(chunk.times, chunk.poses, chunk.times, chunk.widths, **style)
     for (label, (joints, width)), colour in zip(motions.items(), ("tab:orange", "black"), strict=True):
         tcp = rollout.kinematics.forward(joints.rows)
         draw(joints.times, tcp, width.times, width.rows[:, 0], color=colour, linewidth=1.2, label=label)

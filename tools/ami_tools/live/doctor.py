@@ -36,9 +36,8 @@ def examine(arguments: LaunchArguments) -> Iterator[Check]:
     yield from _policy_checks(deployment)
     if ros.ok and calibration.ok:
         try:
-            yield from (
-                Check(**row) for row in run_probe(arguments, Process("doctor", "ami_nodes.probes.doctor"))["checks"]
-            )
+            metrics = run_probe(arguments, Process("doctor", "ami_nodes.probes.doctor"))
+            yield from (Check(**row) for row in metrics["checks"])
         except AmiError as error:
             yield Check("live checks", False, str(error))
 

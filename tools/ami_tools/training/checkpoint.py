@@ -77,9 +77,8 @@ class Checkpoint(TensorStore):
 
     def monitors(self) -> nn.ModuleList:
         """The scene monitor of each camera, or none if the run saved none."""
-        monitors = nn.ModuleList(
-            map(NoveltyScorer, self.run.spaces.cameras.values()) if self.path(MONITOR).exists() else ()
-        )
+        views = self.run.spaces.cameras.values() if self.path(MONITOR).exists() else ()
+        monitors = nn.ModuleList(map(NoveltyScorer, views))
         if monitors:
             self.restore(MONITOR, monitors)
         return monitors

@@ -112,9 +112,8 @@ def _train_stages(method: Method, curves: LossCurves) -> None:
         else:
             optimiser = method.settings.optimiser_in(stage)
             torch.manual_seed(seed_for(optimiser.seed, stage))
-            Trainer(
-                stage, *method.plan(stage), optimiser, checkpoint, accelerator, curves, checkpoint.run.snapshots
-            ).fit()
+            snapshots = checkpoint.run.snapshots
+            Trainer(stage, *method.plan(stage), optimiser, checkpoint, accelerator, curves, snapshots).fit()
             accelerator.wait_for_everyone()
         last = curves.stages[stage][-1]
         say(f"{stage}: " + ", ".join(f"{key.replace('_', ' ')} {value:.5g}" for key, value in last.items()))

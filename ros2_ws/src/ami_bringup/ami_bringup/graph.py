@@ -65,10 +65,8 @@ class Graph:
         return "/" + self.arguments.namespace.lstrip("/")
 
     def whereabouts(self) -> str:
-        settings = " ".join(
-            f"{name}={value}" for name, value in self.environment.items() if name[:4] == "ROS_" and value
-        )
-        return f"To reach this graph from another terminal: export {settings}"
+        settings = [f"{name}={value}" for name, value in self.environment.items() if name[:4] == "ROS_" and value]
+        return f"To reach this graph from another terminal: export {' '.join(settings)}"
 
     def _logger(self, process: Process) -> str:
         return f"{self.namespace}/{process.name}".strip("/").replace("/", ".")
@@ -83,9 +81,8 @@ def defaults(name: str) -> dict[str, str]:
 
 def describe(name: str, typed: Mapping[str, str]) -> Graph:
     """Check everything that can be checked before a process starts, and list the processes."""
-    given = defaults(name) | {
-        argument: text for argument, text in typed.items() if text != "" or argument not in defaults(name)
-    }
+    given = defaults(name)
+    given |= {argument: text for argument, text in typed.items() if text != "" or argument not in given}
     if not given["task"]:
         raise AmiError(f"the graph '{name}' needs task:=FILE. docs/own-task.md shows such a file.")
     arguments = LaunchArguments.parse(given)

@@ -45,9 +45,8 @@ class Writer:
         for camera in segment.episode.frames:
             key, pixels = IMAGES + camera, list[np.ndarray]()
             path = self._new_file(VIDEO_PATH.format(video_key=key, **place))
-            write_video(
-                path, self._sampling(segment.images(camera), pixels), self.rate, g="2", crf="18", preset="veryfast"
-            )
+            images = self._sampling(segment.images(camera), pixels)
+            write_video(path, images, self.rate, g="2", crf="18", preset="veryfast")
             values[key] = (np.concatenate(pixels)[:, :, None, None] / 255).astype(np.float32)
             row |= {f"videos/{key}/{name}": value for name, value in place.items()}
             row |= {f"videos/{key}/from_timestamp": 0.0, f"videos/{key}/to_timestamp": count / self.rate}
@@ -86,27 +85,22 @@ class Writer:
             for n, (p, t) in types.items()
         ]
         pandas = {"index_columns": ["task"], "column_indexes": [], "columns": described, "pandas_version": "2.0.0"}
-        tasks = pa.table(
-            {"task_index": list(self._tasks.values()), "task": list(self._tasks)},
-            metadata={"pandas": json.dumps(pandas)},
-        )
+        columns = {"task_index": list(self._tasks.values()), "task": list(self._tasks)}
+        tasks = pa.table(columns, metadata={"pandas": json.dumps(pandas)})
         pq.write_table(tasks, self._new_file("meta/tasks.parquet"))
         totals = {key: _statistics(np.concatenate(pieces), self._rows) for key, pieces in self._values.items()}
         self._new_file("meta/stats.json").write_text(json.dumps(totals, indent=1))
         self._new_file("meta/info.json").write_text(json.dumps(self._info(), indent=1))
         views = {name: frames.view.at_size(*self._size(name)) for name, frames in self._first.frames.items()}
-        write_yaml(
-            self._folder / ORIGIN, Origin(task=self._first.task, rate=self.rate, rig=self._first.rig, views=views)
-        )
+        origin = Origin(task=self._first.task, rate=self.rate, rig=self._first.rig, views=views)
+        write_yaml(self._folder / ORIGIN, origin)
 
     def _vectors(self, segment: Segment) -> dict[str, np.ndarray]:
         """An arm's action is its next pose and the commanded width."""
         episode, times = segment.episode, segment.times
         if not episode.has_arm:
-            return {
-                STATE: episode.signals["state"].latest_at(times),
-                "action": episode.signals["action"].latest_at(times),
-            }
+            state, action = (episode.signals[name].latest_at(times) for name in ("state", "action"))
+            return {STATE: state, "action": action}
         later = np.minimum(times + 1 / self.rate, timeline.next_hole(episode.holes(), times))
         now, then = (poses.encode(episode.tcp_at(at)) for at in (times, later))
         width, commanded = (episode.signals[name].at(times) for name in ("width", "commanded_width"))

@@ -4,6 +4,7 @@ import json
 import zipfile
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,13 +47,9 @@ class Writer:
         )
 
     def add(self, segment: Segment) -> None:
-        encoded = [
-            [
-                imagecodecs.jpegxl_encode(view.prepare(image), level=99, lossless=False, effort=3)
-                for image in segment.images(camera)
-            ]
-            for camera, view in self._origin.views.items()
-        ]
+        encode = partial(imagecodecs.jpegxl_encode, level=99, lossless=False, effort=3)
+        views = self._origin.views.items()
+        encoded = [[encode(view.prepare(image)) for image in segment.images(camera)] for camera, view in views]
         for number, chunks in enumerate(encoded):
             for row, chunk in enumerate(chunks, self._ends[-1]):
                 self._zip.writestr(f"data/camera{number}_rgb/{row}.0.0.0", chunk)

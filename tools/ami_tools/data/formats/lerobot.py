@@ -55,9 +55,8 @@ class LeRobot(ForeignDataset):
             raise UnknownName(f"vector feature of {path} (name its state and action with --map)", key, vectors)
 
     def files(self) -> list[Path]:
-        return sorted(
-            file for part in ("meta", "data", "videos") for file in (self.path / part).rglob("*") if file.is_file()
-        )
+        folders = [self.path / name for name in ("meta", "data", "videos")]
+        return sorted(file for folder in folders for file in folder.rglob("*") if file.is_file())
 
     def read(self, index: int) -> Episode:
         row = self._index.rows[index]
@@ -123,9 +122,8 @@ class LeRobot(ForeignDataset):
             return Episode(name, frames, signals, task, columns=columns)
         state, action = (signals[s].rows[:, [columns[s].index(column) for column in ARM_COLUMNS]] for s in signals)
         arm = {"tcp": state[:, :9], "width": state[:, 9:], "commanded_width": action[:, 9:]}
-        return Episode(
-            name, frames, {key: Signal(times, rows, is_table=True) for key, rows in arm.items()}, task, rig=rig
-        )
+        tables = {key: Signal(times, rows, is_table=True) for key, rows in arm.items()}
+        return Episode(name, frames, tables, task, rig=rig)
 
     def _frames(self, name: str, row: Row, table: pa.Table, camera: str, key: str, times: np.ndarray) -> Frames:
         source = f"{key} in {name}"

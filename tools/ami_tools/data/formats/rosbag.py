@@ -41,12 +41,8 @@ class Rosbags(ForeignDataset):
         self._depth_topics = {absolute(each.depth_topic) for each in mapping.robot_cameras.values() if each.depth_topic}
 
     def files(self) -> list[Path]:
-        return [
-            file
-            for bag in self._bags
-            for file in (sorted(bag.path.iterdir()) if bag.path.is_dir() else bag.parts)
-            if file.is_file()
-        ]
+        listings = [sorted(bag.path.iterdir()) if bag.path.is_dir() else bag.parts for bag in self._bags]
+        return [file for files in listings for file in files if file.is_file()]
 
     def read(self, index: int) -> Episode:
         bag = self._bags[index]

@@ -12,7 +12,7 @@ from ami_core.common.errors import AmiError, UnknownName
 from ami_core.common.settings_files import read_yaml, validate
 from ami_core.common.share import share
 from ami_core.policy.spaces import nearest
-from ami_core.robot import Placement
+from ami_core.robot.fields import Placement
 from ami_core.robot.rig import Rig
 from ami_core.sensors import images
 from ami_core.sensors.image_files import require_size
@@ -198,9 +198,8 @@ class ReplayBuffer(ForeignDataset):
         chosen, period = nearest(stored, times), timeline.period_of(np.unique(times[np.isfinite(times)]))
         rows = np.flatnonzero(np.abs(stored[chosen] - times) <= period / 2 + timeline.EPSILON)
         rows = rows[np.unique(chosen[rows], return_index=True)[1]]
-        return Frames(
-            self.view(camera, key, *size), times[rows], partial(video.read_frames, file, stored[chosen[rows]])
-        )
+        read = partial(video.read_frames, file, stored[chosen[rows]])
+        return Frames(self.view(camera, key, *size), times[rows], read)
 
     def _masked_view(self, camera: str, key: str, width: int, height: int) -> View:
         view = self.view(camera, key, width, height, is_cropped=self._umi)

@@ -27,10 +27,8 @@ def cached_latents(network: PolicyNetwork, settings: Settings, batches: Batches,
     others = {name: flat[name] for name in ("seed", "balance", "batch_size", "subtraction")}
     relevant = to_json(settings.augmentation.model_dump(mode="json") | others).decode()
     arithmetic = f"{accelerator.device.type} {accelerator.mixed_precision}"
-    key = hashlib.sha256(
-        save(weights | network.state_range.state_dict())
-        + f"{batches.samples.key} {views} {relevant} {arithmetic}".encode()
-    )
+    recipe = f"{batches.samples.key} {views} {relevant} {arithmetic}"
+    key = hashlib.sha256(save(weights | network.state_range.state_dict()) + recipe.encode())
     count = views * len(batches.samples)
 
     def table(folder: Path, mode: Literal["rb", "wb"]) -> RowFile:

@@ -139,9 +139,8 @@ def _fit(paths: Sequence[Path], out: Path, plan: Fit, resume: bool) -> dict[str,
         if teacher:
             known = teacher.bundle.manifest
             expected = export.run(network, pairs.examples)
-            error = export.write_bundle(
-                network, pairs.examples, expected, f"a student of {known.name}", known.licence, out
-            )
+            name = f"a student of {known.name}"
+            error = export.write_bundle(network, pairs.examples, expected, name, known.licence, out)
         else:
             error = _save_teacher(network, plan, out)
     return {

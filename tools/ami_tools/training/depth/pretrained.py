@@ -74,7 +74,6 @@ def untrained(backbone: str) -> Any:
 
 
 def licence_of(folder: Path) -> str:
-    found = (
-        re.search(r"^license:\s*(\S+)", read_text(folder / CARD), re.MULTILINE) if (folder / CARD).is_file() else None
-    )
+    card = read_text(folder / CARD) if (folder / CARD).is_file() else ""
+    found = re.search(r"^license:\s*(\S+)", card, re.MULTILINE)
     return found[1] if found else "unknown"

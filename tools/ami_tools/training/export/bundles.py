@@ -79,10 +79,8 @@ def write_bundle(graph: PolicyGraph, contract: Contract, feed: Arrays, folder: P
         }
     else:
         graphs = {MODEL: trace(graph, feed, *outputs)}
-    references = {
-        f"reference_{c}": cast(NoveltyScorer, m).reference.numpy()
-        for c, m in zip(cameras, graph.monitors, strict=False)
-    }
+    monitors = zip(cameras, graph.monitors, strict=False)
+    references = {f"reference_{camera}": cast(NoveltyScorer, each).reference.numpy() for camera, each in monitors}
     expected = dict(zip(outputs, (tensor.numpy() for tensor in graph(*inputs)), strict=True))
     return save_bundle(graphs, contract, feed | expected | references, folder)
 
@@ -112,9 +110,8 @@ def save_bundle(
 
 def graphs_of(bundle: Bundle) -> Graphs:
     """The graphs as they were exported, without the forms for a CPU."""
-    return {
-        name: onnx.load(bundle.folder / name) for name in (MODEL, ENCODER)[: 1 + bool(bundle.contract.encoder_sha256)]
-    }
+    names = (MODEL, ENCODER) if bundle.contract.encoder_sha256 else (MODEL,)
+    return {name: onnx.load(bundle.folder / name) for name in names}
 
 
 def contract_of(run: Run, monitored: bool, snapshot: int | None = None) -> Contract:

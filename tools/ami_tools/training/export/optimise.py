@@ -125,13 +125,8 @@ def _quantise_convolutions(graph: onnx.ModelProto, feeds: Iterator[Arrays]) -> o
     """All but the convolution of each spatial softmax, which places the keypoints."""
     points = [node.name for node in graph.graph.node if node.op_type == "Conv" and "keypoints" in node.input[1]]
     options = {"op_types_to_quantize": ["Conv", "Relu", "MaxPool"], "nodes_to_exclude": points}
-    return _quantised(
-        quantization.quantize_static,
-        graph,
-        _Calibration(feeds),
-        activation_type=quantization.QuantType.QUInt8,
-        **options,
-    )
+    unsigned = quantization.QuantType.QUInt8
+    return _quantised(quantization.quantize_static, graph, _Calibration(feeds), activation_type=unsigned, **options)
 
 
 def _quantise_products(graph: onnx.ModelProto) -> onnx.ModelProto:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from torch.utils.tensorboard import SummaryWriter
 
 from ami_core.common.outputs import replacing
+from ami_tools.common.plots import save
 
 COLUMNS = ("stage", "step", "loss", "validation_loss", "information", "surfaces")
 
@@ -54,8 +55,7 @@ class LossCurves:
             axes.set(title=stage, xlabel="step")
         panels[0].set_ylabel("loss")
         panels[0].legend()
-        with replacing(self._folder / "losses.png") as temporary:
-            figure.savefig(temporary, dpi=110)
+        save(figure, self._folder / "losses.png")
 
     def close(self) -> None:
         if self._writing:

@@ -23,13 +23,13 @@ def draw_prefix(actions: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     if not steps:
         return actions.new_zeros(count, 0, actions.shape[2] + 1), actions
     step = torch.arange(actions.shape[1], device=device)[:, None]
-    length = torch.randint(1, steps + 1, (count, 1, 1), device=device) * (
-        torch.rand(count, 1, 1, device=device) < PREFIX_SHARE
-    )
-    size = (actions[:, 2] - actions[:, 1]).std(0) * MOST_ERROR * torch.rand(count, 1, 1, device=device) * (length > 0)
-    late = (torch.rand(count, 1, 1, device=device) * length).ceil() * (
-        torch.rand(count, 1, 1, device=device) < LATE_SHARE
-    )
+
+    def uniform() -> Tensor:
+        return torch.rand(count, 1, 1, device=device)
+
+    length = torch.randint(1, steps + 1, (count, 1, 1), device=device) * (uniform() < PREFIX_SHARE)
+    size = (actions[:, 2] - actions[:, 1]).std(0) * MOST_ERROR * uniform() * (length > 0)
+    late = (uniform() * length).ceil() * (uniform() < LATE_SHARE)
     actions = actions.gather(1, (step - late).clamp(min=0).long().expand_as(actions))
     offset, drift = torch.randn(2, count, 1, actions.shape[2], device=device) * size
     fading = _fading(step, length) * (step > 0)

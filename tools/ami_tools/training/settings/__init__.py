@@ -7,24 +7,15 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, mod
 from ami_core.common.errors import suggest
 from ami_core.common.settings_files import Strict, validate
 from ami_core.robot.joint_states import SENSORS
-from ami_tools.training.settings.groups import (
-    AmiSettings,
-    AugmentationSettings,
-    DataSettings,
-    ExperimentSettings,
-    FineTuningSettings,
-    LossSettings,
-    ModelSettings,
-    OptimiserSettings,
-    StageSettings,
-)
+from ami_tools.training.settings import groups
 
 DINOV2_PATCH = 14
 STORED_NAMES = {"backbone": "trunk", "backbone_learning_rate": "trunk_learning_rate"}
 """The first release's spellings, which files keep and `--set` also takes."""
 
-_MIXING = {"mixing_steps", "alpha", "mix_probability", "inherit_denoiser", *ExperimentSettings.model_fields}
-_LATER = {*_MIXING, *FineTuningSettings.model_fields, "method", "denoising_steps", "cached_views", "cached_batch_size"}
+_MIXING = {"mixing_steps", "alpha", "mix_probability", "inherit_denoiser", *groups.ExperimentSettings.model_fields}
+_TUNING = groups.FineTuningSettings.model_fields
+_LATER = {*_MIXING, *_TUNING, "method", "denoising_steps", "cached_views", "cached_batch_size"}
 _WITHOUT_EFFECT_ON = {
     "warm": {*_LATER, "beta", "branch_steps", "branch_rate_share"},
     "normal": {*_LATER, "beta"},
@@ -33,15 +24,15 @@ _WITHOUT_EFFECT_ON = {
 
 
 class Settings(Strict):
-    data: DataSettings = Field(title="Observations and actions")
-    model: ModelSettings = Field(title="Model")
-    loss: LossSettings = Field(title="Loss")
-    optimiser: OptimiserSettings = Field(title="Optimiser")
-    stages: StageSettings = Field(title="Stages")
-    ami: AmiSettings = Field(title="AMI")
-    augmentation: AugmentationSettings = Field(title="Augmentation")
-    fine_tuning: FineTuningSettings = Field(title="Fine-tuning and distilling")
-    experiments: ExperimentSettings = Field(title="Experiments")
+    data: groups.DataSettings = Field(title="Observations and actions")
+    model: groups.ModelSettings = Field(title="Model")
+    loss: groups.LossSettings = Field(title="Loss")
+    optimiser: groups.OptimiserSettings = Field(title="Optimiser")
+    stages: groups.StageSettings = Field(title="Stages")
+    ami: groups.AmiSettings = Field(title="AMI")
+    augmentation: groups.AugmentationSettings = Field(title="Augmentation")
+    fine_tuning: groups.FineTuningSettings = Field(title="Fine-tuning and distilling")
+    experiments: groups.ExperimentSettings = Field(title="Experiments")
 
     @model_validator(mode="before")
     @classmethod
@@ -104,13 +95,13 @@ class Settings(Strict):
         ]
         return {name: reason for applies, names, reason in cases if applies for name in names}
 
-    def augmentation_in(self, stage: str) -> AugmentationSettings:
+    def augmentation_in(self, stage: str) -> groups.AugmentationSettings:
         """AMI's Normal Net sees only the recorded scene, so that the Non-Invariant Net holds what is peculiar to it."""
         if stage == "normal" and self.mixes:
-            return AugmentationSettings(shift=self.augmentation.shift, jitter=self.augmentation.jitter)
+            return groups.AugmentationSettings(shift=self.augmentation.shift, jitter=self.augmentation.jitter)
         return self.augmentation
 
-    def optimiser_in(self, stage: str) -> OptimiserSettings:
+    def optimiser_in(self, stage: str) -> groups.OptimiserSettings:
         share = self.stages.branch_rate_share if stage in ("normal", "invariant", "mixing") else 1
         rates = {name: share * getattr(self.optimiser, name) for name in ("learning_rate", "backbone_learning_rate")}
         return self.optimiser.model_copy(update=rates)

@@ -175,15 +175,11 @@ class _Constructor(SafeConstructor):
         return text
 
 
-for _name, _construct in {
-    "str": _Constructor.text,
-    "timestamp": _Constructor.text,
-    "value": _Constructor.text,
-    "int": _Constructor.number,
-    "float": _Constructor.number,
-    "opencv-matrix": _Constructor.construct_yaml_map,
-}.items():
-    _Constructor.add_constructor(_TAG + _name, _construct)
+for _name in ("str", "timestamp", "value"):
+    _Constructor.add_constructor(_TAG + _name, _Constructor.text)
+for _name in ("int", "float"):
+    _Constructor.add_constructor(_TAG + _name, _Constructor.number)
+_Constructor.add_constructor(_TAG + "opencv-matrix", _Constructor.construct_yaml_map)
 
 
 class _Dumper(yaml.SafeDumper):

@@ -80,12 +80,11 @@ class DepthModel:
         self.provider, self.placement = self._session.provider, self._session.placement
         stored = load_arrays(bundle.folder / CHECK, (INPUT, OUTPUT))
         self.example = stored[INPUT][0]
-        require_check(
-            bundle.folder,
-            self.provider,
-            lambda: relative_error(self.estimate(self.example), stored[OUTPUT][0]),
-            CHECK_TOLERANCE,
-        )
+
+        def error() -> float:
+            return relative_error(self.estimate(self.example), stored[OUTPUT][0])
+
+        require_check(bundle.folder, self.provider, error, CHECK_TOLERANCE)
 
     @classmethod
     def of(cls, policy: Bundle, provider: str = "auto", threads: int = 0) -> "DepthModel | None":

@@ -10,27 +10,12 @@ from ami_core.common.errors import AmiError
 from ami_core.common.names import Name
 from ami_core.common.settings_files import Versioned, read_yaml
 from ami_core.common.share import config_file
-from ami_core.robot.arm import Arm, Capsule
+from ami_core.robot.arm import Arm
+from ami_core.robot.arm import Capsule as Capsule
 from ami_core.robot.camera import Camera
 from ami_core.robot.compliance import Compliance
-from ami_core.robot.fields import Placement
 from ami_core.robot.gripper import Gripper
-from ami_core.robot.safety import Box, Limits, Signals, Workspace
-
-__all__ = [
-    "Arm",
-    "Box",
-    "Camera",
-    "Capsule",
-    "Compliance",
-    "Gripper",
-    "Limits",
-    "Placement",
-    "Robot",
-    "Signals",
-    "Workspace",
-    "load_robot",
-]
+from ami_core.robot.safety import Limits, Signals, Workspace
 
 
 class Robot(Versioned):

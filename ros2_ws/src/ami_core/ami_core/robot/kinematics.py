@@ -58,14 +58,9 @@ class Kinematics:
 
     def __init__(self, arm: Arm) -> None:
         spec = load_skeleton(arm.urdf)
-        for kind, wanted, known in (
-            (
-                "link",
-                (arm.base_frame, arm.flange_frame, *(part.link for part in arm.shape)),
-                [body.name for body in spec.bodies],
-            ),
-            ("joint", arm.joints, [joint.name for joint in spec.joints]),
-        ):
+        links = (arm.base_frame, arm.flange_frame, *(part.link for part in arm.shape))
+        for kind, wanted, parts in (("link", links, spec.bodies), ("joint", arm.joints, spec.joints)):
+            known = [part.name for part in parts]
             for name in wanted:
                 if name not in known:
                     raise UnknownName(f"{kind} of {arm.urdf.name}", name, known)
@@ -83,12 +78,9 @@ class Kinematics:
         self._joint_ids = np.array([joint.id for joint in joints])
         self._describe_chain(arm)
         self._tcp = self._data.site("tcp")
-        if outside := [
-            name
-            for name, low, at, high in zip(arm.joints, self.lower, arm.home, self.upper, strict=True)
-            if not low <= at <= high
-        ]:
-            raise AmiError(f"arm.home puts {outside[0]} outside its range in {arm.urdf.name}. Give radians, in order.")
+        for name, low, at, high in zip(arm.joints, self.lower, arm.home, self.upper, strict=True):
+            if not low <= at <= high:
+                raise AmiError(f"arm.home puts {name} outside its range in {arm.urdf.name}. Give radians, in order.")
         self._place(np.array(arm.home))
         base = self._data.body(arm.base_frame)
         self._base = poses.compose(base.xpos, base.xmat.reshape(3, 3))
@@ -177,10 +169,8 @@ class Kinematics:
         for link in range(1, model.nbody):
             self.ranks[link] = self.ranks[model.body_parentid[link]] + (link in moved)
         hinges = (model.jnt_type[self._joint_ids] == mujoco.mjtJoint.mjJNT_HINGE).all()
-        if not hinges or [self.ranks[self.links.index(link)] for link in (arm.base_frame, arm.flange_frame)] != [
-            0,
-            len(moved),
-        ]:
+        base_rank, flange_rank = (self.ranks[self.links.index(link)] for link in (arm.base_frame, arm.flange_frame))
+        if not hinges or base_rank != 0 or flange_rank != len(moved):
             raise AmiError(
                 f"in {arm.urdf.name}, arm.joints are not the revolute joints from '{arm.base_frame}' to "
                 f"'{arm.flange_frame}'. Check arm.base_frame and arm.flange_frame."

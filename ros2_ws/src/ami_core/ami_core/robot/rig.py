@@ -2,7 +2,8 @@
 
 from ami_core.common.names import Name
 from ami_core.common.settings_files import Strict
-from ami_core.robot import Placement, Robot
+from ami_core.robot import Robot
+from ami_core.robot.fields import Placement
 
 
 class Rig(Strict):

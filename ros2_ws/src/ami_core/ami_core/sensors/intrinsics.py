@@ -78,16 +78,9 @@ class Lens(Strict):
     def rescaled(self, width: int, height: int) -> "Lens":
         """The same vertical view at another size, cropped or padded equally left and right."""
         scale = height / self.height
-        return Lens(
-            width=width,
-            height=height,
-            fx=self.fx * scale,
-            fy=self.fy * scale,
-            cx=(self.cx - self.width / 2) * scale + width / 2,
-            cy=self.cy * scale,
-            k=self.k,
-            model=self.model,
-        )
+        fx, fy = self.fx * scale, self.fy * scale
+        cx, cy = (self.cx - self.width / 2) * scale + width / 2, self.cy * scale
+        return Lens(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy, k=self.k, model=self.model)
 
     def cropped(self, width: int, height: int) -> "Lens":
         """The lens of the largest centred crop of that shape, resized. A portrait image loses its top and bottom."""

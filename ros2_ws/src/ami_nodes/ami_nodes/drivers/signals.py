@@ -44,13 +44,14 @@ def follow_controller(node: AmiNode, into: Tracking) -> str | None:
             if positions is not None and velocities is not None:
                 into.controller.add(stamps.seconds(message.header.stamp), np.concatenate([positions, velocities]))
 
-    topic = controller_state_topic(node)
+    topic = f"{owner_of(node, node.robot.arm.trajectory_topic)}/controller_state"
     node.inbox.subscribe(JointTrajectoryControllerState, topic, on_batch, sensor_qos(CONFIRMING_SAMPLES))
     return topic
 
 
-def controller_state_topic(node: AmiNode) -> str:
-    return node.resolve_topic_name(node.robot.arm.trajectory_topic).rpartition("/")[0] + "/controller_state"
+def owner_of(node: AmiNode, topic: str) -> str:
+    """The full name of the node that a private topic or action, such as `~/gripper_cmd`, belongs to."""
+    return node.resolve_topic_name(topic).rpartition("/")[0]
 
 
 def follow_signals(node: AmiNode, into: Interlocks) -> None:

@@ -102,9 +102,5 @@ def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def main() -> None:
-    run(Capture)
-
-
 if __name__ == "__main__":
-    main()
+    run(Capture)

@@ -11,7 +11,8 @@ from ami_core.robot.joint_states import JointStates, Series
 from ami_core.robot.kinematics import Kinematics
 from ami_core.robot.safety import GRAVITY
 from ami_nodes.common.node import AmiNode
-from ami_nodes.probes.controllers import owner_of, remote_parameter, remote_parameters
+from ami_nodes.drivers.signals import owner_of
+from ami_nodes.probes.controllers import remote_parameter, remote_parameters
 
 AVERAGED_SECONDS = 0.5
 MAX_IDLE_FORCE = 5.0

@@ -61,11 +61,6 @@ def controller_states(node: AmiNode) -> dict[str, str] | None:
     return states
 
 
-def owner_of(node: Node, topic: str) -> str:
-    """The full name of the node that a private topic or action, such as `~/gripper_cmd`, belongs to."""
-    return node.resolve_topic_name(topic).rpartition("/")[0]
-
-
 def remote_parameter(node: AmiNode, owner: str, name: str) -> Any:
     """A parameter of another node, or None if there is no such node or parameter."""
     return (remote_parameters(node, owner, [name]) or {}).get(name)

@@ -26,11 +26,11 @@ from ami_core.sensors.calibration import lens_for
 from ami_nodes.common.description import DESCRIPTION_QOS
 from ami_nodes.common.node import JOINT_STATE_BACKLOG, AmiNode, run, sensor_qos
 from ami_nodes.dds.discovery import is_humble
-from ami_nodes.drivers.signals import follow_controller, follow_signals
+from ami_nodes.drivers.signals import follow_controller, follow_signals, owner_of
 from ami_nodes.grippers import open_gripper
 from ami_nodes.probes.camera_meter import CameraMeter
 from ami_nodes.probes.compliance import check_compliance, check_payload
-from ami_nodes.probes.controllers import controller_states, owner_of
+from ami_nodes.probes.controllers import controller_states
 from ami_nodes.probes.driver_settings import check_arm_driver, check_gripper_driver, check_reach
 
 DISCOVERY_SECONDS, LISTENING_SECONDS = 8.0, 2.0
@@ -247,9 +247,5 @@ class Doctor(AmiNode):
         return f"{WARNING}{found}"
 
 
-def main() -> None:
-    run(Doctor)
-
-
 if __name__ == "__main__":
-    main()
+    run(Doctor)

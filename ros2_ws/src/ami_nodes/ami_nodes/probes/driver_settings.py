@@ -13,7 +13,8 @@ from ami_core.common.errors import AmiError
 from ami_core.robot import Gripper
 from ami_nodes.common.node import AmiNode
 from ami_nodes.dds.discovery import is_humble
-from ami_nodes.probes.controllers import owner_of, remote_parameter
+from ami_nodes.drivers.signals import owner_of
+from ami_nodes.probes.controllers import remote_parameter
 
 UR_CONTROLLERS = ("scaled_joint_trajectory_controller", "compliant_trajectory_controller")
 LEAST_UR_VERSIONS = {2: (2, 13, 0), 3: (3, 3, 0)}

@@ -93,9 +93,5 @@ class LatencyProbe(AmiNode):
         self._series[f"camera/{camera}"].append([received, *small.ravel().tolist()])
 
 
-def main() -> None:
-    run(LatencyProbe)
-
-
 if __name__ == "__main__":
-    main()
+    run(LatencyProbe)

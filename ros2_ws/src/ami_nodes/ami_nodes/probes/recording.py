@@ -43,9 +43,5 @@ class RecordingProbe(AmiNode):
         return recorder is not None and recorder.level is Level.OK and not recorder.recording
 
 
-def main() -> None:
-    run(RecordingProbe)
-
-
 if __name__ == "__main__":
-    main()
+    run(RecordingProbe)

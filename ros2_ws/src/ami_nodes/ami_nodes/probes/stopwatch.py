@@ -40,9 +40,5 @@ def _sent(info: Any) -> int:
     return info["source_timestamp"]
 
 
-def main() -> None:
-    run(Stopwatch)
-
-
 if __name__ == "__main__":
-    main()
+    run(Stopwatch)

@@ -31,9 +31,8 @@ def natural_order(path: Path) -> str:
 def image_files(path: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list[Path]:
     """The images in a folder, in natural order, or the one that the path names."""
     files = path.iterdir() if path.is_dir() else [path]
-    return sorted(
-        (file for file in files if file.suffix.lower() in suffixes and file.name[0] != "."), key=natural_order
-    )
+    images = [file for file in files if file.suffix.lower() in suffixes and file.name[0] != "."]
+    return sorted(images, key=natural_order)
 
 
 def is_footage(path: Path) -> bool:
