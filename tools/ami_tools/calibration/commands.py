@@ -63,9 +63,8 @@ def fisheye(photos: Path, board: Board, out: Path, new: Path) -> Report:
     plot_fisheye(fit, plot)
     save_lens(new, fit.lens, fit.rms)
     result, text = describe_lens(fit.lens, fit.rms)
-    reach = (
-        f"{len(fit.sightings)} views reach {np.degrees(fit.widest_angle):.0f}° from the axis; beyond, it is a guess."
-    )
+    degrees = np.degrees(fit.widest_angle)
+    reach = f"{len(fit.sightings)} views reach {degrees:.0f}° from the axis; beyond, it is a guess."
     return result | {"views": len(fit.sightings)}, f"{text}\n{reach}\nWrote {out} and {plot}."
 
 

@@ -36,13 +36,11 @@ def calibrate_hand_eye(
     def errors(terms: np.ndarray) -> np.ndarray:
         camera, placed = to_poses(terms)
         in_view = poses.relative(flanges @ camera, placed)
-        return np.concatenate(
-            [reprojection_errors(view, lens, pose) for view, pose in zip(sightings, in_view, strict=True)]
-        ).ravel()
+        misses = [reprojection_errors(view, lens, pose) for view, pose in zip(sightings, in_view, strict=True)]
+        return np.concatenate(misses).ravel()
 
-    solution = least_squares(
-        errors, np.concatenate([to_vector(mount), to_vector(flanges[0] @ mount @ boards[0])]), x_scale="jac"
-    )
+    start = np.concatenate([to_vector(mount), to_vector(flanges[0] @ mount @ boards[0])])
+    solution = least_squares(errors, start, x_scale="jac")
     if not (error := rms(solution.fun)) <= max(MAX_RMS_SHARE * lens.height, 1):
         raise AmiError(
             f"the fit failed: it misses the corners by {error:.1f} px RMS, so nothing was written. Check --square and "
@@ -58,10 +56,8 @@ def _numbered_alike(sightings: list[Sighting], flanges: np.ndarray, board: Board
     chosen, placed = sightings[:1], [board_pose(sightings[0], lens)]
     for index, sighting in enumerate(sightings[1:], 1):
         turns = poses.angle(flanges[:index], flanges[index])
-        options = [
-            (view, board_pose(view, lens))
-            for view in (sighting, sighting._replace(pixels=sighting.pixels[::-1].copy()))
-        ]
+        flipped = sighting._replace(pixels=sighting.pixels[::-1].copy())
+        options = [(view, board_pose(view, lens)) for view in (sighting, flipped)]
         mismatches = [np.abs(poses.angle(np.array(placed), pose) - turns).sum() for _, pose in options]
         view, pose = options[int(np.argmin(mismatches))]
         chosen.append(view)

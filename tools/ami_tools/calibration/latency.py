@@ -25,12 +25,9 @@ def fit_latencies(series: dict[str, Any], cameras: list[str]) -> dict[str, tuple
         rows = arrays[name]
         return rows[(rows[:, 0] > began + start) & (rows[:, 0] < began + stop)]
 
-    found = {
-        "arm": _delay("the arm", arrays["arm/commanded"], between("arm/measured", 1, ARM_SECONDS), 1),
-        "gripper": _delay(
-            "the gripper", arrays["gripper/commanded"], between("gripper/measured", ARM_SECONDS, np.inf), 1
-        ),
-    }
+    arm, gripper = between("arm/measured", 1, ARM_SECONDS), between("gripper/measured", ARM_SECONDS, np.inf)
+    found = {"arm": _delay("the arm", arrays["arm/commanded"], arm, 1)}
+    found["gripper"] = _delay("the gripper", arrays["gripper/commanded"], gripper, 1)
     for name in cameras:
         frames = between(f"camera/{name}", 1.5, ARM_SECONDS - 0.5)
         found[f"camera/{name}"] = _delay(f"camera '{name}'", joint, frames, IMAGE_DEGREE)

@@ -19,9 +19,8 @@ def plot_fisheye(fit: Fit, path: Path) -> None:
     angles = np.degrees(np.arccos(lens.unproject(np.stack([x, y], axis=-1))[..., 2]))
     coverage.clabel(coverage.contour(x, y, angles, levels=[30, 60, 90], colors="grey", linewidths=0.6), fmt="%d°")
     figure.colorbar(coverage.scatter(*pixels.T, c=errors, s=5, vmin=0), label="error (px)")
-    coverage.set(
-        xlim=(0, lens.width), ylim=(lens.height, 0), aspect="equal", title=f"Corners of {len(fit.sightings)} views"
-    )
+    title = f"Corners of {len(fit.sightings)} views"
+    coverage.set(xlim=(0, lens.width), ylim=(lens.height, 0), aspect="equal", title=title)
     residuals.scatter(np.degrees(np.arccos(lens.unproject(pixels)[:, 2])), errors, s=4)
     residuals.set(xlabel="degrees from the axis", ylabel="error (px)", title=f"{fit.rms:.3f} px RMS")
     save(figure, path)

@@ -41,9 +41,8 @@ def calibrate_table(flanges: np.ndarray, robot: Robot) -> tuple[float, np.ndarra
 def require_varied_turns(flanges: np.ndarray) -> None:
     """Turns about one axis leave the offset along it unknown."""
     turns = flanges[:, :3, :3]
-    if np.linalg.svd((turns - turns.mean(axis=0)).reshape(-1, 3), compute_uv=False)[-1] < MIN_TURN * np.sqrt(
-        len(turns)
-    ):
+    least_spread = np.linalg.svd((turns - turns.mean(axis=0)).reshape(-1, 3), compute_uv=False)[-1]
+    if least_spread < MIN_TURN * np.sqrt(len(turns)):
         raise AmiError("the poses are too similar. Tilt the tool by 20° or more, about two different axes.")
 
 

@@ -94,9 +94,8 @@ def _clocks(episode: Episode) -> Iterator[Finding]:
             detail = f"the stamps of {last} run {spread:.2f} s behind those of {first}."
             yield Finding("clock_skew", f"{detail} Synchronise the hosts.")
         elif -60 < lags[first] < -MAX_LEAD:
-            yield Finding(
-                "clock_skew", f"{first} is stamped {-lags[first]:.2f} s after it arrived. Synchronise the hosts."
-            )
+            detail = f"{first} is stamped {-lags[first]:.2f} s after it arrived."
+            yield Finding("clock_skew", f"{detail} Synchronise the hosts.")
 
 
 def _holes(episode: Episode) -> Iterator[Finding]:
@@ -107,11 +106,8 @@ def _holes(episode: Episode) -> Iterator[Finding]:
         start, stop = holes[np.diff(holes).argmax()]
         names = [_label(name) for name, each in by_signal.items() if ((each[:, 0] < stop) & (each[:, 1] > start)).any()]
         others = f", the longest of {len(holes)} holes" * (len(holes) > 1)
-        yield Finding(
-            "hole",
-            f"it has no {' or '.join(names)} for {stop - start:.2f} s from {start - began:.2f} s on{others}. "
-            "It is cut there.",
-        )
+        detail = f"it has no {' or '.join(names)} for {stop - start:.2f} s from {start - began:.2f} s on{others}."
+        yield Finding("hole", f"{detail} It is cut there.")
 
 
 def _cameras(episode: Episode) -> Iterator[Finding]:
@@ -128,14 +124,11 @@ def _cameras(episode: Episode) -> Iterator[Finding]:
                 gaps.add(time)
             missing, longest = missing + gaps.missing, max(longest, np.diff(run).max(initial=0))
         if missing:
-            yield Finding(
-                "dropped_frames", f"camera '{name}' lacks {missing} frames; the longest gap is {longest:.2f} s."
-            )
+            detail = f"camera '{name}' lacks {missing} frames; the longest gap is {longest:.2f} s."
+            yield Finding("dropped_frames", detail)
         if (apart := np.abs(times[[0, -1]] - state.times[[0, -1]]).max()) > margin + timeline.EPSILON:
-            detail = (
-                f"camera '{name}' starts or ends {apart:.1f} s from the state. Only the time that both cover is used."
-            )
-            yield Finding("length_mismatch", detail)
+            detail = f"camera '{name}' starts or ends {apart:.1f} s from the state."
+            yield Finding("length_mismatch", f"{detail} Only the time that both cover is used.")
 
 
 def _units(signals: dict[str, Signal]) -> Iterator[Finding]:

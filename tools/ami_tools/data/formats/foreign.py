@@ -62,10 +62,8 @@ class ForeignDataset(Dataset):
         cameras = self.mapping.name_cameras(streams, colour, stored, source)
         for name in sorted(self.mapping.calibration.keys() - cameras.keys()):
             # If it leaves a camera without a lens, it is most likely that camera's name, misspelt.
-            if any(
-                not (each[0] in self.mapping.calibration or self.mapping.robots_camera(*each))
-                for each in cameras.items()
-            ):
+            uncalibrated = (each for each in cameras.items() if each[0] not in self.mapping.calibration)
+            if not all(self.mapping.robots_camera(*each) for each in uncalibrated):
                 raise UnknownName(f"camera of {source} in the map's calibration", name, cameras)
             self.note("map", f"the calibration of '{name}' has no effect, since {self.path} has no such camera.")
         return cameras

@@ -111,9 +111,8 @@ class Checker:
         for name, row in zip(self._summaries, offsets, strict=True):
             if np.abs(row / spread).max() > OUTLIER_DEVIATIONS:
                 duration, path = np.exp(row)
-                yield Problem(
-                    name, "outlier", f"it lasts {duration:.2g} and travels {path:.2g} times the median. Watch it."
-                )
+                detail = f"it lasts {duration:.2g} and travels {path:.2g} times the median. Watch it."
+                yield Problem(name, "outlier", detail)
 
 
 def _cameras(episode: Episode) -> list[Finding]:
@@ -140,9 +139,8 @@ def _motion(episode: Episode) -> Iterator[Finding]:
         if jumps.any():
             at = jumps.argmax()
             where = f"by {travel[at]:.2f} m and {np.degrees(turn[at]):.0f}° at {signal.times[at] - times[0]:.1f} s"
-            yield Finding(
-                "pose_jump", f"the TCP jumps {jumps.sum()} times, first {where}. Was tracking lost? Remove it."
-            )
+            detail = f"the TCP jumps {jumps.sum()} times, first {where}. Was tracking lost? Remove it."
+            yield Finding("pose_jump", detail)
 
 
 def _images(episode: Episode, frames: Frames) -> Iterator[tuple[str, str]]:

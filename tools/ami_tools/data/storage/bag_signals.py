@@ -94,10 +94,8 @@ class BagSignals:
             self._find("columns", f"commands on {topic} have {size} numbers. The first is taken for the gripper's.")
         values = Signal.of([(t, data[0]) for t, data in messages], "", self._path)
         given = self._stamped.widths(robot.gripper, values, f"commands on {topic}").sorted()
-        rows = np.where(
-            width.times[:, None] + timeline.EPSILON > given.times[0], given.latest_at(width.times), width.rows[0]
-        )
-        return Signal(width.times, rows)
+        is_commanded = width.times[:, None] + timeline.EPSILON > given.times[0]
+        return Signal(width.times, np.where(is_commanded, given.latest_at(width.times), width.rows[0]))
 
     def _tcp(self, robot: Robot, joints: Signal) -> Signal:
         kinematics, topic = self._kinematics(robot), self._mapping.tcp_pose

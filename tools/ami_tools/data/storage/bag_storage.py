@@ -109,9 +109,8 @@ def _continues(last: Path, part: Path) -> bool:
     with suppress(AmiError, OSError, *_DAMAGE):
         (began, ended), (resumed, _) = _span(last), _span(part)
         lost = (number - before - 1) * (name == part.parent.name)  # rosbag2 names the parts after their folder.
-        return (
-            -MAX_SPLIT_SECONDS < resumed - ended < MAX_SPLIT_SECONDS + 1.5 * lost * (ended - began) and resumed > began
-        )
+        longest_pause = MAX_SPLIT_SECONDS + 1.5 * lost * (ended - began)
+        return -MAX_SPLIT_SECONDS < resumed - ended < longest_pause and resumed > began
     return name == part.parent.name  # Such as the empty last part of a killed recorder.
 
 

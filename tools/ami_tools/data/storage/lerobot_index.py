@@ -164,9 +164,8 @@ class EpisodeIndex:
 def _parquet_rows(file: Path) -> list[Row | None]:
     if pq.read_metadata(file).num_rows > MAX_EPISODES:
         raise AmiError(f"{file} is over the limit of {MAX_EPISODES} episodes. Split the dataset.")
-    return pq.read_table(
-        file, columns=[c for c in pq.read_schema(file).names if not c.startswith("stats/")]
-    ).to_pylist()
+    columns = [name for name in pq.read_schema(file).names if not name.startswith("stats/")]
+    return pq.read_table(file, columns=columns).to_pylist()
 
 
 def _json_rows(file: Path) -> list[Row | None]:

@@ -37,10 +37,8 @@ class StampedMessages:
         if lag is not None:
             self.lags[topic] = lag
         if unstamped:
-            detail = (
-                f"messages on {topic} have no stamp, so they are dated by their arrival. Have the driver stamp them."
-            )
-            self.findings.append(Finding("stamps", detail))
+            detail = f"messages on {topic} have no stamp, so they are dated by their arrival."
+            self.findings.append(Finding("stamps", f"{detail} Have the driver stamp them."))
         return times
 
     def holds(self, topic: str, names: Sequence[str]) -> bool:
@@ -49,9 +47,8 @@ class StampedMessages:
     def joints(self, topic: str, names: Sequence[str], what: str, source: object) -> Signal:
         """The positions of these joints, from each message that has them all."""
         rows = (pick(names, m.name, m.position) for _, m in self.messages[topic])
-        return Signal.of(
-            [(t, row) for t, row in zip(self.times(topic), rows, strict=True) if row is not None], what, source
-        )
+        samples = [(time, row) for time, row in zip(self.times(topic), rows, strict=True) if row is not None]
+        return Signal.of(samples, what, source)
 
     def widths(self, gripper: Gripper, values: Signal, what: str) -> Signal:
         """Convert the gripper's joint values to widths (m), and report values outside `width_map`."""
@@ -92,9 +89,8 @@ class StampedMessages:
     def depths(self, topic: str, depth_topic: str) -> dict[int, Any]:
         """By image index, the data of the depth message that has the same stamp."""
         by_stamp = {stamps.seconds(message.header.stamp): message.data for _, message in self.messages[depth_topic]}
-        return {
-            index: by_stamp[stamp] for index, stamp in enumerate(self._clocks(topic)[1].tolist()) if stamp in by_stamp
-        }
+        wanted = self._clocks(topic)[1].tolist()
+        return {index: by_stamp[stamp] for index, stamp in enumerate(wanted) if stamp in by_stamp}
 
     def _dated(self, topic: str) -> tuple[np.ndarray, float | None, int]:
         """Each message's time, the topic's median lag, and how many messages had to be dated by their arrival."""

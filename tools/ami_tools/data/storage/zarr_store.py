@@ -32,9 +32,8 @@ class ZarrStore:
         self.path = path
         self._read: Callable[[str], bytes]
         if path.is_dir():
-            self._sizes = {
-                file.relative_to(path).as_posix(): file.stat().st_size for file in path.rglob("*") if file.is_file()
-            }
+            files = filter(Path.is_file, path.rglob("*"))
+            self._sizes = {file.relative_to(path).as_posix(): file.stat().st_size for file in files}
             self._read = lambda name: (path / name).read_bytes()
         else:
             archive = _open_archive(path)

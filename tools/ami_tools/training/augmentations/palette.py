@@ -36,9 +36,8 @@ class Palette(nn.Module):
         self.register_buffer("colours", torch.tensor(colours).float())
         table = np.pad(_mixtures(colours), ((0, 0), (0, SURFACES - len(colours))))
         self.register_buffer("table", torch.tensor(PARTS * table).round().byte().view(torch.int64)[:, 0])
-        apart = np.linalg.norm(_appearance(colours)[:, None] - _appearance(colours), axis=-1) + np.triu(
-            np.ones(len(colours))
-        )
+        looks = _appearance(colours)
+        apart = np.linalg.norm(looks[:, None] - looks, axis=-1) + np.triu(np.ones(len(colours)))
         related = np.where(apart.min(1) < RELATED, apart.argmin(1), range(len(colours)))
         self.register_buffer("related", torch.tensor(related))
         counts = np.bincount(_bins(images).ravel(), minlength=LEVELS**3)
@@ -111,7 +110,6 @@ def _mixtures(colours: np.ndarray) -> np.ndarray:
     """(LEVELS³, surfaces): each colour bin as one surface or a blend of two, so that edges are repainted too."""
     pure = np.eye(len(colours))
     weights = np.array([*pure, *(share * a + (1 - share) * b for a, b in combinations(pure, 2) for share in BLENDS)])
-    distances = torch.cdist(
-        torch.tensor(_appearance(_bin_colours())), torch.tensor(_appearance(weights @ colours))
-    ).numpy()
+    bins, mixtures = torch.tensor(_appearance(_bin_colours())), torch.tensor(_appearance(weights @ colours))
+    distances = torch.cdist(bins, mixtures).numpy()
     return weights[(distances + BLEND_COST * (weights.max(1) < 1)).argmin(1)]

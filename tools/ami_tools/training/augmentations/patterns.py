@@ -56,10 +56,8 @@ def _leaves(rng: np.random.Generator) -> np.ndarray:
     sizes = size * np.exp(rng.normal(0, rng.uniform(0, 0.5), count))
     square = rng.random() < 0.5
     for index, (x, y) in enumerate(rng.uniform(0, 2 * SIDE, (count, 2))):
-        box, colour = (
-            ((x, y), (2 * sizes[index] * stretch, 2 * sizes[index]), angles[index]),
-            colours[index % len(colours)],
-        )
+        box = ((x, y), (2 * sizes[index] * stretch, 2 * sizes[index]), angles[index])
+        colour = colours[index % len(colours)]
         if square:
             cv2.fillConvexPoly(canvas, cv2.boxPoints(box).astype(np.int32), colour)
         else:

@@ -26,9 +26,8 @@ class Remount(nn.Module):
         self.register_buffer("flows", torch.tensor(2 * flows / last).float().permute(0, 3, 1, 2).contiguous())
         self.register_buffer("grid", torch.tensor(2 * lens.pixels / last - 1).float().permute(2, 0, 1).contiguous())
         for name, side in (("down", lens.height), ("across", lens.width)):  # Linear interpolation between the knots.
-            self.register_buffer(
-                name, (1 - (torch.linspace(0, KNOTS - 1, side)[:, None] - torch.arange(KNOTS)).abs()).relu()
-            )
+            distances = (torch.linspace(0, KNOTS - 1, side)[:, None] - torch.arange(KNOTS)).abs()
+            self.register_buffer(name, (1 - distances).relu())
 
     def forward(self, images: Tensor) -> Tensor:
         """The augmented images. The argument may be changed in place."""
@@ -60,8 +59,7 @@ def _flows(lens: Lens, plane: np.ndarray | None, settings: AugmentationSettings)
     else:
         planes = plane * rng.uniform(0.8, 1.2, (MOUNTS, 1))
     near = parallax.nearness(rays, planes, rng.uniform(1, 3, (MOUNTS, 1)))
-    motions = rng.uniform(-1, 1, (MOUNTS, 6)) * np.repeat(
-        [np.radians(settings.remount_turn), settings.remount_travel], 3
-    )
+    largest = np.repeat([np.radians(settings.remount_turn), settings.remount_travel], 3)
+    motions = rng.uniform(-1, 1, (MOUNTS, 6)) * largest
     flows = np.where(outside, 0, parallax.moved(lens, rays, near, motions) - knots)
     return flows.reshape(MOUNTS, KNOTS, KNOTS, 2)

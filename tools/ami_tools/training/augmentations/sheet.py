@@ -42,9 +42,8 @@ def photo_sheet(photos: Iterable[np.ndarray], settings: Settings) -> np.ndarray:
     rows = np.unique(np.linspace(0, len(prepared) - 1, ROWS).round().astype(int))
     images = torch.from_numpy(prepared[rows.repeat(DRAWS), None])
     torch.manual_seed(settings.optimiser.seed)
-    augmenter = CameraAugmenter(
-        view, None, palette, Patterns() if augmentation.changes_appearance else None, augmentation
-    )
+    patterns = Patterns() if augmentation.changes_appearance else None
+    augmenter = CameraAugmenter(view, None, palette, patterns, augmentation)
     with torch.no_grad():
         return _sheet(images, augmenter(images)[0])
 

@@ -91,9 +91,8 @@ class AmiEncoder(nn.Module):
         self.non_invariant.load_state_dict(normal.state_dict())
         if self._subtraction == "outputs":
             return
-        for own, start, weight in zip(
-            *(net.parameters() for net in (self.non_invariant, warm, invariant)), strict=True
-        ):
+        parameters = (net.parameters() for net in (self.non_invariant, warm, invariant))
+        for own, start, weight in zip(*parameters, strict=True):
             own.sub_(weight).add_(start if self._subtraction == "warm_start" else 0)
 
     def fit(self, latents: Spread) -> None:

@@ -60,13 +60,9 @@ class PolicyNetwork(nn.Module):
         self.state_range = Normaliser(spaces.state_size)
         self.action_range = Normaliser(spaces.horizon, spaces.action_size)
         self.encoder = AmiEncoder(model, spaces, settings.experiments) if two_encoders else Encoder(model, spaces)
-        self.denoiser: Denoiser = {"mlp": Mlp, "unet": UNet}[model.denoiser](
-            spaces.horizon,
-            spaces.action_size,
-            self.latent_size + model.prefix_steps * (spaces.action_size + 1),
-            model.denoiser_width,
-            model.denoiser_depth,
-        )
+        kind, chunk = {"mlp": Mlp, "unet": UNet}[model.denoiser], (spaces.horizon, spaces.action_size)
+        condition_size = self.latent_size + model.prefix_steps * (spaces.action_size + 1)
+        self.denoiser: Denoiser = kind(*chunk, condition_size, model.denoiser_width, model.denoiser_depth)
         for layer in self.denoiser.modules():
             if isinstance(layer, ConditionedLinear):  # The prefix has no effect until it has been trained with.
                 nn.init.zeros_(layer.weight[:, layer.lead + self.latent_size : -LEVEL_FEATURES])
@@ -77,9 +73,8 @@ class PolicyNetwork(nn.Module):
         if self.reduce and self.reduce.vae:
             some = np.random.default_rng(0).integers(len(states), size=MOST_VAE_SAMPLES)
             self.reduce.vae.fit(self.reduce.signals(torch.from_numpy(states[some])))
-        self.state_range.fit(
-            Spread.of(reduce(torch.from_numpy(rows)).numpy() for rows in states.pieces()), by_deviation
-        )
+        reduced = (reduce(torch.from_numpy(rows)).numpy() for rows in states.pieces())
+        self.state_range.fit(Spread.of(reduced), by_deviation)
         self.action_range.fit(actions.spread(), by_deviation)
 
     def copy_normalisation(self, other: "PolicyNetwork") -> None:

@@ -16,6 +16,5 @@ class Histogram:
     def summary(self) -> dict[str, float | None]:
         total = self._counts.cumsum()
         edges = _UPPER_EDGES[total.searchsorted(total[-1] * np.array([0.5, 0.99]))]
-        return {
-            name: round(float(ms), 2) if total[-1] else None for name, ms in zip(("p50", "p99"), edges, strict=True)
-        }
+        percentiles = zip(("p50", "p99"), edges, strict=True)
+        return {name: round(float(ms), 2) if total[-1] else None for name, ms in percentiles}

@@ -38,9 +38,8 @@ class CameraFeed:
     def silence(self) -> str | None:
         if time.monotonic() - self._last_frame <= SILENCE_SECONDS:
             return None
-        return (
-            f"no frames from {self._camera.topic or self._camera.source or self._camera.realsense}. Check its driver."
-        )
+        camera = self._camera
+        return f"no frames from {camera.topic or camera.source or camera.realsense}. Check its driver."
 
     def close(self) -> None:
         if self._drain:

@@ -60,9 +60,8 @@ class LatencyProbe(AmiNode):
         while (now := self.now()) < began + ARM_SECONDS + GRIPPER_SECONDS and not self.finished:
             offsets = PERIOD * np.arange(STEPS)
             joints, widths = latency_excitation(now - began + offsets, start, self.robot.gripper)
-            self._chunks.publish(
-                messages.from_chunk(Chunk.of_joints(now, offsets, joints, widths, self._kinematics), self.robot.arm)
-            )
+            chunk = Chunk.of_joints(now, offsets, joints, widths, self._kinematics)
+            self._chunks.publish(messages.from_chunk(chunk, self.robot.arm))
             self.spin_for(PERIOD)
             self._keep_measurements(now)
             if (executor := self._graph.executor) is None:

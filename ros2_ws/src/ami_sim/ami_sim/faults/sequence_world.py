@@ -133,9 +133,8 @@ class World:
 
     def _chunk(self, twist: np.ndarray) -> Chunk:
         offsets = 0.1 * np.arange(8)
-        targets = poses.from_rotation_vector(
-            self._tcp[:3, 3] + np.outer(offsets, twist[:3]), np.outer(offsets, twist[3:])
-        )
+        positions = self._tcp[:3, 3] + np.outer(offsets, twist[:3])
+        targets = poses.from_rotation_vector(positions, np.outer(offsets, twist[3:]))
         targets[:, :3, :3] = targets[:, :3, :3] @ self._tcp[:3, :3]
         return Chunk(self.now, offsets, targets, np.full(8, self.robot.gripper.stroke))
 

@@ -45,9 +45,8 @@ class Sequence(RuleBasedStateMachine):
     @initialize(controller_state=st.booleans(), slow=st.booleans(), back_off=st.sampled_from([0.02, 0.0]), twist=TWISTS)
     def launch(self, controller_state: bool, slow: bool, back_off: float, twist: np.ndarray) -> None:
         changes = {"back_off": back_off} | ({"tcp_speed": 0.2, "tcp_turn_rate": 1.0} if slow else {})
-        self._world = World(
-            self._robot.model_copy(update={"limits": self._robot.limits.model_copy(update=changes)}), controller_state
-        )
+        limits = self._robot.limits.model_copy(update=changes)
+        self._world = World(self._robot.model_copy(update={"limits": limits}), controller_state)
         self._scale = 0.25 if slow else 1.0
         self._move(twist)
 

@@ -62,9 +62,8 @@ class SceneBaseline:
         if not bundle.contract.shape("novelty"):
             raise AmiError(f"{bundle.folder} has no scene monitor and no reference image. Train it again.")
         (summary,) = load_arrays(bundle.folder / CHECK, [f"reference_{camera}"]).values()
-        return cls(
-            bundle.spaces.cameras[camera], parallax.gripper_plane(bundle.contract.provenance.rig, camera), summary
-        )
+        plane = parallax.gripper_plane(bundle.contract.provenance.rig, camera)
+        return cls(bundle.spaces.cameras[camera], plane, summary)
 
     def bump(self, image: np.ndarray) -> Bump:
         """The camera motion that best aligns the reference's edges with the image's, by the cross-entropy method."""
