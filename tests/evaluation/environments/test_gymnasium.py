@@ -1,16 +1,28 @@
-"""The adapter under test is the one in docs/environments.md."""
+"""The `adapter` under test is the one in docs/environments.md."""
 
 import importlib
 import re
 
 import numpy as np
 import pytest
-import zarr
 
 import ami as api
 from ami_core.policy.spaces import Raw
 from ami_core.sensors.images import View
 from support import ROOT
+
+PUSHING = """
+import ami, gymnasium
+
+class Pushing(ami.GymnasiumTask):
+    rate, time_limit, cameras = 10, 1.0, ("image",)
+
+    def make(self):
+        return gymnasium.make("gym_pusht:gym_pusht/PushT-v0")
+
+    def state(self, observation):
+        return observation[:2]
+"""
 
 
 @pytest.fixture
@@ -18,6 +30,7 @@ def adapter(tmp_path, monkeypatch):
     code = re.search(r"```python\n(.*?)```", (ROOT / "docs/environments.md").read_text(), re.DOTALL)[1]
     (tmp_path / "my_tasks.py").write_text(code)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SDL_NO_SIGNAL_HANDLERS", "1")  # Or its renderer would make pytest ignore SIGTERM.
     monkeypatch.syspath_prepend(tmp_path)
     return importlib.reload(importlib.import_module("my_tasks")).MountainCar
 
@@ -83,18 +96,17 @@ def test_a_chunk_must_be_long_enough(adapter):
         run(task, Scripted())
 
 
-def test_the_command_and_the_api_share_one_log(ami, adapter, trained, tmp_path):
-    group, rng = zarr.open_group(tmp_path / "car.zarr", "w"), np.random.default_rng(0)
-    group["data/state"], group["data/action"] = rng.normal(size=(40, 2)), rng.normal(size=(40, 1))
-    group["meta/episode_ends"] = np.array([20, 40])
-    run = ["trials", "run", bundle := trained("car.zarr"), "--task=my_tasks.py:MountainCar", "--episodes=2"]
-    cells = ami(*run, "--workers=1", "--out=trials", "--json").json()["cells"]
-    assert [(cell["task"], cell["factor"], cell["episodes"]) for cell in cells] == [("MountainCar", "none", 2)]
-    resumed = api.evaluate(bundle, adapter, episodes=2, out="trials")
-    assert (resumed["cells"], resumed["real_time_factor"]) == (cells, None)
-    with (tmp_path / "my_tasks.py").open("a") as file:
-        file.write("MountainCar.succeeded = lambda *_: True\n")
-    assert "another plan" in ami(*run, "--out=trials").refusal()
+def test_the_command_and_the_api_share_one_log(ami, pusht_bundle, tmp_path, monkeypatch):
+    (file := tmp_path / "pushing.py").write_text(PUSHING)
+    monkeypatch.syspath_prepend(tmp_path)
+    run = ["trials", "run", pusht_bundle, f"--task={file}:Pushing", "--episodes=2", "--out", tmp_path / "trials"]
+    (cell,) = ami(*run, "--workers=1", "--json").json()["cells"]
+    assert (cell["task"], cell["factor"], cell["endings"]) == ("Pushing", "none", {"timed out": 2})
+    task = importlib.import_module("pushing").Pushing
+    resumed = api.evaluate(pusht_bundle, task, episodes=2, out=tmp_path / "trials")
+    assert (resumed["cells"], resumed["real_time_factor"]) == ([cell], None)
+    file.write_text(PUSHING + "Pushing.succeeded = lambda *_: True\n")
+    assert "another plan" in ami(*run).refusal()
 
 
 @pytest.mark.parametrize(

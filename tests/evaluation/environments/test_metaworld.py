@@ -4,12 +4,15 @@ import sys
 import numpy as np
 import pytest
 
-from ami_core.episodes.trials.log import Log
-from ami_core.policy.bundle import Bundle
 from ami_sim.perturbations import Perturbation
+from ami_tools.benchmarks.environments import ReplayPolicy
 from ami_tools.data.formats import open_datasets
 from ami_tools.evaluation.environments.lookup import load_benchmark
 from ami_tools.evaluation.environments.metaworld import MetaWorld
+from ami_tools.evaluation.environments.metaworld_cameras import CAMERAS
+from ami_tools.evaluation.environments.trials import run_trial, suite_defaults
+from ami_tools.evaluation.trials.suite import Suite
+from ami_tools.training.checkpoint import Checkpoint
 
 pytestmark = pytest.mark.skipif(sys.version_info < (3, 11), reason="Meta-World needs Python 3.11")
 PEG = "metaworld/peg-unplug-side"
@@ -20,7 +23,7 @@ def first_images(task, seed, *factors):
     return np.stack([task.image(observation, camera) for camera in task.cameras]).astype(int)
 
 
-def test_from_demonstrations_to_trials(ami, trained, tmp_path):
+def test_training_takes_the_task_and_the_rate_from_the_demonstrations(ami, trained, tmp_path):
     demos, record = tmp_path / "demos", ["demos", "metaworld/door-close", "--episodes=1", "--workers=1", "--json"]
     assert ami(*record, "--out", demos).json()["successes"] == 1
     assert "never overwritten" in ami(*record, "--out", demos).refusal()
@@ -29,14 +32,20 @@ def test_from_demonstrations_to_trials(ami, trained, tmp_path):
     stored = np.stack([next(frames.all()) for frames in episode.frames.values()])
     assert np.abs(stored - first_images(task, 0)).mean() < 4
 
-    bundle = trained(demos)
-    contract = Bundle.open(bundle).contract
-    assert (contract.provenance.task, contract.spaces.rate) == (task.name, 20)
-    run = ["trials", "run", bundle, "--task", task.name, "--episodes=1", "--workers=1", "--out", tmp_path / "trials"]
-    assert "Choose from: none, camera_pose, lighting, table_texture." in ami(*run, "--factors=floor_texture").refusal()
-    (cell,) = ami(*run, "--factors=all", "--json").json()["cells"]
-    assert (cell["task"], cell["episodes"]) == (task.name, 1)
-    assert Log.open(tmp_path / "trials").study.conditions[0].factors == task.factors
+    run = Checkpoint.open(trained(demos)).run
+    assert (run.provenance.task, run.spaces.rate) == (task.name, 20)
+
+
+def test_a_trial_shows_the_policy_fresh_images_of_the_perturbed_scene():
+    task, seen = load_benchmark(PEG), []
+    conditions = Suite(**suite_defaults(task)).perturbations(task.factors)
+    assert [condition.name for condition in conditions] == ["none", *task.factors, "all"]
+    policy = ReplayPolicy(task, task.run_expert(0).actions, state_size=4, rate=20)
+    policy.spec, infer = policy.spec.model_copy(update={"cameras": {"wrist": CAMERAS["wrist"].view}}), policy.infer
+    policy.infer = lambda observation: seen.append(observation.images["wrist"][0]) or infer(observation)
+    record = run_trial(policy, None, task, 0, [*conditions.values()][-1])
+    assert record.ending == "success" and len(seen) == len({image.tobytes() for image in seen}) > 4
+    assert np.array_equal(seen[0], first_images(task, 0, *task.factors)[0])
 
 
 def test_the_expert_succeeds_at_a_policys_rate(ami):
@@ -84,8 +93,10 @@ def test_bad_input_is_refused_and_nothing_is_written(ami, tmp_path, arguments, m
     assert not (tmp_path / "out").exists()
 
 
-def test_a_policy_of_a_robot_arm_is_refused(ami, shipped):
-    assert "drives a robot arm" in ami("trials", "run", shipped, "--task", PEG).refusal()
+def test_trials_refuse_other_factors_and_a_robot_arms_policy(ami, shipped):
+    run = ["trials", "run", shipped, "--task", PEG]
+    assert "Choose from: none, camera_pose, lighting, table_texture." in ami(*run, "--factors=sensor").refusal()
+    assert "drives a robot arm" in ami(*run).refusal()
 
 
 def test_without_the_package_the_message_says_how_to_install_it(ami, tmp_path, monkeypatch):
