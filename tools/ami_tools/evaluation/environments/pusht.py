@@ -18,6 +18,7 @@ from ami_tools.evaluation.environments.installation import require_installed
 from ami_tools.evaluation.environments.task import GymnasiumTask
 
 NAME, CAMERA, STATE_SIZE = "pusht", "image", 5
+FIELD_SIDE = 512
 DEMONSTRATIONS = "Diffusion Policy's pusht_cchi_v7_replay.zarr, or a zip of it"
 
 
@@ -36,7 +37,10 @@ class PushT(GymnasiumTask):
     def make(self) -> Any:
         require_installed("Push-T", "gym_pusht", "pygame", "pymunk", "shapely")
         with redirect_stdout(sys.stderr):  # pygame prints a greeting.
-            return importlib.import_module("gym_pusht.envs").PushTEnv(obs_type=self.observation_type)
+            env = importlib.import_module("gym_pusht.envs").PushTEnv(obs_type=self.observation_type)
+        # Rounding the targets to its float32 would change the scores of stored bundles, since pushing is chaotic.
+        env.action_space = type(env.action_space)(0, FIELD_SIDE, (2,), np.float64)
+        return env
 
     def state(self, observation: Any) -> np.ndarray:
         return observation["agent_pos"]
