@@ -24,6 +24,7 @@ class Log:
         """Read the results that the folder already holds. This writes nothing."""
         self.folder, self.study = folder, study
         self.results: dict[Trial, Result] = {}
+        self.voids: list[Result] = []
         self.begun, self._valid_bytes, self._lacks_newline = 0, 0, False
         self._kinds: set[tuple[int, int, str]] = set()
         if (folder / RESULTS).exists():
@@ -82,6 +83,13 @@ class Log:
             with replacing(path) as temporary:
                 temporary.write_bytes(to_jpeg(image).tobytes())
 
+    def withdraw_images(self, trial: Trial) -> None:
+        """After a void, delete the images of its placement and its condition, unless a judged trial has used them."""
+        if all(judged.seed != trial.seed for judged in self.results):
+            self.image_path("placement", trial.seed).unlink(missing_ok=True)
+        if all(judged.condition != trial.condition for judged in self.results):
+            self.image_path("condition", trial.condition).unlink(missing_ok=True)
+
     def clip_path(self, result: Result) -> Path:
         trial = result.trial
         return self.folder / "clips" / f"{trial.policy}_{trial.condition}_{trial.seed}.webp"
@@ -100,7 +108,7 @@ class Log:
     def _read(self, path: Path) -> None:
         if path.stat().st_size > MAX_BYTES:
             raise AmiError(f"{path} is over the limit of 256 MiB. Is it the right file?")
-        self.results, self.begun, self._valid_bytes, self._lacks_newline = {}, 0, 0, False
+        self.results, self.voids, self.begun, self._valid_bytes, self._lacks_newline = {}, [], 0, 0, False
         for number, line in enumerate(path.read_bytes().splitlines(keepends=True), 1):
             ended = line.endswith((b"\n", b"\r"))
             try:
@@ -118,6 +126,8 @@ class Log:
             raise IndexError
         if result.ending == "begun":
             self.begun += 1
+        elif result.ending == "void":
+            self.voids.append(result)
         else:
             self.results[trial] = result
             self._kinds.add(_kind(result))

@@ -87,9 +87,12 @@ class Trial(Strict):
 
 class Result(Strict):
     trial: Trial
-    ending: Literal[Ending, "begun"]
-    """A live trial is logged as it begins too, so that one that was abandoned and repeated shows."""
+    ending: Literal[Ending, "begun", "void"]
+    """A live trial is logged as it begins too, so that one that was abandoned and repeated shows. One that the operator
+    voids has the reason as its note. Neither line counts as an outcome, so that trial runs again."""
     seconds: float = 0.0
+    peak_force: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    """The highest external force at the wrist, in newtons, as `limits.force` measures it. None without a sensor."""
     note: str = ""
     light: Light | None = None
     rollout: str | None = None
