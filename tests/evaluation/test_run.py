@@ -8,9 +8,11 @@ import sys
 import time
 from pathlib import Path
 
+import cv2
 import pytest
 
 from ami_core.episodes.trials.log import Log
+from ami_sim.trial import OVERVIEW_SIZE
 from support import ROOT
 
 SHORT = ["--factors=none,Table_Texture", "--episodes=2", "--json"]
@@ -34,30 +36,46 @@ def whole(command, tmp_path_factory):
 def test_the_shipped_policy_solves_its_own_scene(whole):
     log = Log.open(whole)
     assert [result.succeeded for trial, result in log.results.items() if trial.condition == 0] == [True, True]
+    assert all(5 < result.peak_force < 120 for result in log.results.values() if result.succeeded)
     assert (log.image("condition", 0) != log.image("condition", 1)).mean() > 0.5
 
 
-def test_a_failure_leaves_a_clip(ami, shipped, tmp_path):
+def test_only_the_first_failure_of_a_kind_is_filmed(ami, shipped, tmp_path):
     (task := tmp_path / "task.yaml").write_text("name: rush\ncameras: [wrist]\nscene: unplug_charger\ntime_limit: 1\n")
-    once = ["--factors=none", "--episodes=1", "--workers=1", "--json"]
-    ami("trials", "run", shipped, "--task", task, *once, "--out", tmp_path / "out").json()
-    log = Log.open(tmp_path / "out")
-    (result,) = log.results.values()
-    assert result.ending == "missed" and log.clip_path(result).is_file()
+    run = [
+        "trials",
+        "run",
+        shipped,
+        "--task",
+        task,
+        "--factors=none",
+        "--workers=1",
+        "--json",
+        "--out",
+        tmp_path / "out",
+    ]
+    (cell,) = ami(*run, "--episodes=2").json()["cells"]
+    assert cell["endings"] == {"missed": 2} and 0 < cell["peak_force_max"] < 20
+    clip, poster = sorted((tmp_path / "out/clips").iterdir(), reverse=True)
+    assert (clip.name, poster.name) == ("0_0_10000.webm", "0_0_10000.jpg")
+    wrist = cv2.cvtColor(cv2.VideoCapture(str(clip)).read()[1], cv2.COLOR_BGR2RGB)[:, OVERVIEW_SIZE[0] :]
+    seen = Log.open(tmp_path / "out").image("condition", 0)
+    assert cv2.absdiff(cv2.resize(wrist, seen.shape[1::-1]), seen).mean() < 4
 
 
-def test_a_killed_run_resumes_with_other_workers_to_the_same_results(ami, command, whole, tmp_path):
-    results, start = tmp_path / "results.jsonl", [sys.executable, "-m", "ami_tools", *command]
+def test_a_killed_run_resumes_with_other_workers_and_more_episodes_to_the_same_results(ami, command, whole, tmp_path):
+    results, start = tmp_path / "results.jsonl", [sys.executable, "-m", "ami_tools", *command, "--episodes=1"]
     with subprocess.Popen([*start, "--workers=1", f"--out={tmp_path}"], start_new_session=True) as child:
         while not (results.exists() and results.read_bytes()) and child.poll() is None:
             time.sleep(0.005)
         os.killpg(child.pid, signal.SIGKILL)
     assert 1 <= len(Log.open(tmp_path).results) < 4
     results.write_bytes(results.read_bytes() + b'{"trial":{"poli')
-    assert "episodes differed" in ami(*command, "--episodes=3", "--out", tmp_path).refusal()
+    assert "seed differed" in ami(*command, "--seed=3", "--out", tmp_path).refusal()
     cells = ami(*command, "--workers=2", "--out", tmp_path).json()["cells"]
     assert [(cell["factor"], cell["episodes"]) for cell in cells] == [("none", 2), ("table_texture", 2)]
     assert results.read_bytes() == (whole / "results.jsonl").read_bytes()
+    assert "Give --episodes 2" in ami(*command, "--episodes=1", "--out", tmp_path).refusal()
 
 
 def test_a_ray_cluster_gives_the_same_results(command, whole, own_network, tmp_path):

@@ -1,13 +1,16 @@
+from functools import cache
+from itertools import combinations_with_replacement
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
+from scipy.stats import binomtest, multinomial
 
 from ami_core.episodes.task import FACTORS
 from ami_core.episodes.trials.study import Condition, Result, StudiedPolicy, Trial
 from ami_tools.evaluation.trials.findings import ConditionResult, ResultTable, compare
-from ami_tools.evaluation.trials.statistics import Duel, holm, paired_difference, ranks_above, wilson
+from ami_tools.evaluation.trials.statistics import Duel, holm, paired_difference, paired_margins, ranks_above, wilson
 
 counts = st.integers(0, 300)
 
@@ -28,7 +31,7 @@ def test_holms_correction_steps_down_and_keeps_the_order():
 
 
 def test_only_scenes_that_both_policies_met_count():
-    assert Duel.of({1: 1, 2: 0, 3: 1, 4: 1}, {1: 0, 2: 1, 3: 1, 5: 0}) == (1, 1, 3)
+    assert Duel.of(paired_margins({1: 1, 2: 0, 3: 1, 4: 1}, {1: 0, 2: 1, 3: 1, 5: 0})) == (1, 1, 3)
 
 
 def studies(rng, edge, count, seeds=60):
@@ -62,15 +65,38 @@ def test_the_further_trials_give_about_the_power_that_is_promised(seen, family):
     assert 0.76 < np.mean([family * Duel(wins, losses, scenes).p <= 0.05 for wins, losses, _ in draws]) < 0.86
 
 
-def test_a_paired_difference_covers_the_true_one():
-    rng, covered = np.random.default_rng(0), 0
-    for _ in range(400):
-        hard = rng.random((100, 1))
-        one, other = (dict(enumerate((rng.random((100, 5)) < rate - 0.2 * hard).sum(1))) for rate in (1, 0.96))
-        _, low, high = paired_difference(one, other, 5)
-        covered += low < 0.04 < high
-    assert 0.92 < covered / 400 < 0.99
-    assert paired_difference({0: 1, 1: 1}, {0: 1, 1: 1}, 1)[2] > 0.5
+@cache
+def every_outcome(scenes, conditions):
+    """The count of each margin, and the interval, for all that a run of this size can give."""
+    runs = list(combinations_with_replacement(range(-conditions, conditions + 1), scenes))
+    counts = [np.bincount(np.add(run, conditions), minlength=2 * conditions + 1) for run in runs]
+    return np.array(counts), np.array([paired_difference(run, conditions)[1:] for run in runs])
+
+
+def coverage(scenes, conditions, shares):
+    """The exact chance that the interval holds the true difference, if each margin has its share of all scenes."""
+    counts, intervals = every_outcome(scenes, conditions)
+    truth = shares @ np.linspace(-1, 1, len(shares))
+    return multinomial.pmf(counts, scenes, shares) @ ((intervals[:, 0] <= truth) & (truth <= intervals[:, 1]))
+
+
+@pytest.mark.parametrize(
+    ("scenes", "conditions"), [*((scenes, 1) for scenes in (1, 2, 3, 4, 5, 6, 8, 10, 20)), (8, 2), (5, 3), (3, 5)]
+)
+def test_a_paired_difference_covers_the_true_one_in_95_percent_of_runs(scenes, conditions):
+    """Equal policies have symmetric margins. Sparse shares give the hard cases, such as rare large margins."""
+    rng, size = np.random.default_rng(0), 2 * conditions + 1
+    unequal = (np.vstack([rng.dirichlet([sparseness] * size, 40) for sparseness in (0.1, 1)]) + 1e-6) / (
+        1 + size * 1e-6
+    )
+    assert min(coverage(scenes, conditions, shares) for shares in (unequal + unequal[:, ::-1]) / 2) >= 0.95
+    assert min(coverage(scenes, conditions, shares) for shares in unequal) >= 0.95
+
+
+def test_a_paired_difference_narrows_to_the_normal_interval():
+    margins = np.random.default_rng(0).integers(-2, 4, 4000)
+    mean, low, high = paired_difference(margins, 5)
+    assert [mean - low, high - mean] == pytest.approx([1.96 * np.std(margins / 5) / np.sqrt(4000)] * 2, rel=0.04)
 
 
 def test_ranking_counts_a_tie_as_half():

@@ -1,5 +1,6 @@
 """The MuJoCo cell as an `Environment`, with the nodes' own preprocessing, depth model and executor, in lockstep."""
 
+from collections import deque
 from contextlib import suppress
 
 import numpy as np
@@ -8,7 +9,7 @@ from ami_core.common import poses
 from ami_core.control.chunks import BadChunk, Chunk
 from ami_core.episodes.environment import Environment
 from ami_core.episodes.judge import interruption_of
-from ami_core.episodes.trials.log import CLIP_RATE
+from ami_core.episodes.trials.log import CLIP_RATE, MAX_CLIP_FRAMES
 from ami_core.policy.action_prefix import takeover
 from ami_core.policy.bundle import Bundle
 from ami_core.policy.depth_model import DepthModel
@@ -21,6 +22,7 @@ from ami_sim.cell import CameraFrame, Cell
 from ami_sim.controllers.delay import DelayLine
 from ami_sim.lockstep import Lockstep
 from ami_sim.perturbations import Perturbation
+from ami_sim.snapshot import take_snapshot
 
 CHUNK_DELAY = 0.02
 """Seconds from an image to the executor. It is fixed, so that a result never depends on the machine's load."""
@@ -59,10 +61,12 @@ class CellEnvironment(Environment):
         }
         self._chunks: DelayLine[Chunk] = DelayLine(CHUNK_DELAY + self._added_delay)
         self._followed: Chunk | None = None
-        self._has_new_frames, self._busy_until, self._clipped_at = False, -np.inf, -np.inf
+        self._has_new_frames, self._busy_until = False, -np.inf
         self.first_image = cell.render(self._spec.lead_camera)
-        self.clip: list[np.ndarray] = []
-        """The lead camera's images as the policy saw them, at `CLIP_RATE`."""
+        self.snapshots = deque([take_snapshot(cell)], MAX_CLIP_FRAMES)
+        """The latest, at `CLIP_RATE`."""
+        self.peak_force = 0.0 if cell.robot.signals.wrench else None
+        """The highest external force at the wrist so far, in newtons. None if the robot file names no sensor."""
         self.jumps: list[float] = []
         """Metres between each chunk and the one before it, at the moment that it takes over."""
         self.early_scores: list[float] = []
@@ -97,6 +101,11 @@ class CellEnvironment(Environment):
             self._add_frame(frame)
         for chunk in self._chunks.take(self.cell.time):
             self._submit(chunk)
+        if self.cell.due(CLIP_RATE):
+            self.snapshots.append(take_snapshot(self.cell))
+        if self.peak_force is not None:
+            force = self._lockstep.executor.load.external(self.cell.time)[:3]
+            self.peak_force = max(self.peak_force, float(np.linalg.norm(force)))
         self._read_outcome()
 
     def _add_frame(self, frame: CameraFrame) -> None:
@@ -107,9 +116,6 @@ class CellEnvironment(Environment):
             self._adapter.add_depth(camera, stamp, preprocessor.depth(frame.depth))
         elif self._depth_model and camera in self._spec.depth_cameras:
             self._adapter.add_depth(camera, stamp, self._depth_model.estimate(image))
-        if camera == self._spec.lead_camera and int(now * CLIP_RATE) > self._clipped_at:
-            self.clip.append(image)
-            self._clipped_at = int(now * CLIP_RATE)
 
     def _submit(self, chunk: Chunk) -> None:
         if self._lockstep.submit(chunk):

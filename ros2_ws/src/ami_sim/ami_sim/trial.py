@@ -1,17 +1,27 @@
-"""One trial of a policy in the simulated cell, judged by the physics."""
+"""One trial of a policy in the simulated cell, judged by the physics, and its frames afterwards."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
 from ami_core.episodes.environment import run_episode
 from ami_core.episodes.judge import PhysicsJudge, Verdict
+from ami_core.episodes.trials.clips import side_by_side
 from ami_core.policy.interface import Policy
 from ami_sim.cell import Cell
 from ami_sim.environment import CellEnvironment
 from ami_sim.perturbations import Perturbation
+from ami_sim.rendering.offscreen import OffscreenRenderer
+from ami_sim.snapshot import show_snapshot, take_snapshot
+from ami_sim.world import room
 
 CONTACT_CHECK_RATE = 20
+OVERVIEW_SIZE = (512, 384)
+
+Trace = dict[str, np.ndarray]
+"""The few numbers from which an episode can be rendered afterwards."""
 
 
 class TrialRecord(NamedTuple):
@@ -21,12 +31,13 @@ class TrialRecord(NamedTuple):
     seconds: float
     note: str
     first_image: np.ndarray | None
-    clip: list[np.ndarray]
+    trace: Trace
     """Empty after a success."""
     flagged_at: float | None = None
     novelty: float | None = None
     jumps: tuple[float, ...] = ()
     score: float | None = None
+    peak_force: float | None = None
 
 
 class GraspJudge(PhysicsJudge):
@@ -51,13 +62,27 @@ def run_trial(
     policy: Policy, environment: CellEnvironment, seed: int, time_limit: float, perturbation: Perturbation | None = None
 ) -> TrialRecord:
     result = run_episode(policy, environment, seed, time_limit, perturbation, GraspJudge(environment.cell))
+    snapshots = np.array([*environment.snapshots, take_snapshot(environment.cell)])
     return TrialRecord(
         result.ending,
         round(result.seconds, 2),
         result.cause,
         environment.first_image,
-        [] if environment.succeeded else environment.clip,
+        {} if environment.succeeded else {"snapshots": snapshots},
         environment.flagged_at,
         max(environment.early_scores, default=None),
         tuple(environment.jumps),
+        peak_force=environment.peak_force and round(environment.peak_force, 1),
     )
+
+
+def render_trace(cell: Cell, trace: Trace, cameras: Sequence[str]) -> Iterator[np.ndarray]:
+    """The cell from outside, with these cameras' images to the right, at `CLIP_RATE`. They show no motion blur.
+
+    The cell must have the trial's robot, task and perturbation.
+    """
+    with closing(OffscreenRenderer(cell.model, *OVERVIEW_SIZE)) as overview:
+        for snapshot in trace["snapshots"]:
+            if show_snapshot(cell, snapshot):
+                overview.upload_assets()
+            yield side_by_side([overview.draw(cell.data, room.OVERVIEW), *map(cell.render, cameras)])

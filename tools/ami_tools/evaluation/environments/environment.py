@@ -8,7 +8,6 @@ import numpy as np
 from ami_core.common.errors import AmiError
 from ami_core.episodes.environment import Environment
 from ami_core.episodes.judge import Verdict
-from ami_core.episodes.trials.log import CLIP_RATE
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.history import ObservationHistory
 from ami_core.policy.interface import ActionChunk, Observation, PolicySpec
@@ -35,8 +34,8 @@ class GymnasiumEnvironment(Environment):
         self._steps, self.time, self.succeeded, self.interruption = 0, 0.0, False, None
         self.score: float | None = None
         """The highest of the task's scores so far."""
-        self.clip: list[np.ndarray] = []
-        """The lead camera's frames, at `CLIP_RATE`. It is empty for a policy without cameras."""
+        self.actions: list[np.ndarray] = []
+        """Those that the environment was given, one for each step."""
         observation = task.reset(seed, condition)
         if (shape := np.shape(task.state(observation))) != (expected := self._spec.state_shapes["state"]):
             raise AmiError(
@@ -44,6 +43,8 @@ class GymnasiumEnvironment(Environment):
                 "Train on demonstrations of this task."
             )
         self._measure(observation)
+        self.first_image = self._frames[self._spec.lead_camera].copy() if self._frames else None
+        self.last_observation = observation
 
     def observe(self) -> Observation | None:
         is_over = self.succeeded or self.interruption
@@ -60,8 +61,9 @@ class GymnasiumEnvironment(Environment):
     def step(self) -> None:
         task = self._task
         action = self._actions[self._steps % task.steps_per_chunk]
+        self.actions.append(action.copy())
         observation, reward, terminated, truncated, info = task.env.step(action)
-        self._steps += 1
+        self._steps, self.last_observation = self._steps + 1, observation
         self.time, self.succeeded = self._steps / task.rate, task.succeeded(observation, info)
         if (score := task.score(float(reward))) is not None:
             self.score = score if self.score is None else max(self.score, score)
@@ -78,9 +80,6 @@ class GymnasiumEnvironment(Environment):
         if is_observed:  # Other frames are in no observation, so the last ones stand in for them.
             self._frames = {camera: task.image(observation, camera) for camera in spec.cameras}
         self._history.add(self._frames, {"state": task.state(observation)})
-        if spec.cameras and len(self.clip) <= self.time * CLIP_RATE:
-            frame = self._frames[spec.lead_camera] if is_observed else task.image(observation, spec.lead_camera)
-            self.clip.append(frame.copy())
 
 
 def _require_valid(task: GymnasiumTask) -> None:

@@ -2,15 +2,20 @@
 
 import hashlib
 import inspect
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ami_core.common.errors import AmiError
 from ami_core.episodes.environment import run_episode
+from ami_core.episodes.trials.clips import side_by_side
+from ami_core.episodes.trials.log import CLIP_RATE, MAX_CLIP_FRAMES
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.interface import Policy
 from ami_sim.perturbations import Perturbation
-from ami_sim.trial import TrialRecord
+from ami_sim.trial import Trace, TrialRecord
 from ami_tools.evaluation.environments.environment import GymnasiumEnvironment
 from ami_tools.evaluation.environments.task import GymnasiumTask
 
@@ -37,8 +42,22 @@ def run_trial(
 ) -> TrialRecord:
     environment = GymnasiumEnvironment(task, policy.spec, depth_model)
     result = run_episode(policy, environment, seed, task.time_limit, perturbation)
-    first_image = environment.clip[0] if environment.clip else None
-    clip = [] if environment.succeeded else environment.clip
+    trace: Trace = {}
+    if task.cameras and not environment.succeeded:
+        trace = {"actions": np.array(environment.actions), "end": np.array(task.state(environment.last_observation))}
     return TrialRecord(
-        result.ending, round(result.seconds, 2), result.cause, first_image, clip, score=environment.score
+        result.ending, round(result.seconds, 2), result.cause, environment.first_image, trace, score=environment.score
     )
+
+
+def render_trace(task: GymnasiumTask, seed: int, perturbation: Perturbation, trace: Trace) -> Iterator[np.ndarray]:
+    """Repeat a trial's actions, and yield all of the task's cameras side by side, at `CLIP_RATE`."""
+    actions, observation = trace["actions"], task.reset(seed, perturbation)
+    shown = [*np.arange(0, len(actions), task.rate / CLIP_RATE).astype(int).tolist(), len(actions)][-MAX_CLIP_FRAMES:]
+    for step in range(len(actions) + 1):
+        if step:
+            observation = task.env.step(actions[step - 1])[0]
+        for _ in range(shown.count(step)):
+            yield side_by_side([task.image(observation, camera) for camera in task.cameras])
+    if not np.allclose(task.state(observation), trace["end"], atol=1e-4, equal_nan=True):
+        raise AmiError(f"{task.name} ended elsewhere on the same seed and actions. Seed all that is random in it.")

@@ -50,7 +50,8 @@ def evaluate(
         seed: The first seed. By default 10000, which is for reports: tune on lower ones.
         textures: A folder of photos for the table and the floor.
         suite: A YAML file with any of the six above, and your own conditions. An argument overrides its key.
-        out: A folder in which to keep the results, and from which to resume. By default nothing is kept.
+        out: A folder in which to keep the results, and from which to resume. More `episodes` extend its study.
+            By default nothing is kept.
         robot: A simulated robot's name or file.
         realign: Estimate a bumped camera mount, and undo it.
         provider: "cpu", "cuda", "tensorrt" or "auto".
@@ -77,7 +78,7 @@ def evaluate(
     chosen = validate(Suite, defaults | in_file | given, "the options")
     study, job = prepare(folders, chosen, Setup(name, str(robot), provider.strip().lower(), realign))
     with tempfile.TemporaryDirectory(prefix="ami-trials-") as scratch:
-        log, speed = run_trials(study, job, Path(out or scratch), workers, ray_address)
+        log, speed = run_trials(study, job, Path(out or scratch), workers, ray_address, film=bool(out))
         (table,) = tabulate([log])
     summary = "\n".join([to_columns(rates(table)), *table.caveats])
     return {"cells": list(table.rows()), "real_time_factor": speed, "summary": summary}

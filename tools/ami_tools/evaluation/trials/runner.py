@@ -5,10 +5,13 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from ami_core.common.errors import AmiError
 from ami_core.common.outputs import claiming
@@ -35,12 +38,13 @@ from ami_sim.environment import CellEnvironment
 from ami_sim.perturbations import Perturbation
 from ami_sim.rendering import offscreen
 from ami_sim.tasks import scene_for
-from ami_sim.trial import TrialRecord, run_trial
+from ami_sim.trial import Trace, TrialRecord, render_trace, run_trial
 from ami_tools.common.progress import say, track
 from ami_tools.common.workers import on_cores, on_ray
 from ami_tools.evaluation.environments import trials as outside
 from ami_tools.evaluation.environments.environment import GymnasiumEnvironment
 from ami_tools.evaluation.environments.lookup import is_outside, load_outside
+from ami_tools.evaluation.trials.filming import film_failures, save_trace
 from ami_tools.evaluation.trials.suite import Suite
 
 
@@ -136,8 +140,13 @@ def _check_outside(bundles: list[Bundle], suite: Suite, setup: Setup) -> _Checke
     return _Checked(task.name, outside.fingerprint(task), perturbations)
 
 
-def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str | None) -> tuple[Log, float | None]:
-    """The log, and how many times faster than real time one worker ran. Each seed is finished before the next."""
+def run_trials(
+    study: Study, job: Job, out: Path, workers: int, ray_address: str | None, film: bool
+) -> tuple[Log, float | None]:
+    """The log, and how many times faster than real time one worker ran. Each seed is finished before the next.
+
+    With `film`, the first failure of each kind gets a clip, once all trials have run.
+    """
     with claiming(out):
         log = Log.for_study(out, study)
         log.create()
@@ -155,6 +164,7 @@ def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str
                 trial=trial,
                 ending=record.ending,
                 seconds=record.seconds,
+                peak_force=record.peak_force,
                 note=record.note,
                 flagged_at=record.flagged_at,
                 novelty=record.novelty,
@@ -162,9 +172,11 @@ def run_trials(study: Study, job: Job, out: Path, workers: int, ray_address: str
             )
             if record.first_image is not None:
                 log.save_image("condition", trial.condition, record.first_image)
-            log.save_clip(result, record.clip)
+            if film:
+                save_trace(log, result, record.trace)
             log.append(result)
             simulated, worked = simulated + record.seconds, worked + took
+        film_failures(log, partial(_render, job), workers)
     return log, round(simulated / worked, 2) if trials else None
 
 
@@ -180,6 +192,16 @@ def play(job: Job, trial: Trial, delay: float = 0.0, seamless: bool = True) -> t
     environment = CellEnvironment(cell, policy.spec, depth_model, realign_to, delay, seamless)
     record = run_trial(policy, environment, trial.seed, time_limit, perturbation)
     return record, time.perf_counter() - began
+
+
+def _render(job: Job, trial: Trial, trace: Trace) -> Iterator[np.ndarray]:
+    perturbation = job.perturbations[trial.condition]
+    if is_outside(job.setup.task):
+        yield from outside.render_trace(load_outside(job.setup.task), trial.seed, perturbation, trace)
+        return
+    task = load_task(job.setup.task)
+    with closing(Cell(task.applied_to(load_robot(job.setup.robot)), task.scene, perturbation)) as cell:
+        yield from render_trace(cell, trace, task.cameras)
 
 
 def _answers(

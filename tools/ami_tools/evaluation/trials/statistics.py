@@ -2,15 +2,17 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.stats import binom, norm, rankdata
 
 ALPHA, POWER = 0.05, 0.8
+Z = float(norm.isf(ALPHA / 2))
 
 
 def mean_score(scores: Sequence[float]) -> dict[str, float]:
@@ -19,10 +21,14 @@ def mean_score(scores: Sequence[float]) -> dict[str, float]:
 
 def wilson(successes: int, episodes: int) -> tuple[float, float]:
     """The 95% score interval of a rate."""
-    z = float(norm.isf(ALPHA / 2))
-    centre = successes + z * z / 2
-    half = z * math.sqrt(successes * (episodes - successes) / episodes + z * z / 4)
-    return max((centre - half) / (episodes + z * z), 0), min((centre + half) / (episodes + z * z), 1)
+    centre = successes + Z * Z / 2
+    half = Z * math.sqrt(successes * (episodes - successes) / episodes + Z * Z / 4)
+    return max((centre - half) / (episodes + Z * Z), 0), min((centre + half) / (episodes + Z * Z), 1)
+
+
+def paired_margins(one: Mapping[Any, int], other: Mapping[Any, int]) -> list[int]:
+    """The first's successes less the second's, on each scene that both met."""
+    return [one[scene] - other[scene] for scene in one.keys() & other.keys()]
 
 
 class Duel(NamedTuple):
@@ -33,9 +39,7 @@ class Duel(NamedTuple):
     scenes: int
 
     @classmethod
-    def of(cls, one: dict[int, int], other: dict[int, int]) -> "Duel":
-        """From each one's successes by seed."""
-        margins = [one[seed] - other[seed] for seed in one.keys() & other.keys()]
+    def of(cls, margins: Sequence[int]) -> "Duel":
         return cls(sum(margin > 0 for margin in margins), sum(margin < 0 for margin in margins), len(margins))
 
     @property
@@ -67,15 +71,37 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted.tolist()
 
 
-def paired_difference(one: dict[int, int], other: dict[int, int], conditions: int) -> tuple[float, float, float]:
-    """The first's rate less the second's, with its 95% interval, from each one's successes by seed.
+def paired_difference(margins: Sequence[int], conditions: int) -> tuple[float, float, float]:
+    """The first's rate less the second's, and its 95% interval. Each scene ran in so many `conditions`.
 
-    The interval counts one made-up scene that each won alone, so that full agreement still leaves doubt.
+    For one condition this is Tango's score interval with McNemar's continuity correction. For several it is the same
+    construction, on the margins from -conditions to +conditions.
     """
-    margins = [one[seed] - other[seed] for seed in one.keys() & other.keys()]
-    padded, mean = np.array([*margins, 1, -1]) / conditions, float(np.mean(margins)) / conditions
-    half = float(norm.isf(ALPHA / 2) * padded.std() / math.sqrt(len(padded)))
-    return mean, max(mean - half, -1), min(mean + half, 1)
+    counts = np.bincount(np.add(margins, conditions), minlength=2 * conditions + 1)
+    return float(np.mean(margins)) / conditions, _lower_bound(counts), 0.0 - _lower_bound(counts[::-1])
+
+
+def _lower_bound(counts: np.ndarray) -> float:
+    """The lowest mean that a score test accepts, given the counts of evenly spaced values x from -1 to 1.
+
+    The test takes its variance from the likeliest distribution with the mean in question. Below the observed mean, the
+    likeliest are proportional to counts / (1 + x + c), with c > 0, so one search over log c covers them all.
+    """
+    values, scenes = np.linspace(-1, 1, len(counts)), counts.sum()
+    # Half of what the total changes by when a typical margin changes its sign.
+    correction = max(counts @ values**2 / max(counts @ np.abs(values), 1e-9), values[1] + 1)
+    total = counts @ values - correction
+
+    def moments(log_c: float) -> tuple[float, float]:
+        shares = (counts + 1e-9) / (1 + values + math.exp(log_c))  # A loss in every condition is always possible.
+        mean = shares @ values / shares.sum()
+        return float(mean), float(shares @ (values - mean) ** 2 / shares.sum())
+
+    def excess(log_c: float) -> float:
+        mean, variance = moments(log_c)
+        return float(total - scenes * mean - Z * math.sqrt(scenes * variance))
+
+    return moments(brentq(excess, -60, 20, xtol=1e-9))[0] if excess(-60) > 0 else -1.0
 
 
 def ranks_above(high: Sequence[float], low: Sequence[float]) -> float:

@@ -4,7 +4,6 @@ import csv
 import html
 import io
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, get_args
 
@@ -14,6 +13,9 @@ from ami_tools.evaluation.trials.findings import Comparison, ConditionResult, Re
 from ami_tools.evaluation.trials.statistics import ranks_above
 
 FAILURES = tuple(ending for ending in get_args(Ending) if ending != "success")
+FORCES = ("peak_force_median", "peak_force_max")
+LONG_TEXT = 40
+"""A cell of more characters may wrap between its words."""
 
 Grid = list[list[Any]]
 """The first row is the heading."""
@@ -40,11 +42,27 @@ def rates(table: ResultTable) -> Grid:
 
 
 def endings(table: ResultTable) -> Grid:
-    grid: Grid = [["policy", "success", *FAILURES]]
-    for policy in table.policies:
-        counts = sum((cell.endings for (_, name), cell in table.cells.items() if name == policy), Counter[str]())
-        grid.append([policy, *(counts[ending] for ending in grid[0][1:])])
+    """For each condition and policy, and then for each policy in all, with the peak forces if any were measured."""
+    rows = [(c.label, p, cell) for c in table.images for p in table.policies if (cell := table.cells.get((c, p)))]
+    if len(table.images) > 1:
+        rows += [("in total", policy, table.total(policy)) for policy in table.policies]
+    forces = FORCES * any(cell.forces for *_, cell in rows)
+    grid: Grid = [["condition", "policy", "success", *FAILURES]]
+    grid[0] += ["median peak force, N", "highest peak force, N"] * bool(forces)
+    for label, policy, cell in rows:
+        counts, peaks = cell.endings, cell.forces
+        grid.append([label, policy, *(counts[e] for e in ("success", *FAILURES)), *(peaks.get(f, "") for f in forces)])
     return grid
+
+
+def voids(table: ResultTable) -> Grid:
+    rows = [[c.label, policy, r.trial.seed, r.note or "none was given"] for c, policy, r in table.voids]
+    return [["voided in", "policy", "seed", "reason"], *rows] if rows else []
+
+
+def notes(table: ResultTable) -> Grid:
+    heading, *rows = (row[1:7] for row in episodes([table]))
+    return [heading, *noted] if (noted := [row for row in rows if row[-1]]) else []
 
 
 def warnings(table: ResultTable) -> Grid:
@@ -77,25 +95,32 @@ def verdicts(comparisons: Sequence[Comparison]) -> Grid:
     return grid
 
 
+def further_trials(comparisons: Sequence[Comparison]) -> Grid:
+    rows = [[c.condition, c.one, c.other, "; ".join(typed)] for c in comparisons if (typed := c.continue_with)]
+    return [["to settle", "A", "B", "continue with"], *rows] if rows else []
+
+
 def cells(tables: Sequence[ResultTable]) -> Grid:
     columns = ["task", "policy", "factor", "level", "episodes", "successes", "low", "high"]
     rows = [row for table in tables for row in table.rows()]
-    scored = ["score", "standard_error"] * any("score" in row for row in rows)
+    measured = [name for name in ("score", "standard_error", *FORCES) if any(name in row for row in rows)]
     return [
-        [*columns, *FAILURES, *scored],
-        *([*map(row.get, columns), *(row["endings"][e] for e in FAILURES), *map(row.get, scored)] for row in rows),
+        [*columns, *FAILURES, *measured],
+        *([*map(row.get, columns), *(row["endings"][e] for e in FAILURES), *map(row.get, measured)] for row in rows),
     ]
 
 
 def episodes(tables: Sequence[ResultTable]) -> Grid:
     grid: Grid = [["task", "policy", "condition", "seed", "ending", "seconds", "note"]]
     grid[0] += ["brightness", "red to green", "blue to green", "roll-out"]
+    has_forces = any(cell.forces for table in tables for cell in table.cells.values())
+    grid[0] += ["peak force"] * has_forces
     for table in tables:
         for (condition, policy), cell in table.cells.items():
-            for seed, result in cell.results.items():
+            for (seed, _), result in cell.results.items():
                 light = result.light or ("", "", "")
                 grid.append([table.task, policy, condition.label, seed, result.ending, result.seconds, result.note])
-                grid[-1] += [*light, result.rollout or ""]
+                grid[-1] += [*light, result.rollout or "", *[result.peak_force] * has_forces]
     return grid
 
 
@@ -125,11 +150,17 @@ def to_csv(grid: Grid) -> str:
 
 
 def to_html(grid: Grid) -> str:
-    rows = [
-        "".join(f"<{tag}>{html.escape(str(value))}</{tag}>" for value in row)
-        for tag, row in zip(["th", *["td"] * len(grid)], grid, strict=False)
-    ]
-    return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+    """A table that scrolls sideways where it does not fit. A line breaks only at a space, in headings and long text."""
+
+    def words(text: str) -> str:
+        return re.sub(r"\S+", r"<span>\g<0></span>", html.escape(text))
+
+    def cell(text: str) -> str:
+        return f"<td class=long>{words(text)}</td>" if len(text) > LONG_TEXT else f"<td>{html.escape(text)}</td>"
+
+    rows = ["".join(f"<th>{words(str(value))}</th>" for value in grid[0])]
+    rows += ["".join(cell(str(value)) for value in row) for row in grid[1:]]
+    return "<div class=table><table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table></div>"
 
 
 def _printable(value: Any) -> str:

@@ -1,22 +1,25 @@
 """A folder of trials. Each result is one line, on the disk before the next trial, so a killed run resumes."""
 
+import logging
 import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
-from PIL import Image
 
 from ami_core.common.errors import AmiError
 from ami_core.common.outputs import is_occupied, replacing
 from ami_core.common.settings_files import read_yaml, write_yaml
+from ami_core.episodes.trials.clips import write_clip
 from ami_core.episodes.trials.study import Result, Study, Trial
 from ami_core.sensors.images import decompress, to_jpeg
 
 STUDY, RESULTS = "trials.yaml", "results.jsonl"
 MAX_BYTES = 256 << 20
-CLIP_RATE, CLIP_HEIGHT, MAX_CLIP_FRAMES = 4, 128, 240
-"""Frames kept a second. A clip plays at twice the real speed."""
+CLIP_RATE, MAX_CLIP_FRAMES = 5, 300
+"""Frames a second, and so a minute at most."""
 
 
 class Log:
@@ -26,7 +29,8 @@ class Log:
         self.results: dict[Trial, Result] = {}
         self.voids: list[Result] = []
         self.begun, self._valid_bytes, self._lacks_newline = 0, 0, False
-        self._kinds: set[tuple[int, int, str]] = set()
+        self._kinds: Counter[tuple[int, int, str]] = Counter()
+        self._is_extended = False
         if (folder / RESULTS).exists():
             self._read(folder / RESULTS)
 
@@ -38,22 +42,29 @@ class Log:
 
     @classmethod
     def for_study(cls, folder: Path, study: Study) -> "Log":
-        """A new log, or the folder's own if it began with the same study."""
+        """A new log, or the folder's own if it began with the same study. More episodes extend that study."""
         if not (folder / STUDY).exists():
             if is_occupied(folder):
                 raise AmiError(f"{folder} exists and holds no trials. Choose a new or empty folder.")
             return cls(folder, study)
         log = cls.open(folder)
-        if changed := study.differences(log.study):
+        if changed := [name for name in study.differences(log.study) if name != "episodes"]:
             what = {"cell": "robot, task or speed"}.get(changed[0], changed[0])
             raise AmiError(
                 f"{folder} began with another plan: its {what} differed, as {STUDY} shows. Resume with the same "
                 "plan, or choose another folder. 'ami trials report' joins several."
             )
+        if study.episodes < (planned := log.study.episodes):
+            how = f"Set 'placements' to {planned}" if study.live else f"Give --episodes {planned}"
+            raise AmiError(f"{folder} holds a larger study. {how} to resume it, or more to extend it.")
+        log.study, log._is_extended = (
+            log.study.model_copy(update={"episodes": study.episodes}),
+            study.episodes > planned,
+        )
         return log
 
     def create(self) -> None:
-        if not (self.folder / STUDY).exists():
+        if self._is_extended or not (self.folder / STUDY).exists():
             write_yaml(self.folder / STUDY, self.study)
 
     def append(self, result: Result) -> None:
@@ -92,23 +103,30 @@ class Log:
 
     def clip_path(self, result: Result) -> Path:
         trial = result.trial
-        return self.folder / "clips" / f"{trial.policy}_{trial.condition}_{trial.seed}.webp"
+        return self.folder / "clips" / f"{trial.policy}_{trial.condition}_{trial.seed}.webm"
+
+    def find_clip(self, result: Result) -> Path | None:
+        """Version 0.1 wrote animated WebP, at twice the real speed."""
+        path = self.clip_path(result)
+        return next(filter(Path.is_file, (path, path.with_suffix(".webp"))), None)
+
+    def keeps_clip(self, result: Result) -> bool:
+        """Whether a result that is about to be appended is the first failure of its kind, policy and condition."""
+        return not result.succeeded and not self._kinds[_kind(result)]
 
     def save_clip(self, result: Result, frames: Sequence[np.ndarray]) -> None:
-        """Save a clip only of the first failure of each kind, for each policy and condition."""
-        if result.succeeded or not frames or _kind(result) in self._kinds:
-            return
-        images = [Image.fromarray(frame) for frame in frames[:MAX_CLIP_FRAMES]]
-        for image in images:
-            image.thumbnail((4 * CLIP_HEIGHT, CLIP_HEIGHT))
-        with replacing(self.clip_path(result)) as temporary:
-            timing = {"duration": 500 // CLIP_RATE, "loop": 0}
-            images[0].save(temporary, "webp", save_all=True, append_images=images[1:], quality=55, **timing)
+        """Save the RGB frames of a live trial, at `CLIP_RATE`, if the log keeps its clip.
+
+        Encoding takes seconds, so it goes on in a thread: the operator's page neither waits nor loses a verdict by it.
+        """
+        if frames and self.keeps_clip(result):
+            Thread(target=_write_or_warn, args=(self.clip_path(result), list(frames)[-MAX_CLIP_FRAMES:])).start()
 
     def _read(self, path: Path) -> None:
         if path.stat().st_size > MAX_BYTES:
             raise AmiError(f"{path} is over the limit of 256 MiB. Is it the right file?")
         self.results, self.voids, self.begun, self._valid_bytes, self._lacks_newline = {}, [], 0, 0, False
+        self._kinds.clear()
         for number, line in enumerate(path.read_bytes().splitlines(keepends=True), 1):
             ended = line.endswith((b"\n", b"\r"))
             try:
@@ -126,11 +144,22 @@ class Log:
             raise IndexError
         if result.ending == "begun":
             self.begun += 1
-        elif result.ending == "void":
+            return
+        if replaced := self.results.get(trial):  # The operator has changed a verdict.
+            self._kinds[_kind(replaced)] -= 1
+        if result.ending == "void":
+            self.results.pop(trial, None)
             self.voids.append(result)
         else:
             self.results[trial] = result
-            self._kinds.add(_kind(result))
+            self._kinds[_kind(result)] += 1
+
+
+def _write_or_warn(path: Path, frames: Sequence[np.ndarray]) -> None:
+    try:
+        write_clip(path, frames, CLIP_RATE)
+    except (AmiError, OSError) as error:  # An OSError's path would tell which policy ran.
+        logging.getLogger(__name__).warning("a clip was not saved: %s", getattr(error, "strerror", error))
 
 
 def _kind(result: Result) -> tuple[int, int, str]:

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from ami_core.common.settings_files import LocalPath, Strict, Versioned
 from ami_core.common.yaml_text import Spelled, as_label
 from ami_core.episodes.task import FIRST_REPORTING_SEED, Factors, Level
-from ami_core.episodes.trials.study import MAX_CONDITIONS, MAX_POLICIES, Condition, Label
+from ami_core.episodes.trials.study import MAX_CONDITIONS, MAX_PLACEMENTS, MAX_POLICIES, Condition, Label
 
 
 def _names_as_text(mapping: Any) -> Any:
@@ -41,7 +41,7 @@ _Settings = Annotated[dict[Label, _Setting], Named, Field(min_length=1)]
 class TrialPlan(Versioned):
     policies: Annotated[dict[Label, LocalPath], Named, Field(min_length=1, max_length=MAX_POLICIES)]
     factors: Annotated[dict[Label, _Settings], Named, Field(min_length=1)]
-    placements: Annotated[int, Field(ge=1, le=1000)] = 10
+    placements: Annotated[int, Field(ge=1, le=MAX_PLACEMENTS)] = 10
     level: Level = "hard"
     seed: Annotated[int, Field(ge=0, lt=2**31)] = FIRST_REPORTING_SEED
 

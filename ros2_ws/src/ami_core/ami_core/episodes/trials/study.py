@@ -13,7 +13,7 @@ from ami_core.policy.bundle import Bundle
 from ami_core.robot import Robot
 from ami_core.robot.rig import Rig
 
-MAX_POLICIES, MAX_CONDITIONS, MAX_EPISODES = 32, 200, 10_000
+MAX_POLICIES, MAX_CONDITIONS, MAX_EPISODES, MAX_PLACEMENTS = 32, 200, 10_000, 1000
 
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 Light = tuple[float, float, float]
@@ -91,7 +91,7 @@ class Result(Strict):
     """A live trial is logged as it begins too, so that one that was abandoned and repeated shows. One that the operator
     voids has the reason as its note. Neither line counts as an outcome, so that trial runs again."""
     seconds: float = 0.0
-    peak_force: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    peak_force: Annotated[float, Field(ge=0)] | None = None
     """The highest external force at the wrist, in newtons, as `limits.force` measures it. None without a sensor."""
     note: str = ""
     light: Light | None = None
