@@ -1,6 +1,7 @@
 """The camera node: frames from a device, a file or a driver's topic, shrunk for the policy at the source."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from ami_core.sensors.calibration import lens_for, load_mask
 from ami_core.sensors.depth import depth_images
 from ami_core.sensors.images import View, to_jpeg
 from ami_core.sensors.intrinsics import load_lens
+from ami_core.sensors.preview import MIN_PERIOD, preview_jpeg, preview_lens
 from ami_nodes.common import messages
 from ami_nodes.common.node import LATCHED, AmiNode, run, sensor_qos
 from ami_nodes.common.states import CameraState, Level, NodeState
@@ -25,6 +27,9 @@ from ami_nodes.drivers.camera_feed import CameraFeed
 PREVIEW_SIDE = 224
 """Pixels, for a camera that no policy sees."""
 BACKLOG = 30
+
+Encode = Callable[[np.ndarray], tuple[np.ndarray, str]]
+"""Gives a frame's compressed bytes, and their format."""
 
 
 class CameraNode(AmiNode):
@@ -47,6 +52,9 @@ class CameraNode(AmiNode):
         self._encoder, self._encoding = ThreadPoolExecutor(1), threading.Semaphore(BACKLOG)
         self._images = self.create_publisher(Image, topics.image(self._name), 1)
         self._info = self.create_publisher(CameraInfo, topics.camera_info(self._name), LATCHED)
+        self._previews = self.create_publisher(CompressedImage, topics.preview(self._name), BACKLOG)
+        self._preview_info = self.create_publisher(CameraInfo, topics.preview_info(self._name), LATCHED)
+        self._previewed_at = -np.inf
         if self._camera.measures_depth:
             self._depths = self.create_publisher(Image, topics.depth(self._name), 1)
             self._whole_depths = self.create_publisher(CompressedImage, topics.recorded_depth(self._name), BACKLOG)
@@ -78,9 +86,13 @@ class CameraNode(AmiNode):
             lens = lens_for(self._camera, frame.shape[1], frame.shape[0])
             shrunk = lens.cropped(self._preprocessor.view.lens.width, self._preprocessor.view.lens.height)
             self._info.publish(messages.from_lens(self._name, shrunk))
+            self._preview_info.publish(messages.from_lens(self._name, preview_lens(lens)))
         stamp = self._preprocessor.capture_time(received)
         self._images.publish(messages.from_image(stamp, self._name, self._preprocessor.image(frame)))
-        self._record(self._unmasked, stamp, frame)
+        self._record(self._unmasked, stamp, frame, self._encode_unmasked)
+        if abs(stamp - self._previewed_at) >= MIN_PERIOD:
+            self._previewed_at = stamp
+            self._record(self._previews, stamp, frame, lambda frame: (preview_jpeg(frame), "jpeg"))
         if depth is not None:
             self._publish_depth(stamp, depth)
         self._frames += 1
@@ -92,24 +104,24 @@ class CameraNode(AmiNode):
     def _publish_depth(self, stamp: float, depth: np.ndarray) -> None:
         if self._depths.get_subscription_count():
             self._depths.publish(messages.from_depth(stamp, self._name, self._preprocessor.depth(depth)))
-        self._record(self._whole_depths, stamp, depth)
+        self._record(self._whole_depths, stamp, depth, self._encode_unmasked)
 
-    def _record(self, publisher: Publisher, stamp: float, frame: np.ndarray) -> None:
+    def _record(self, publisher: Publisher, stamp: float, frame: np.ndarray, encode: Encode) -> None:
         if publisher.get_subscription_count() and self._encoding.acquire(blocking=False):
-            self._encoder.submit(self._publish_unmasked, publisher, stamp, frame)
+            self._encoder.submit(self._publish_encoded, publisher, stamp, frame, encode)
 
-    def _publish_unmasked(self, publisher: Publisher, stamp: float, frame: np.ndarray) -> None:
+    def _publish_encoded(self, publisher: Publisher, stamp: float, frame: np.ndarray, encode: Encode) -> None:
         """Runs on the encoder's thread. If that falls behind, a recording loses frames and the policy does not."""
         try:
-            height, is_depth = min(frame.shape[0], self._camera.record_height), frame.ndim == 2
-            size = (round(frame.shape[1] * height / frame.shape[0]), height)
-            small = cv2.resize(frame, size, interpolation=cv2.INTER_NEAREST_EXACT if is_depth else cv2.INTER_AREA)
-            data, codec = (
-                (depth_images.to_png(small), depth_images.PNG_FORMAT) if is_depth else (to_jpeg(small), "jpeg")
-            )
-            publisher.publish(messages.from_compressed(stamp, self._name, data, codec))
+            publisher.publish(messages.from_compressed(stamp, self._name, *encode(frame)))
         finally:
             self._encoding.release()
+
+    def _encode_unmasked(self, frame: np.ndarray) -> tuple[np.ndarray, str]:
+        height, is_depth = min(frame.shape[0], self._camera.record_height), frame.ndim == 2
+        size = (round(frame.shape[1] * height / frame.shape[0]), height)
+        small = cv2.resize(frame, size, interpolation=cv2.INTER_NEAREST_EXACT if is_depth else cv2.INTER_AREA)
+        return (depth_images.to_png(small), depth_images.PNG_FORMAT) if is_depth else (to_jpeg(small), "jpeg")
 
 
 def main() -> None:

@@ -21,6 +21,9 @@ SENSORS = {"wrench": WRENCH, "imu": IMU}
 TCP_POSE = "ami/tcp_pose"
 SIMULATOR_STATE = "ami/simulator_state"
 JOINT_STATES = "joint_states"
+TF = "tf"
+TF_STATIC = "tf_static"
+ROBOT_DESCRIPTION = "robot_description"
 DIAGNOSTICS = "/diagnostics"
 
 
@@ -46,6 +49,14 @@ def observed(camera: str) -> str:
 
 def camera_info(camera: str) -> str:
     return f"ami/camera/{camera}/camera_info"
+
+
+def preview(camera: str) -> str:
+    return f"ami/camera/{camera}/preview/compressed"
+
+
+def preview_info(camera: str) -> str:
+    return f"ami/camera/{camera}/preview/camera_info"
 
 
 def recorded_image(camera: str) -> str:

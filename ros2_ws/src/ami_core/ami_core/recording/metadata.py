@@ -25,6 +25,8 @@ class Rollout(Strict):
     speed: float
     robot: Robot
     urdf: str
+    ending: str | None = None
+    """How the simulator judged the episode, such as "timed out"."""
 
 
 class EpisodeMetadata(Versioned):

@@ -24,7 +24,9 @@ class Rollouts:
         self._folder, self._budget, self.metadata = folder, budget, metadata
         self._file_limit = min(MAX_FILE_BYTES, budget // 4)
         self._margin: deque[tuple[str, str, float, bytes]] = deque(maxlen=MAX_MARGIN_MESSAGES)
+        self._latched: dict[str, tuple[str, bytes]] = {}
         self._writer: EpisodeWriter | None = None
+        self._rollout = metadata.rollout
         self._ended_at: float | None = None
         self.path: Path | None = None
         self.files = 0
@@ -34,17 +36,18 @@ class Rollouts:
         folder.mkdir(parents=True, exist_ok=True)
         require_space(self._folder)
 
-    def judge(self, seed: int, outcome: Outcome) -> None:
-        """Set the outcome of the simulated episode with this seed, if that episode's file is still open."""
+    def judge(self, seed: int, outcome: Outcome, ending: str | None = None) -> None:
+        """Set the outcome and ending of the simulated episode with this seed, if that episode's file is still open."""
         if seed == self._seed:
             self._outcome = outcome
+            self._rollout = self._rollout and self._rollout.model_copy(update={"ending": ending})
 
     def set_running(self, running: bool, now: float, seed: int | None = None) -> None:
         """Open a file when the policy starts, or begin the closing margin when it stops. `seed` is the simulator's."""
         if running and (self._writer is None or self._ended_at is not None):
             self.close()
             self._seed, self._outcome = seed, "unjudged"
-            self._open()
+            self._open(now)
         elif not running and self._writer is not None and self._ended_at is None:
             self._ended_at = now
 
@@ -58,15 +61,21 @@ class Rollouts:
             return
         self._writer.serialised(topic, kind, now, data)
         if self._writer.size > self._file_limit and self._ended_at is None:
-            self._open()
+            self._open(now)
+
+    def latch(self, topic: str, kind: str, now: float, data: bytes) -> None:
+        """Add a message that is sent only once, such as a calibration. Every later file begins with it too."""
+        self._latched[topic] = kind, data
+        if self._writer is not None:
+            self._writer.serialised(topic, kind, now, data)
 
     def close(self) -> None:
         writer, self._writer, self._ended_at = self._writer, None, None
         if writer is not None:
-            writer.close(self._outcome)
+            writer.close(self._outcome, rollout=self._rollout)
             self._prune(self._budget)
 
-    def _open(self) -> None:
+    def _open(self, now: float) -> None:
         self.close()
         self._prune(self._budget - self._file_limit)
         require_space(self._folder)
@@ -74,6 +83,9 @@ class Rollouts:
         metadata = self.metadata.model_copy(update={"seed": self._seed})
         self._writer, self.files = EpisodeWriter(self.path, metadata), self.files + 1
         self._own.add(self.path)
+        self._rollout = metadata.rollout
+        for topic, (kind, data) in self._latched.items():
+            self._writer.serialised(topic, kind, self._margin[0][2] if self._margin else now, data)
         while self._margin:
             self._writer.serialised(*self._margin.popleft())
 

@@ -189,8 +189,8 @@ def to_png(image: np.ndarray) -> bytes:
     return cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
-def to_jpeg(image: np.ndarray) -> np.ndarray:
-    options = [cv2.IMWRITE_JPEG_QUALITY, 95]
+def to_jpeg(image: np.ndarray, quality: int = 95) -> np.ndarray:
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality]
     return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].ravel()
 
 
