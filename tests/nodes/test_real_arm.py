@@ -16,6 +16,7 @@ from ami_core.common.settings_files import read_yaml
 from ami_core.recording.reader import read_messages
 from ami_core.robot.captures import CapturedPoses
 from ami_core.robot.kinematics import Kinematics
+from ami_core.sensors.images import decompress
 from ami_nodes.common.node import sensor_qos
 from driver import Driver, cell_file
 
@@ -64,7 +65,12 @@ def test_it_waits_for_start_obeys_the_driver_and_records_the_roll_out(probe, dri
     assert "Traceback" not in probe.finish(run)[1]
 
     (recording,) = (Path(os.environ["XDG_DATA_HOME"]) / "ami" / "rollouts").iterdir()
-    metadata, _ = read_messages(recording)
+    metadata, recorded = read_messages(recording)
+    assert all(recorded[topic] for topic in ("tf", "tf_static", "robot_description"))
+    info, jpeg = (recorded[f"ami/camera/wrist/preview/{name}"][-1][1] for name in ("camera_info", "compressed"))
+    assert decompress(jpeg.data, "").shape[:2] == (info.height, info.width)
+    shown = ami("data", "view", recording, "--out", tmp_path / "view").out
+    assert "Safety stop: " in shown and "speed scaling is 30%" in shown
     assert metadata.outcome == "unjudged" and metadata.rollout.model_sha256 in (shipped / "bundle.yaml").read_text()
     result = ami("replay", shipped, recording, "--plot", tmp_path / "motion.png", "--json").json()
     assert result["chunks"] > 8 and result["max_error"] < 1e-6 and (tmp_path / "motion.png").stat().st_size > 20_000

@@ -51,7 +51,7 @@ def plot_rollout(rollout: RecordedRollout, predicted: list[Chunk], path: Path) -
     for (label, (joints, width)), colour in zip(motions.items(), ("tab:orange", "black"), strict=True):
         tcp = rollout.kinematics.forward(joints.rows)
         draw(joints.times, tcp, width.times, width.rows[:, 0], color=colour, linewidth=1.2, label=label)
-    for index, (time, text) in enumerate(rollout.interventions()):
+    for index, (time, text) in enumerate(rollout.diagnostics.interventions()):
         for panel in panels:
             panel.axvline(time - began, color="tab:red", linewidth=0.6)
         if index < MAX_NOTES:

@@ -17,7 +17,7 @@ from ami_core.policy.preprocessing import FramePreprocessor
 from ami_core.sensors.calibration import lens_for, load_mask
 from ami_core.sensors.depth import depth_images
 from ami_core.sensors.images import View, to_jpeg
-from ami_core.sensors.intrinsics import load_lens
+from ami_core.sensors.intrinsics import FOXGLOVE_FISHEYE, load_lens
 from ami_core.sensors.preview import MIN_PERIOD, preview_jpeg, preview_lens
 from ami_nodes.common import messages
 from ami_nodes.common.node import LATCHED, AmiNode, run, sensor_qos
@@ -86,7 +86,9 @@ class CameraNode(AmiNode):
             lens = lens_for(self._camera, frame.shape[1], frame.shape[0])
             shrunk = lens.cropped(self._preprocessor.view.lens.width, self._preprocessor.view.lens.height)
             self._info.publish(messages.from_lens(self._name, shrunk))
-            self._preview_info.publish(messages.from_lens(self._name, preview_lens(lens)))
+            info = messages.from_lens(self._name, preview_lens(lens))
+            info.distortion_model = FOXGLOVE_FISHEYE if lens.model == "equidistant" else lens.model
+            self._preview_info.publish(info)
         stamp = self._preprocessor.capture_time(received)
         self._images.publish(messages.from_image(stamp, self._name, self._preprocessor.image(frame)))
         self._record(self._unmasked, stamp, frame, self._encode_unmasked)

@@ -18,7 +18,8 @@ from ami_core.common.placeholders import require_content
 from ami_core.common.settings_files import read_yaml
 from ami_tools.data.episodes.findings import Warnings, listed
 from ami_tools.data.formats.dataset import Dataset
-from ami_tools.data.formats.recordings import Recordings, is_ours
+from ami_tools.data.formats.recordings import Recordings, is_ours, is_rollout
+from ami_tools.data.formats.rollouts import RolloutDataset
 from ami_tools.data.formats.rosbag import Rosbags
 from ami_tools.data.mapping import DataMap
 from ami_tools.data.storage import bag_storage
@@ -55,13 +56,16 @@ class Found(NamedTuple):
     bag: Bag | None = None
 
 
-def open_datasets(paths: Sequence[Path], map_file: Path | None = None, quiet: bool = False) -> list[Dataset]:
+def open_datasets(
+    paths: Sequence[Path], map_file: Path | None = None, quiet: bool = False, rollouts: bool = False
+) -> list[Dataset]:
     """Open every dataset under these paths. No episode is read until it is asked for.
 
     Args:
         paths: Files or folders. A folder is searched to any depth, and may mix formats.
         map_file: A YAML data map that says what the streams of a foreign dataset are.
         quiet: Print no warnings about the faults that are found while episodes are read.
+        rollouts: Read a policy's roll-outs as episodes too. Otherwise each is reported as not a demonstration.
 
     Returns:
         At least one dataset. Why any other did not open is added to the first one's `notes`.
@@ -81,8 +85,11 @@ def open_datasets(paths: Sequence[Path], map_file: Path | None = None, quiet: bo
         if all(each.kind == "unread" for each in found):
             raise AmiError(" ".join([f"{path} holds no dataset. Give {KNOWN}.", *unread]))
         found = list(_not_yet_seen(found, seen))
-        if files := [each.place for each in found if each.kind == "ami"]:
+        ours = {each.place: rollouts and is_rollout(each.place) for each in found if each.kind == "ami"}
+        if files := [file for file in ours if not ours[file]]:
             datasets.append(Recordings(path, mapping, files))
+        if files := [file for file in ours if ours[file]]:
+            datasets.append(RolloutDataset(path, mapping, files))
         if bags := [each.bag for each in found if each.bag]:
             datasets.append(Rosbags(path, mapping, bags))
         for kind, place, _ in (each for each in found if each.kind in FORMATS):

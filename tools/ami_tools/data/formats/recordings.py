@@ -60,7 +60,9 @@ def _head(path: Path, size: int) -> bytes:
 def _read(path: Path) -> Episode:
     metadata, messages = read_messages(path)
     if metadata.rollout:
-        raise AmiError(f"{path} is a policy's roll-out, not a demonstration. Look at it with 'ami replay'.")
+        raise AmiError(
+            f"{path} is a policy's roll-out, not a demonstration. Look at it with 'ami data view' or 'ami replay'."
+        )
     stamped, frames = StampedMessages(messages, [topics.JOINT_STATES]), {}
     for camera, view in metadata.cameras.items():
         topic, source = topics.recorded_image(camera), f"camera '{camera}' in {path}"

@@ -1,6 +1,8 @@
 """Reads a recorded roll-out: the policy's inputs and chunks, the executor's commands, and the measured motion."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +10,7 @@ import numpy as np
 
 from ami_core.common import stamps, topics
 from ami_core.common.errors import AmiError
-from ami_core.control.chunks import WIDTH, Chunk
-from ami_core.control.executor import Executor
+from ami_core.control.chunks import WIDTH, BadChunk, Chunk
 from ami_core.control.plan import committed_points
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.recording.inputs import RecordedInference, parts_in
@@ -17,8 +18,14 @@ from ami_core.recording.metadata import EpisodeMetadata
 from ami_core.recording.reader import Messages
 from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors import images
+from ami_core.sensors.images import View
+from ami_core.sensors.intrinsics import lens_of_message
 from ami_tools.data.episodes.episode import Signal
+from ami_tools.data.episodes.frames import Frames, file_reader
+from ami_tools.data.storage.diagnostics import Diagnostics
 from ami_tools.data.storage.stamped import StampedMessages
+
+OBSERVED = "_observed"
 
 
 class RecordedRollout:
@@ -27,6 +34,7 @@ class RecordedRollout:
         self.path, self.ran, self._metadata, self._messages = path, metadata.rollout, metadata, messages
         self._stamped = StampedMessages(messages, [topics.JOINT_STATES])
         self.kinematics = Kinematics.from_text(self.ran.robot.arm, self.ran.urdf)
+        self.diagnostics = Diagnostics(messages[topics.DIAGNOSTICS.lstrip("/")], path.name)
 
     def inferences(self, network: OnnxPolicy) -> Iterator[RecordedInference]:
         """Each inference whose inputs and chunk were all recorded. The first and the last may be incomplete."""
@@ -63,27 +71,57 @@ class RecordedRollout:
 
     def commanded(self) -> tuple[Signal, Signal]:
         """The commanded joint positions (rad) and gripper width (m). The width is NaN if none was sent."""
-        plans = [message for _, message in self._messages[topics.PLAN]]
-        widths = Signal.of([(np.nan, np.nan)], "", self.path)
-        if self._stamped.holds(topics.GRIPPER_COMMAND, [WIDTH]):
-            widths = self._stamped.joints(topics.GRIPPER_COMMAND, [WIDTH], "gripper commands", self.path)
-        return Signal.of(committed_points(plans), "commands", self.path).sorted(), widths.sorted()
+        if (joints := self.commanded_joints()) is None:
+            raise AmiError(
+                f"{self.path} holds no commands, so there is no motion to plot. See it with 'ami data view'."
+            )
+        return joints, self.commanded_width() or Signal.of([(np.nan, np.nan)], "", self.path)
 
-    def interventions(self) -> list[tuple[float, str]]:
-        """The time and status text of each event in which the executor did not simply follow the policy."""
-        found, last, confined = [], "", None
-        for time, message in self._messages[topics.DIAGNOSTICS.lstrip("/")]:
-            for status in (status for status in message.status if status.name.endswith("/executor")):
-                values = {pair.key: pair.value for pair in status.values}
-                text = "kept inside the workspace" if confined not in (None, values["confined"]) else status.message
-                if (
-                    text != last
-                    and values["state"] != "idle"
-                    and text not in (Executor.JUST_STARTED, Executor.FOLLOWING)
-                ):
-                    found.append((time, text))
-                last, confined = text, values["confined"]
+    def commanded_joints(self) -> Signal | None:
+        points = committed_points(message for _, message in self._messages[topics.PLAN])
+        return Signal.of(points, "commands", self.path) if points else None
+
+    def commanded_width(self) -> Signal | None:
+        if not self._stamped.holds(topics.GRIPPER_COMMAND, [WIDTH]):
+            return None
+        return self._stamped.joints(topics.GRIPPER_COMMAND, [WIDTH], "gripper commands", self.path).sorted()
+
+    def wrench(self) -> Signal | None:
+        """The sensor's force (N) and torque (N·m), on the clock of the joint states."""
+        return self._stamped.readings(topics.WRENCH, by_arrival=True) if self._messages[topics.WRENCH] else None
+
+    def chunks(self) -> list[Chunk]:
+        return recorded_chunks(self._metadata, self._messages, self.kinematics)
+
+    def frames(self) -> dict[str, Frames]:
+        """Each camera's previews under its name, and the policy's images under that name with `OBSERVED`."""
+        found = {}
+        for camera in self.ran.robot.cameras:
+            infos, topic = self._messages[topics.preview_info(camera)], topics.preview(camera)
+            if infos and self._messages[topic]:
+                source = f"camera '{camera}' in {self.path}"
+                read = file_reader([message.data for _, message in self._messages[topic]], source)
+                view = View(lens=lens_of_message(infos[-1][1]))
+                found[camera] = Frames.of(view, self._stamped.times(topic), read, source)
+        for camera, view in self._metadata.cameras.items():
+            if self._messages[topic := topics.observed(camera)]:
+                read = partial(_newest_observed, self._messages[topic], view.lens.height)
+                found[camera + OBSERVED] = Frames.of(view, self._stamped.times(topic), read, self.path)
         return found
 
     def _by_stamp(self, topic: str) -> dict[tuple[int, ...], Any]:
         return {(m.header.stamp.sec, m.header.stamp.nanosec): m for _, m in self._messages[topic]}
+
+
+def recorded_chunks(metadata: EpisodeMetadata, messages: Messages, kinematics: Kinematics | None) -> list[Chunk]:
+    """The valid chunks of any recording, by their stamps. Those in joint space need the `kinematics`."""
+    chunks = []
+    for _, message in messages[topics.CHUNK]:
+        with suppress(BadChunk):
+            chunks.append(Chunk.from_message(message, metadata.base_frame, kinematics))
+    return sorted(chunks, key=lambda chunk: chunk.stamp)
+
+
+def _newest_observed(messages: list[tuple[float, Any]], height: int, indices: Sequence[int]) -> Iterator[np.ndarray]:
+    """Each message stacks a history of images, oldest first, and may hold depth as a fourth channel."""
+    return (np.ascontiguousarray(images.from_observed(messages[index][1])[-height:, :, :3]) for index in indices)

@@ -60,10 +60,10 @@ class Chunk:
         return np.column_stack([self.poses[:, :3, 3], poses.quaternion_of(self.poses), self.widths])
 
     @classmethod
-    def from_message(cls, message: Any, base_frame: str, kinematics: Kinematics) -> "Chunk":
+    def from_message(cls, message: Any, base_frame: str, kinematics: Kinematics | None) -> "Chunk":
         """Read a trajectory_msgs/JointTrajectory, live or recorded, with its channels in any order."""
-        names, in_joints = list(message.joint_names), (*kinematics.joints, WIDTH)
-        channels = CHANNELS if "qw" in names else in_joints
+        names = list(message.joint_names)
+        channels = CHANNELS if "qw" in names or not kinematics else (*kinematics.joints, WIDTH)
         if sorted(names) != sorted(channels) or any(len(p.positions) != len(names) for p in message.points):
             raise BadChunk(f"every step must have exactly {', '.join(CHANNELS)}, or the arm's joints and {WIDTH}")
         if message.header.frame_id not in ("", base_frame):
@@ -73,7 +73,7 @@ class Chunk:
         rows = rows[:, [names.index(name) for name in channels]]
         stamp = stamps.seconds(message.header.stamp)
         offsets = np.array([stamps.seconds(point.time_from_start) for point in message.points])
-        if channels == in_joints:
+        if kinematics and channels != CHANNELS:
             return cls.of_joints(stamp, offsets, rows[:, :-1], rows[:, -1], kinematics)
         if np.abs(np.linalg.norm(rows[:, 3:7], axis=1) - 1).max() > 0.01:
             raise BadChunk("a quaternion is not of unit length")

@@ -18,6 +18,8 @@ from ami_core.robot.fields import Side
 
 COEFFICIENTS = {"equidistant": 4, "plumb_bob": 5, "rational_polynomial": 8}
 """By ROS's names for the models. The last two are pinholes."""
+FOXGLOVE_FISHEYE = "kannala_brandt"
+"""Foxglove's name for the equidistant model."""
 MAX_SKEW = 0.005
 """As a share of the focal length. Less moves no pixel by more than a quarter of a percent of the height."""
 _MODEL_ALIASES = {"fisheye": "equidistant", "equi": "equidistant", "radtan": "plumb_bob", "none": "plumb_bob"}
@@ -120,6 +122,15 @@ def load_lens(path: Path) -> Lens:
     except ValueError as error:
         raise AmiError(f"{path} is not a usable calibration: {error}.") from None
     return validate(Lens, fields, str(path))
+
+
+def lens_of_message(message: Any) -> Lens:
+    """The lens of a sensor_msgs/CameraInfo, live or recorded."""
+    fx, _, cx, _, fy, cy = message.k[:6]
+    fields = {"width": message.width, "height": message.height, "fx": fx, "fy": fy, "cx": cx, "cy": cy}
+    model = "equidistant" if message.distortion_model == FOXGLOVE_FISHEYE else message.distortion_model
+    distortion = {"k": list(message.d), "model": model}
+    return validate(Lens, fields | distortion, f"the camera_info of '{message.header.frame_id}'")
 
 
 def save_lens(path: Path, lens: Lens, rms: float | None = None) -> None:

@@ -12,12 +12,11 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from visualization_msgs.msg import Marker
 
 from ami_core.common import poses, stamps
-from ami_core.common.settings_files import validate
 from ami_core.control.chunks import Chunk
 from ami_core.control.plan import Trajectory
 from ami_core.robot import Arm
 from ami_core.sensors import images
-from ami_core.sensors.intrinsics import Lens
+from ami_core.sensors.intrinsics import Lens, lens_of_message
 from ami_nodes.common.states import NodeState
 
 
@@ -69,13 +68,7 @@ def from_lens(camera: str, lens: Lens) -> CameraInfo:
 
 
 def to_lens(message: CameraInfo) -> Lens:
-    fx, _, cx, _, fy, cy = message.k[:6]
-    fields = {"width": message.width, "height": message.height, "fx": fx, "fy": fy, "cx": cx, "cy": cy}
-    return validate(
-        Lens,
-        fields | {"k": list(message.d), "model": message.distortion_model},
-        f"the camera_info of '{message.header.frame_id}'",
-    )
+    return lens_of_message(message)
 
 
 def from_chunk(chunk: Chunk, arm: Arm) -> JointTrajectory:

@@ -1,0 +1,1 @@
+"""`ami data view`: demonstrations and roll-outs on one timeline, as a page or in Rerun."""
