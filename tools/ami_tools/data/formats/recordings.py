@@ -8,6 +8,7 @@ import numpy as np
 from ami_core.common import stamps, topics
 from ami_core.common.errors import AmiError
 from ami_core.control.chunks import WIDTH
+from ami_core.recording.labels import label_path
 from ami_core.recording.reader import read_messages
 from ami_core.robot.joint_states import pick
 from ami_tools.data.episodes.alignment import aligned
@@ -31,7 +32,7 @@ class Recordings(Dataset):
         return _read(self._files[index])
 
     def files(self) -> list[Path]:
-        return self._files
+        return [path for file in self._files for path in (file, *filter(Path.exists, [label_path(file)]))]
 
 
 def is_ours(path: Path) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ami_core.control.chunks import Chunk
+from ami_core.recording import labels
 from ami_core.recording.gaps import DroppedFrameCounter
 from ami_core.recording.metadata import EpisodeMetadata, Outcome
 from ami_core.recording.writer import EpisodeWriter
@@ -16,10 +17,14 @@ from ami_core.robot.kinematics import Kinematics
 
 TCP_PERIOD = 0.009
 """The least seconds between recorded TCP poses: about 100 a second from a driver at 500 Hz."""
+LEAST_TURN, LEAST_GRIP = 0.02, 0.005
+"""An episode holds motion once a joint has turned this far (rad), or the gripper's width has changed this much (m)."""
 
 
 def next_index(folder: Path) -> int:
-    numbers = (path.stem.removeprefix("episode_") for path in folder.glob("episode_*.mcap"))
+    """A label counts too, so that one whose recording was deleted never applies to a new recording."""
+    paths = (path for suffix in (".mcap", labels.SUFFIX) for path in folder.glob(f"episode_*{suffix}"))
+    numbers = (path.name.removeprefix("episode_").partition(".")[0] for path in paths)
     return 1 + max((int(number) for number in numbers if number.isdecimal()), default=-1)
 
 
@@ -33,16 +38,20 @@ class EpisodeBuffer:
         self._counters = {name: DroppedFrameCounter(robot.camera(name).rate) for name in metadata.cameras}
         self._began = self._now = now
         self._posed_at = -np.inf
-        self.was_steered = self._steered = False
+        self.was_steered = self._steered = self.has_moved = False
+        self._first: dict[str, np.ndarray] = {}
+
+    @property
+    def seconds(self) -> float:
+        return round(self._now - self._began, 1)
 
     @property
     def dropped(self) -> int:
         return sum(counter.missing for counter in self._counters.values())
 
     def row(self, outcome: str) -> dict[str, Any]:
-        """This episode's entry in the operator page's list."""
-        seconds = round(self._now - self._began, 1)
-        return {"name": self.path.name, "outcome": outcome, "seconds": seconds, "dropped": self.dropped}
+        """This episode's entry on `ami/episodes`."""
+        return {"name": self.path.name, "outcome": outcome, "seconds": self.seconds, "dropped": self.dropped}
 
     def frame(self, now: float, stamp: float, camera: str, jpeg: np.ndarray) -> None:
         self._counters[camera].add(stamp)
@@ -55,6 +64,10 @@ class EpisodeBuffer:
         if joints is not None and np.isfinite(joints).all() and abs(stamp - self._posed_at) >= TCP_PERIOD:
             self._posed_at = stamp
             self.writer.tcp_pose(now, stamp, self._kinematics.forward(joints))
+            self._note_motion("arm", joints, LEAST_TURN)
+        gripper = self._metadata.gripper
+        if not self.has_moved and (finger := pick([gripper.joint], names, positions)) is not None:
+            self._note_motion("gripper", np.array([gripper.to_width(finger[0])]), LEAST_GRIP)
 
     def command(self, now: float, chunk: Chunk | None) -> None:
         """Record a teleoperation command, or None when the operator lets go.
@@ -73,3 +86,6 @@ class EpisodeBuffer:
     def close(self, outcome: Outcome) -> None:
         rig = self._metadata.rig.model_copy(update={"measured_widths": not self.was_steered})
         self.writer.close(outcome, dropped_frames=self.dropped, rig=rig)
+
+    def _note_motion(self, part: str, values: np.ndarray, least: float) -> None:
+        self.has_moved |= bool(np.abs(values - self._first.setdefault(part, values)).max() > least)

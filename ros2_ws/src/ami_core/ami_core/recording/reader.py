@@ -17,6 +17,7 @@ from zstandard import ZstdError
 from ami_core.common.errors import AmiError
 from ami_core.common.placeholders import require_content
 from ami_core.common.settings_files import validate
+from ami_core.recording.labels import labelled
 from ami_core.recording.metadata import RECORD_NAME, EpisodeMetadata
 from ami_core.recording.schemas import typestore
 
@@ -41,7 +42,10 @@ def mcap_records(file: IO[bytes], name: object) -> Iterator[records.McapRecord]:
 
 
 def read_messages(path: Path) -> tuple[EpisodeMetadata, Messages]:
-    """The metadata, and each topic's messages with their times of receipt. A truncated file is 'unfinished'."""
+    """The metadata, and each topic's messages with their times of receipt. A truncated file is 'unfinished'.
+
+    If the recording has a label, the metadata has the label's outcome.
+    """
     require_content(path)
     too_large = AmiError(f"{path} is over the limit of 4 GiB for one episode. Record shorter episodes.")
     if path.stat().st_size > MAX_EPISODE_BYTES:
@@ -64,4 +68,4 @@ def read_messages(path: Path) -> tuple[EpisodeMetadata, Messages]:
                 messages[topic].append((record.log_time * 1e-9, typestore().deserialize_cdr(record.data, kind)))
     if metadata is None:
         raise AmiError(f"{path} is not an ami recording, or its start is damaged. Copy it again, or remove it.")
-    return metadata, messages
+    return metadata.model_copy(update={"outcome": labelled(path, metadata.outcome)}), messages

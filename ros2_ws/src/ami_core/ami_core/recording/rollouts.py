@@ -6,6 +6,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from ami_core.common import outputs
+from ami_core.recording.labels import remove_label
 from ami_core.recording.metadata import EpisodeMetadata, Outcome
 from ami_core.recording.writer import EpisodeWriter
 
@@ -97,6 +98,7 @@ class Rollouts:
                 total += path.stat().st_size
                 if total > allowed:
                     path.unlink()
+                    remove_label(path)
 
 
 def require_space(folder: Path) -> None:
