@@ -42,6 +42,7 @@ def test_a_roll_out_that_failed_is_stored_with_its_outcome_and_seed(ami, shipped
 def test_services_start_stop_and_home_the_arm_and_ctrl_c_leaves_nothing(probe, robot):
     commands = probe.collect(JointTrajectory, robot.arm.trajectory_topic)
     states = probe.collect(JointState, "/joint_states")
+    widths = probe.collect(JointState, "/ami/gripper_command")
     run = probe.run("unplug_charger", "autostart:=false")
     probe.until(lambda: probe.status["policy"].get("ready") == "True" and probe.state() == "idle")
     probe.spin(1)
@@ -50,11 +51,13 @@ def test_services_start_stop_and_home_the_arm_and_ctrl_c_leaves_nothing(probe, r
     assert probe.call("start").success
     probe.until(lambda: len(commands) > 12)
     assert "Call 'stop' first" in probe.call("home").message
+    probe.until(lambda: widths and widths[-1].position[0] < 0.06)
     assert probe.call("stop").success
-    probe.until(lambda: probe.status["simulator"].get("episodes") == "1")
-    probe.spin(1.5)
-    probe.until(lambda: probe.call("home").success)
+    probe.until(lambda: probe.status["simulator"].get("resetting") == "True")
+    probe.until(lambda: "new scene" in probe.call("home").message)
+    probe.until(lambda: probe.call("home").success)  # The new scene's gripper is open, and the executor knows it.
     probe.until(lambda: probe.status["executor"]["message"] == "at home")
+    assert probe.status["simulator"]["episodes"] == "1"
     last = next(dict(zip(m.name, m.position, strict=True)) for m in states[::-1] if len(m.name) == 6)
     np.testing.assert_allclose([last[name] for name in robot.arm.joints], robot.arm.home, atol=0.02)
 

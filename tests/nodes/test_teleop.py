@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Joy
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Bool, Float64MultiArray
 
 from ami_core.policy.bundle import Bundle
 from ami_core.robot.kinematics import Kinematics
@@ -90,11 +90,12 @@ def test_a_new_task_is_demonstrated_by_gamepad_trained_and_run(probe, robot, ami
     probe.until(lambda: probe.status["simulator"]["done"] == "True")
     operator.down.clear()
     operator.press(SAVE)
-    probe.until(lambda: probe.status["simulator"]["seed"] == "1")
+    probe.until(lambda: probe.status["simulator"].get("laid_out") == "1")
+    probe.spin(0.1)
     operator.press(START)
     probe.spin(0.5)
     operator.press(DISCARD)
-    probe.until(lambda: probe.status["simulator"]["seed"] == "2")
+    probe.until(lambda: probe.status["simulator"]["laid_out"] == "2")
     operator.press(HOME)
     probe.until(lambda: probe.status["executor"]["message"] == "at home")
     end(probe, run)
@@ -112,7 +113,7 @@ def test_a_new_task_is_demonstrated_by_gamepad_trained_and_run(probe, robot, ami
 
 
 def test_a_takeover_is_recorded_as_a_correction_and_an_unplugged_pad_stops_the_run(probe, robot, shipped, tmp_path):
-    operator = Operator(probe, robot)
+    operator, estop = Operator(probe, robot), probe.node.create_publisher(Bool, "/ami/estop", 1)
     run = probe.run("unplug_charger", "input:=gamepad", f"out:={tmp_path}", "seed:=7", "speed:=0.5", "autostart:=false")
     probe.until(
         lambda: probe.status["scribe"].get("message") == "ready" and {"teleop", "policy"} <= probe.status.keys()
@@ -130,9 +131,17 @@ def test_a_takeover_is_recorded_as_a_correction_and_an_unplugged_pad_stops_the_r
     probe.until(lambda: probe.status["executor"]["operator"] == "True")
     operator.plugged = False
     probe.until(lambda: probe.state() == "idle" and probe.status["scribe"]["saved"] == "1")
+    assert "silent for 0.15 s" in probe.status["teleop"]["message"]
+    operator.plugged, operator.axes[3] = True, 0.0
+    probe.until(lambda: probe.status["simulator"]["seed"] == "8" and probe.call("start").success)
+    probe.until(lambda: probe.status["executor"]["operator"] == "True" and probe.state() == "running")
+    probe.spin(0.5)
+    estop.publish(Bool(data=True))
+    probe.until(lambda: probe.status["scribe"]["next"] == "2")
     end(probe, run)
 
-    (episode,) = map(read_episode, tmp_path.glob("*.mcap"))
+    episode, faulted = map(read_episode, sorted(tmp_path.glob("*.mcap")))
+    assert faulted.outcome == "failure"
     samples = sample_episode(episode, Bundle.open(shipped).spaces)
     assert (episode.outcome, episode.seed) == ("corrected", 7) and 4 < len(samples.times) < 0.7 * len(episode.times)
     assert np.median(samples.actions[samples.imitate[:, 3], 3, 2]) < -0.015  # Up, as the operator went, and not down.

@@ -9,6 +9,7 @@ from std_msgs.msg import String
 from ami_core.episodes.trials.live import next_trial
 from ami_core.episodes.trials.log import Log
 from ami_core.episodes.trials.study import Condition, StudiedPolicy, Study
+from ami_core.recording.reader import read_messages
 from ami_nodes.common.node import LATCHED
 
 PLAN = """
@@ -46,7 +47,7 @@ def test_a_blind_plan_is_completed_on_the_page_across_a_kill(ami, probe, page, a
         return run
 
     def begin(number):
-        shows("#progress", f"{number} OF 4")
+        shows("#progress", f"Trial {number} of 4")
         shows("#phase", "Ready.")
         page.keyboard.press("Enter")
         probe.until(lambda: (probe.spin(0.05), page.is_visible("#verdicts"))[1])
@@ -57,19 +58,17 @@ def test_a_blind_plan_is_completed_on_the_page_across_a_kill(ami, probe, page, a
         begin(number)
         shows("#phase", "Your verdict?")
         page.fill("#note", note)
-        page.keyboard.press("Enter")
+        page.locator("#note").blur()
         ran.append(json.loads(turns[-1].data)["policy"])
         page.keyboard.press(key)
+        page.keyboard.press("Enter")
 
     ran, run = [], launch()
     shows("#setup", "light: Open the <b>blinds</b>.")
-    assert "somewhere new" in page.inner_text("#placement")
     judge(1, "1", "=slipped 2")
-    shows("#placement", "the fading image")
-    assert page.get_attribute(".reference", "href").startswith("data:image/jpeg")
+    shows("#progress", "Trial 2 of 4")
+    assert page.get_attribute(".guide", "href").startswith("data:image/jpeg")
     shows("#light", "At this condition's first trial: brightness")
-    if screenshot := os.environ.get("AMI_SCREENSHOT"):
-        page.screenshot(path=screenshot)
     begin(2)
     os.killpg(run.pid, signal.SIGKILL)
     probe.finish(run)
@@ -81,7 +80,7 @@ def test_a_blind_plan_is_completed_on_the_page_across_a_kill(ami, probe, page, a
     launch()
     for number, key in enumerate("234", 2):
         judge(number, key)
-    shows("#progress", "ALL 4 TRIALS ARE DONE")
+    shows("#progress", "All 4 trials are done")
 
     results = list(Log.open(tmp_path / "out").results.values())
     assert [result.ending for result in results] == ["success", "missed", "dropped", "timed out"]
@@ -90,6 +89,8 @@ def test_a_blind_plan_is_completed_on_the_page_across_a_kill(ami, probe, page, a
     assert results[2].light != pytest.approx(results[0].light, rel=0.1)
     rollouts = {tmp_path / "out" / "rollouts" / result.rollout for result in results}
     assert len(rollouts) == 4 and all(path.stat().st_size > 50_000 for path in rollouts)
+    assert sorted(read_messages(path)[0].outcome for path in rollouts) == ["failure"] * 3 + ["success"]
+    assert all(result.peak_force is not None for result in results)
     assert len(ami("trials", "report", tmp_path / "out", "--json").json()["cells"]) == 4
     assert "1 trial(s) in out were begun and never judged" in (tmp_path / "out" / "report.md").read_text()
 

@@ -4,7 +4,7 @@ setup(
     name="ami_nodes",
     version="0.1.0",
     packages=find_packages(include=["ami_nodes*"]),
-    package_data={"ami_nodes": ["py.typed", "console/page.html"]},
+    package_data={"ami_nodes": ["py.typed", "console/static/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/ami_nodes"]),
         ("share/ami_nodes", ["package.xml"]),

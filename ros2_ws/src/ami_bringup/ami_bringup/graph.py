@@ -106,7 +106,8 @@ def describe(name: str, typed: Mapping[str, str]) -> Graph:
         processes.append(Process("rviz", "ami_bringup.rviz", {"frame": robot.arm.base_frame}, essential=False))
     if not spaces:
         processes = [replace(process, parameters=process.parameters | OPERATOR) for process in processes]
-    return Graph(arguments, tuple(processes), environment_for(robot, spaces, arguments.domain, bool(groups["teleop"])))
+    takes_whole_frames = bool(groups["teleop"] or groups["console"])
+    return Graph(arguments, tuple(processes), environment_for(robot, spaces, arguments.domain, takes_whole_frames))
 
 
 def failure(name: str, status: int) -> str | None:

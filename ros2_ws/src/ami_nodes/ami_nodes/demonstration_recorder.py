@@ -10,7 +10,7 @@ from trajectory_msgs.msg import JointTrajectory
 from ami_core.common import stamps, topics
 from ami_core.common.errors import AmiError
 from ami_core.control.chunks import BadChunk, Chunk
-from ami_core.control.executor import TICK
+from ami_core.control.executor import TICK, State
 from ami_core.recording.episode_buffer import EpisodeBuffer, next_index
 from ami_core.recording.metadata import EpisodeMetadata, Outcome
 from ami_core.recording.reader import MAX_EPISODE_BYTES
@@ -20,8 +20,9 @@ from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.calibration import lens_for
 from ami_nodes.common import messages
 from ami_nodes.common.episode_list import EpisodeList
+from ami_nodes.common.graph_state import NEW_SCENE
 from ami_nodes.common.node import AmiNode, run, sensor_qos
-from ami_nodes.common.states import DemonstrationRecorderState, Level, NodeState
+from ami_nodes.common.states import DemonstrationRecorderState, Level, NodeState, OpenEpisode
 from ami_nodes.drivers.signals import follow_sensor
 
 BACKLOG = 300
@@ -41,6 +42,8 @@ class DemonstrationRecorderNode(AmiNode):
         self._kinematics, self._list = Kinematics(self.robot.arm), EpisodeList(self)
         self._buffer: EpisodeBuffer | None = None
         self._next, self._saved, self._running = next_index(self._folder), 0, False
+        self._faulted = False
+        self._published: object = None
         self._newest: dict[str, tuple[float, CompressedImage]] = {}
         self._joints_at = -np.inf
         for camera in self._task.cameras:
@@ -69,13 +72,19 @@ class DemonstrationRecorderNode(AmiNode):
         buffer, warning = self._buffer, self._silent_input()
         if buffer and buffer.dropped:
             warning = warning or f"{buffer.dropped} frames are missing from {buffer.path.name}"
+        episode, obstacle = None, self._obstacle()
+        if buffer:
+            name, moved = buffer.path.name, buffer.has_moved
+            episode = OpenEpisode(name=name, seconds=buffer.seconds, moved=moved, faulted=self._faulted)
         return DemonstrationRecorderState(
             level=Level.WARN if warning else Level.OK,
-            message=warning or (f"recording {buffer.path.name}" if buffer else "ready"),
+            message=warning or (f"recording {buffer.path.name}" if buffer else obstacle or "ready"),
             recording=buffer is not None,
             next=self._next,
             saved=self._saved,
             dropped=buffer.dropped if buffer else 0,
+            episode=episode,
+            obstacle=obstacle,
         )
 
     def metrics(self) -> dict[str, Any]:
@@ -83,26 +92,36 @@ class DemonstrationRecorderNode(AmiNode):
 
     def wind_down(self) -> None:
         if self._buffer:
-            self._end("unfinished" if self._teleop_only else "corrected")
+            self._end("unfinished" if self._teleop_only else self._correction_outcome())
 
     def _tick(self) -> None:
         self.inbox.drain()
         if self._buffer and self._buffer.writer.size > 0.95 * MAX_EPISODE_BYTES:
             self.get_logger().warning("the episode has reached the limit of 4 GiB. Lower the camera's record_height.")
             self._end("unfinished")
+        if (summary := (self._obstacle(), self._buffer and self._buffer.has_moved, self._faulted)) != self._published:
+            self._published = summary
+            self.publish_state()
+
+    def _obstacle(self) -> str:
+        if self._buffer:
+            return f"{self._buffer.path.name} is being recorded. Save or discard it first."
+        simulator = self._graph.simulator
+        if self._teleop_only and simulator and simulator.laid_out != self._next:
+            return NEW_SCENE
+        return self._silent_input() or ""
 
     def _begin(self) -> str:
         self.inbox.drain()
-        if self._buffer:
-            raise AmiError(f"{self._buffer.path.name} is being recorded. Save or discard it first.")
-        if silent := self._silent_input():
-            raise AmiError(silent)
+        if obstacle := self._obstacle():
+            raise AmiError(obstacle)
         require_space(self._folder)
         sizes = {name: messages.to_image(frame).shape[1::-1] for name, (_, frame) in self._newest.items()}
         lenses = {name: lens_for(self.robot.camera(name), *sizes[name]) for name in self._task.cameras}
         seed = self._graph.simulator.seed if self._graph.simulator else None
         metadata = EpisodeMetadata.of(self.robot, self._task.name, lenses, seed)
         self._buffer = EpisodeBuffer(self._folder, metadata, self.robot, self._kinematics, self.now())
+        self._faulted = False
         return self._announce(f"recording {self._buffer.path.name}")
 
     def _end(self, outcome: Outcome) -> str:
@@ -132,8 +151,13 @@ class DemonstrationRecorderNode(AmiNode):
             "no joint states arrive. Check the driver." if abs(self.now() - self._joints_at) > FRESH_SECONDS else None
         )
 
+    def _correction_outcome(self) -> Outcome:
+        """The steering may have caused the fault, so such a run is not trained on until someone relabels it."""
+        return "failure" if self._faulted else "corrected"
+
     def _follow_executor(self) -> None:
         running = self._graph.started
+        self._faulted |= self._graph.executor_is(State.FAULTED)
         if self._teleop_only or running == self._running:
             return
         self._running = running
@@ -141,7 +165,7 @@ class DemonstrationRecorderNode(AmiNode):
             if running:
                 self._begin()
             elif self._buffer:
-                self._end("corrected")
+                self._end(self._correction_outcome())
         except AmiError as error:
             self.get_logger().warning(f"corrections of this run will not be recorded: {error}")
 

@@ -22,6 +22,7 @@ from ami_core.episodes.runner import EpisodeRunner
 from ami_core.policy.compatibility import require_familiar_start
 from ami_core.robot.joint_states import StaleData
 from ami_nodes.common import messages
+from ami_nodes.common.graph_state import NEW_SCENE
 from ami_nodes.common.node import AmiNode, run, sensor_qos
 from ami_nodes.common.states import ExecutorState, Level, NodeState
 from ami_nodes.drivers.ownership import rivals
@@ -32,6 +33,8 @@ CLOCK_TIMEOUT = 2.0
 OPENING_TIMEOUT = 2.0
 CLOCK_STEP = 0.01
 """The wall clock has been set if it gains or loses this much on the steady one within a tick."""
+LOAD_STEP = 0.05
+"""A wrist load that has changed by this share of its limit is reported at once."""
 
 
 class ExecutorNode(AmiNode):
@@ -48,7 +51,7 @@ class ExecutorNode(AmiNode):
         self._core = core = Executor(self.robot, has_policy=bool(self._bundles))
         keeps_time = self._bundles and not self.robot.simulated  # The simulator times its own episodes.
         time_limit = self.deployment.time_limit if keeps_time else math.inf
-        self._episode = EpisodeRunner(time_limit, stop=partial(core.stop, "the task's time limit is up"))
+        self._episode = EpisodeRunner(time_limit, stop=partial(core.stop, Executor.TIME_IS_UP))
         self._arm = self.create_publisher(JointTrajectory, self.robot.arm.trajectory_topic, 1)
         self._gripper, self._fingers = open_gripper(self, self.robot.gripper), FingerWatch(self.robot.gripper)
         self._plan = self.create_publisher(JointTrajectory, topics.PLAN, 10)
@@ -65,14 +68,18 @@ class ExecutorNode(AmiNode):
         services: dict[str, Callable[[], None]] = {
             "start": self._start,
             "stop": self._stop,
-            "home": lambda: core.home(self._refresh()),
+            "home": self._home,
             "reset": core.reset,
             "release": self._release,
             "zero": lambda: core.zero(self._refresh()),
         }
         for service, action in services.items():
             self.serve(service, partial(self._act, action))
+        self._graph = self.follow_states() if self.robot.simulated else None
         self._published: object = None
+        self._loads: dict[str, float] = {}
+        """The wrist loads as they were when they last caused a report."""
+        self._peak_force: float | None = None
         self._epoch, self._last_time, self._advanced_at = _wall_clock_epoch(), 0.0, time.monotonic()
         self._timer = self.steady_timer(TICK, self._tick)
         if self._bundles and not (self.robot.simulated or self.arguments.plan):
@@ -89,6 +96,9 @@ class ExecutorNode(AmiNode):
             moving=bool(core.is_moving(self.now())),
             operator=core.operator_has_control,
             force_stopped=Executor.AFTER_FORCE_STOP in core.detail,
+            held_by=core.held_by,
+            loads=core.load.measured(self.now()),
+            peak_force=self._peak_force,
             **core.counts,
         )
 
@@ -102,6 +112,7 @@ class ExecutorNode(AmiNode):
         self._tick()
 
     def _start(self) -> None:
+        self._require_settled_scene()
         joints = self._core.require_idle(self._refresh())
         self._gripper.connect()
         if self._bundles and not self.robot.simulated:
@@ -114,10 +125,19 @@ class ExecutorNode(AmiNode):
             self._open_gripper()  # It moves nothing, and shows an inactive controller before the arm moves.
         self._core.start(self._refresh())
         self._episode.start(self.now())
+        self._peak_force = None
 
     def _stop(self) -> None:
         self._core.stop()
         self._tick()
+
+    def _home(self) -> None:
+        self._require_settled_scene()
+        self._core.home(self._refresh())
+
+    def _require_settled_scene(self) -> None:
+        if self._graph and self._graph.is_resetting:
+            raise AmiError(NEW_SCENE)
 
     def _release(self) -> None:
         self._core.require_idle(self._refresh())
@@ -187,6 +207,7 @@ class ExecutorNode(AmiNode):
 
     def _on_jog(self, message: Twist) -> None:
         try:
+            self._require_settled_scene()
             self._core.jog(messages.to_vector(message.linear, message.angular), self._refresh())
         except AmiError as error:
             self.get_logger().warning(f"no jog: {error}", throttle_duration_sec=1)
@@ -200,13 +221,22 @@ class ExecutorNode(AmiNode):
     def _tick(self) -> None:
         now = self._refresh()
         self._watch_clock(now)
-        if self._core.state not in STARTED:
+        if not (was_started := self._core.state in STARTED):
             self._fingers.command(None)
         self._episode.update(now, interruption_of(self._core.state, self._core.detail))
         self._send(self._core.tick(now))
         if problem := self._gripper_problem(now):
             self._core.fault(problem)
+        self._watch_loads(now, was_started)
         self._publish_changes()
+
+    def _watch_loads(self, now: float, was_started: bool) -> None:
+        loads, limits = self._core.load.measured(now), self.robot.limits
+        if loads and was_started:
+            self._peak_force = max(self._peak_force or 0.0, loads["force"])
+        changes = (abs(load - self._loads.get(name, 0)) / getattr(limits, name) for name, load in loads.items())
+        if max(changes, default=0) > LOAD_STEP:
+            self._loads = loads
 
     def _watch_clock(self, now: float) -> None:
         epoch = _wall_clock_epoch()
@@ -241,7 +271,9 @@ class ExecutorNode(AmiNode):
             counts["rejected"],
             counts["confined"],
             self._core.operator_has_control,
-            self._core.state is State.FAULTED and self._core.is_moving(self.now()),
+            self._core.state in (State.IDLE, State.FAULTED) and self._core.is_moving(self.now()),
+            self._core.held_by,
+            self._loads,
         )
         if summary != self._published:
             self._published = summary

@@ -69,8 +69,10 @@ class Command:
 
 class Executor:
     JUST_STARTED, FOLLOWING = "waiting for the first chunk", "following chunks"
-    LET_GO = "the operator has let go"
+    LET_GO, AT_HOME, TIME_IS_UP = "the operator has let go", "at home", "the task's time limit is up"
     AFTER_FORCE_STOP = "See what it met, call 'reset', and jog the arm clear if it still presses."
+    ABOUT_CHUNKS = ("no usable chunk", "a chunk was rejected", f"{MAX_REJECTIONS} chunks in a row")
+    """How the values of `detail` begin that describe a policy's output."""
 
     def __init__(self, robot: Robot, has_policy: bool = True) -> None:
         """With `has_policy` false, as in teleoperation, a long time without chunks is not a fault."""
@@ -93,7 +95,15 @@ class Executor:
         self._chunk: Chunk | None = None
         self._width: float | None = None
         self._last_chunk_at = self._last_tick = self._taken_over_at = -np.inf
-        self._rejections = 0
+        self._rejections, self._is_confined = 0, False
+
+    @property
+    def held_by(self) -> str:
+        """The guard that limits the present motion, or an empty text."""
+        if self.state not in (State.RUNNING, State.JOGGING) or (stream := self._link.stream) is None:
+            return ""
+        is_confined = self._is_confined and self.state is State.RUNNING
+        return stream.held_by or ("the table or the edge of the workspace" if is_confined else "")
 
     @property
     def counts(self) -> dict[str, int]:
@@ -203,7 +213,7 @@ class Executor:
         """Offer a chunk, and return whether it became the reference. An operator's chunk locks the policy's out."""
         if not self._listens(by_operator) or (stream := self._link.stream) is None:
             return False
-        self.operator_has_control = by_operator
+        self.operator_has_control, confined = by_operator, self._admission.confined
         try:
             if chunk.stamp > now + MAX_STAMP_LEAD:
                 raise BadChunk(f"it is stamped {chunk.stamp - now:.2f} s in the future. Check the clocks")
@@ -217,7 +227,7 @@ class Executor:
             return False
         self._enter(State.RUNNING, self.detail if self.state is State.RUNNING else self.FOLLOWING)
         self._chunk, self._reference, self._last_chunk_at, self._rejections = chunk, reference, now, 0
-        self._oldest_usable = min(chunk.stamp, now)
+        self._oldest_usable, self._is_confined = min(chunk.stamp, now), self._admission.confined > confined
         self._counts["accepted"] += 1
         return True
 
@@ -366,7 +376,7 @@ class Executor:
             time, joints = stream.committed(stream.ready_at(now))
             self._reference = slow_moves.way_home(time, joints, home, self.kinematics, limits)
         elif now > self._reference.end and np.abs(self.tracking.position() - home).max() < 0.005:
-            self._enter(State.IDLE, "at home")
+            self._enter(State.IDLE, self.AT_HOME)
         elif now > self._reference.end + limits.hold_timeout:
             self.fault("the arm did not reach home in time. Is it blocked?")
 

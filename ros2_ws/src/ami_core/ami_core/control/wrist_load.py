@@ -62,6 +62,13 @@ class WristLoad:
                 return f"the {name} at the wrist is {load:.0f} {unit}, past limits.{name} of {limit:g} {unit}."
         return None
 
+    def measured(self, now: float) -> dict[str, float]:
+        """Each load in `UNITS`, for display. It is empty before the sensor is tared, and while readings are stale."""
+        try:
+            return {} if self._baseline is None else dict(zip(UNITS, self._loads(now).tolist(), strict=True))
+        except StaleData:
+            return {}
+
     def share(self, now: float) -> np.ndarray:
         """`external` (6,), divided by limits.force and limits.torque."""
         return self.external(now) / self._limits[[0, 0, 0, 2, 2, 2]]

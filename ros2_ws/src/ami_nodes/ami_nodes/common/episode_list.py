@@ -1,4 +1,4 @@
-"""The list of this run's episodes, which the operator page shows."""
+"""The list of this run's episodes, on `ami/episodes`. The operator page adds it to the recordings that it finds."""
 
 import json
 from collections import deque

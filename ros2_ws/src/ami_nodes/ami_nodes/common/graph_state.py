@@ -13,10 +13,12 @@ from ami_nodes.common.states import (
     PolicyState,
     RolloutRecorderState,
     SimulatorState,
+    TeleopState,
 )
 
 STALE_PERIODS = 4
 """A node that misses more than this many reports in a row is silent."""
+NEW_SCENE = "the simulator is laying out a new scene. Try again in a moment."
 
 StateT = TypeVar("StateT", bound=NodeState)
 
@@ -64,6 +66,14 @@ class GraphState:
     @property
     def simulator(self) -> SimulatorState | None:
         return self.get("simulator", SimulatorState)
+
+    @property
+    def is_resetting(self) -> bool:
+        return self.simulator is not None and self.simulator.resetting
+
+    @property
+    def teleop(self) -> TeleopState | None:
+        return self.get("teleop", TeleopState)
 
     @property
     def rollout_recorder(self) -> RolloutRecorderState | None:

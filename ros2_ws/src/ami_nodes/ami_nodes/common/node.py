@@ -204,6 +204,8 @@ class AmiNode(Node):
         state = self.state().model_copy(update={"node": self.get_name(), **turn})
         self._state_publisher.publish(String(data=state.model_dump_json()))
         self._diagnostics.publish(messages.from_state(self.now(), self.get_fully_qualified_name(), state))
+        if self.arguments.plan:  # The operator of blind trials sees the terminal.
+            state = state.blinded()
         gist = "" if state.level is Level.OK else "".join(letter for letter in state.message if not letter.isdigit())
         if gist != self._logged and (self._periods > STARTUP_GRACE or state.level is Level.ERROR):
             self._logged = gist

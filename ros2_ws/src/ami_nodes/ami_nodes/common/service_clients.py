@@ -1,6 +1,5 @@
 """Clients of the Trigger services of the executor and the demonstration recorder."""
 
-from collections.abc import Callable
 from typing import Any
 
 from rclpy.client import Client
@@ -8,14 +7,12 @@ from std_srvs.srv import Trigger
 
 from ami_core.common import topics
 from ami_core.common.errors import AmiError
+from ami_core.control.teleop.stop_first import OnAnswer, ignore_answer
 from ami_nodes.common.node import AmiNode
 
-EXECUTOR_SERVICES = ("start", "stop", "home", "reset", "release")
+EXECUTOR_SERVICES = ("start", "stop", "home", "reset", "release", "zero")
 EPISODE_SERVICES = ("episode/start", "episode/save", "episode/fail", "episode/discard")
 TIMEOUT = 5.0
-
-OnAnswer = Callable[[bool, str], None]
-"""Takes a response's `success` and `message`."""
 
 
 class ServiceClients:
@@ -26,7 +23,7 @@ class ServiceClients:
             for service in (*EXECUTOR_SERVICES, *EPISODE_SERVICES)
         }
 
-    def call(self, service: str, on_answer: OnAnswer = lambda *_: None) -> None:
+    def call(self, service: str, on_answer: OnAnswer = ignore_answer) -> None:
         client = self._clients[service]
         if not client.service_is_ready():
             on_answer(False, f"nothing serves {client.srv_name}. Is its node running?")

@@ -9,10 +9,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from ami_core.common.histogram import Histogram
-from ami_core.control.executor import State
+from ami_core.control.executor import STARTED, Executor, State
 from ami_core.episodes.judge import Ending
 
-NOT_DIAGNOSTIC = {"kind", "node", "level", "message", "force_stopped", "ending"}
+NOT_DIAGNOSTIC = {"kind", "node", "level", "message"}
+NOT_DIAGNOSTIC |= {"force_stopped", "held_by", "loads", "peak_force", "ending", "obstacle", "episode"}
 
 
 class Level(IntEnum):
@@ -38,6 +39,10 @@ class NodeState(BaseModel):
         values = self.model_dump(mode="json", exclude_unset=True, exclude=NOT_DIAGNOSTIC)
         return {key: str(value) for key, value in values.items()}
 
+    def blinded(self) -> "NodeState":
+        """With a level and a message that are the same for every policy, to show to the operator of blind trials."""
+        return self
+
 
 class BasicState(NodeState):
     kind: Literal["basic"] = "basic"
@@ -56,6 +61,19 @@ class ExecutorState(NodeState):
     operator: bool
     """Whether the operator's chunks shut the policy's out."""
     force_stopped: bool = False
+    held_by: str = ""
+    """The guard that limits the motion, if one does."""
+    loads: dict[str, float] = Field(default_factory=dict)
+    """`WristLoad.measured`, in N and N·m."""
+    peak_force: float | None = None
+    """The highest force (N) between the last `start` and the stop that followed it."""
+
+    def blinded(self) -> "ExecutorState":
+        if self.state in STARTED:  # How long it waits for chunks depends on the policy's rate.
+            return self.model_copy(update={"state": State.RUNNING, "level": Level.OK, "message": Executor.FOLLOWING})
+        if self.message.startswith(Executor.ABOUT_CHUNKS):
+            return self.model_copy(update={"message": "the policy sent no usable motion. The trial log will say why."})
+        return self
 
 
 class ModelState(NodeState):
@@ -72,6 +90,10 @@ def model_timing(provider: str, latency: Histogram) -> dict[str, Any]:
 class DepthState(ModelState):
     kind: Literal["depth"] = "depth"
 
+    def blinded(self) -> NodeState:
+        """Any trouble here shows in the state of the camera, or of the policy that needs the depth."""
+        return BasicState(node=self.node, message="running")
+
 
 class PolicyState(ModelState):
     kind: Literal["policy"] = "policy"
@@ -79,11 +101,31 @@ class PolicyState(ModelState):
     scene: float | None = None
     """The scene monitor's score. Over 1 is out of distribution."""
 
+    def blinded(self) -> NodeState:
+        """Whether it is ready is left out too. The trial's own status says if that takes long."""
+        return BasicState(node=self.node, message="running")
+
+
+class TeleopState(NodeState):
+    kind: Literal["teleop"] = "teleop"
+    held: bool
+    """Whether a dead-man button is down."""
+
 
 class CameraState(NodeState):
     kind: Literal["camera"] = "camera"
     frames: int
     realigned_percent: int | None = None
+
+
+class OpenEpisode(BaseModel):
+    """The episode that is being recorded."""
+
+    name: str
+    seconds: float
+    moved: bool
+    faulted: bool
+    """Whether the executor has faulted since it began."""
 
 
 class DemonstrationRecorderState(NodeState):
@@ -94,6 +136,9 @@ class DemonstrationRecorderState(NodeState):
     saved: int
     dropped: int
     """Frames that are missing from the episode that is being recorded."""
+    episode: OpenEpisode | None = None
+    obstacle: str = ""
+    """Why an episode cannot start now, or an empty text."""
 
 
 class RolloutRecorderState(NodeState):
@@ -114,7 +159,9 @@ class SimulatorState(NodeState):
     successes: int = 0
     real_time_factor: float | None = None
     laid_out: int | None = None
-    """In trials, the number of the `Turn` whose scene is ready."""
+    """Whose scene is ready: in trials the number of a `Turn`, and in teleoperation the index of an episode."""
+    resetting: bool = False
+    """It is about to put the arm into a new scene, or has just done so. The executor then starts no motion."""
     seed: int
     done: bool
     """Whether the physics says that the task is done."""
@@ -128,6 +175,7 @@ ANY_STATE: TypeAdapter[NodeState] = TypeAdapter(
         | ExecutorState
         | DepthState
         | PolicyState
+        | TeleopState
         | CameraState
         | DemonstrationRecorderState
         | RolloutRecorderState

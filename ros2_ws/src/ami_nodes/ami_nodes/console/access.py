@@ -35,6 +35,8 @@ class Access:
             return None
         if headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
             return "requests from other sites are refused"
+        if method == "GET" and path.startswith("/static/"):  # Its scripts and style, which cannot send a token.
+            return None
         given = headers.get("authorization", "").encode(errors="replace")
         if self.token and not hmac.compare_digest(given, f"Bearer {self.token}".encode()):
             return "the token is missing or wrong. Open the address that the console printed"

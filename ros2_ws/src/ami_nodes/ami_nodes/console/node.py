@@ -1,4 +1,4 @@
-"""The console node: the graph's state for the operator page, and the page's buttons and keys for the graph."""
+"""The console node: it connects the operator page to the graph."""
 
 import json
 import os
@@ -7,78 +7,66 @@ import socket
 import sys
 import threading
 import time
-from contextlib import suppress
-from functools import partial
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from sensor_msgs.msg import CameraInfo, Image, Joy
+from sensor_msgs.msg import Joy
 from std_msgs.msg import String
-from trajectory_msgs.msg import JointTrajectory
 
-from ami_core.common import poses, stamps, topics
-from ami_core.common.errors import AmiError, UnknownName
-from ami_core.control.chunks import BadChunk, Chunk
-from ami_core.robot.joint_states import JointStates, StaleData
-from ami_core.robot.kinematics import Kinematics
-from ami_core.sensors.depth.channel import in_colour, newest_depth
-from ami_core.sensors.images import to_base64
-from ami_core.sensors.intrinsics import Lens
-from ami_nodes.common import messages, service_clients
-from ami_nodes.common.node import LATCHED, AmiNode, run, sensor_qos
+from ami_core.common import topics
+from ami_core.common.errors import AmiError
+from ami_core.common.outputs import claiming
+from ami_core.recording import rollouts
+from ami_nodes.common import messages
+from ami_nodes.common.node import LATCHED, AmiNode, run
+from ami_nodes.common.service_clients import ServiceClients
 from ami_nodes.common.states import ConsoleState, NodeState
+from ami_nodes.console import health
 from ami_nodes.console.access import Access
-from ami_nodes.console.server import Backend, Server
+from ami_nodes.console.commands import Commands, Reply
+from ami_nodes.console.episodes import Episodes
+from ami_nodes.console.live_view import LiveView
+from ami_nodes.console.playback import playback
+from ami_nodes.console.server import Press, Server
+from ami_nodes.console.status import Mode, Status, status_of
+from ami_nodes.console.steering_lock import Keys, SteeringLock
 from ami_nodes.console.trial_session import TrialSession
 
 PERIOD = 0.1
 STALE_SECONDS = 2.0
-ANSWER_SECONDS = 2.0
-SILENT = {"level": "2", "message": "silent", "state": "silent"}
-SHOWN_IN_TRIALS = ("level", "message", "state", "done")
-"""Any other diagnostic value, such as a latency, could give the policy away."""
+QUEUE_SECONDS, ANSWER_SECONDS = 1.0, 8.0
+"""A press that has waited longer than the first to be carried out is refused, so that the arm never starts late."""
 
 
 class ConsoleNode(AmiNode):
-    """The server's threads only read `_page`, publish keys, call services and queue requests for the trial session."""
+    """It is the server's `Backend`. Those methods run on the server's threads, and queue what needs the graph."""
 
     def __init__(self) -> None:
-        super().__init__("console", "console_host", "console_port", "out", "speed")
+        super().__init__("console", "console_host", "console_port", "out", "record", "allow", "dry_run", "speed")
         self.load_urdf()
-        self._teleop_only, self._task = self.has_operator(), self.deployment.task.name
-        self._kinematics, self._measured = Kinematics(self.robot.arm), JointStates(self.robot)
-        self._images: dict[str, Image] = {}
-        self._depths: dict[str, tuple[float, np.ndarray]] = {}
-        self._lenses: dict[str, Lens] = {}
-        self._chunk: Chunk | None = None
-        self._health: dict[str, tuple[float, dict[str, str]]] = {}
-        self._episodes: dict[str, Any] = {}
-        self._page: dict[str, Any] = {}
-        self._watched_at = -np.inf
-        self._keys, self._service_clients = (
-            self.create_publisher(Joy, topics.KEYS, 10),
-            service_clients.ServiceClients(self),
-        )
-        self._graph = self.follow_states()
-        self._session = TrialSession(self, self._service_clients, self._graph) if self.arguments.plan else None
-        self._requests: queue.SimpleQueue[tuple[str, str, service_clients.OnAnswer]] = queue.SimpleQueue()
-        self._subscribe()
-        address, token = self.arguments.console_host, os.environ.get("AMI_CONSOLE_TOKEN")
-        access, backend = Access(address, token), Backend(self._watch, self._call, self._send_keys)
-        self._server = Server(address, self.arguments.console_port, access, backend)
-        self._address = (
-            f"http://{socket.gethostname() if address.is_unspecified else address}:{self._server.server_port}/"
-        )
-        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        self._mode = mode = self._choose_mode()
+        self._graph, self._service_clients = self.follow_states(), ServiceClients(self)
+        self._view = LiveView(self, has_policy=mode != "teleoperation", blind=mode == "trials")
+        self._held = ExitStack()
+        self._session = self._open_trials() if mode == "trials" else None
+        self._commands = Commands(self._graph, self._service_clients.call, self._session)
+        self._episodes = Episodes(self._folders(), "success" if mode == "teleoperation" else "corrected")
+        keys = self.create_publisher(Joy, topics.KEYS, 10)
+        self._lock = SteeringLock(lambda axes, buttons: keys.publish(Joy(axes=axes, buttons=buttons)))
+        self._presses: queue.SimpleQueue[tuple[float, Press, Reply]] = queue.SimpleQueue()
+        self._diagnostics_heard: dict[str, tuple[float, dict[str, str]]] = {}
+        self._announced: dict[str, list[dict[str, Any]]] = {}
+        self._page: tuple[float, dict[str, Any]] = (0.0, {})
+        self._watched_at = -STALE_SECONDS
+        self.inbox.subscribe(DiagnosticArray, topics.DIAGNOSTICS, self._on_diagnostics, 50)
+        lists = QoSProfile(depth=5, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self.inbox.subscribe(String, topics.EPISODES, self._on_episodes, lists)
         self.steady_timer(PERIOD, self._refresh)
-        # Printed, not logged: the log goes out on /rosout.
-        print(
-            f"The operator page: {self._address}{f'#{access.token}' if access.token else ''}",
-            file=sys.stderr,
-            flush=True,
-        )
+        self._serve_page()
 
     def state(self) -> NodeState:
         return ConsoleState(message="serving", address=self._address)
@@ -87,136 +75,136 @@ class ConsoleNode(AmiNode):
         return {"trials": len(self._session.log.results)} if self._session else {}
 
     def wind_down(self) -> None:
-        if self._session:
-            self._session.close()
+        self._held.close()
         self._server.shutdown()
         self._server.server_close()
 
-    def _subscribe(self) -> None:
-        inbox = self.inbox
-        self.follow_joint_states(self._measured)
-        for name in self.robot.cameras:
-            inbox.subscribe(Image, topics.image(name), partial(self._on_images, name), sensor_qos())
-            if not self._session:  # Depth would show which policy is running.
-                inbox.subscribe(Image, topics.observed(name), partial(self._on_observed, name), sensor_qos())
-            inbox.subscribe(CameraInfo, topics.camera_info(name), partial(self._on_lenses, name), LATCHED)
-        for topic in (topics.CHUNK, topics.OPERATOR_CHUNK):
-            inbox.subscribe(JointTrajectory, topic, self._on_chunks, sensor_qos())
-        inbox.subscribe(DiagnosticArray, topics.DIAGNOSTICS, self._on_diagnostics, 50)
-        inbox.subscribe(
-            String, topics.EPISODES, self._on_episodes, QoSProfile(depth=5, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    def page_state(self) -> dict[str, Any]:
+        """`age` is in seconds. It grows if this node stalls while its server still answers."""
+        self._watched_at, (made_at, page) = time.monotonic(), self._page
+        return page and page | {"age": self._watched_at - made_at}
+
+    def press(self, press: Press) -> dict[str, Any]:
+        self._require_running()
+        if press.command == "stop":  # At once, and again in its turn, to cancel whatever is queued before it.
+            self._service_clients.call("stop")
+        replies: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        self._presses.put((time.monotonic(), press, replies.put))
+        try:
+            return replies.get(timeout=ANSWER_SECONDS)
+        except queue.Empty:
+            raise AmiError("its node does not answer.") from None
+
+    def steer(self, keys: Keys) -> None:
+        if self._mode in ("trials", "dry run"):
+            raise AmiError("nobody steers in trials or in a dry run.")
+        self._require_running()
+        self._lock.send(keys, time.monotonic())
+
+    def episodes(self) -> list[dict[str, Any]]:
+        """The recordings on this host, and then what the nodes have announced besides, such as simulated episodes."""
+        if self._session:
+            return []
+        recorder, rollout = self._graph.demonstration_recorder, self._graph.rollout_recorder
+        being_written = [recorder.episode.name] if recorder and recorder.episode else []
+        being_written += [Path(rollout.path).name] if rollout else []
+        rows = self._episodes.rows(being_written)
+        known = {*being_written, *(row["name"] for row in rows)}
+        return rows + [row for each in self._announced.values() for row in each[::-1] if row["name"] not in known]
+
+    def play(self, name: str) -> dict[str, Any]:
+        return playback(self._episodes.path(name))
+
+    def relabel(self, name: str, outcome: str) -> None:
+        self._episodes.relabel(name, outcome)
+
+    def _require_running(self) -> None:
+        """An open connection outlives the server, and must not publish while the node is destroyed."""
+        if self.finished:
+            raise AmiError("the console is shutting down.")
+
+    def _choose_mode(self) -> Mode:
+        if self.has_operator():
+            return "teleoperation"
+        return "trials" if self.arguments.plan else "dry run" if self.arguments.dry_run else "policy"
+
+    def _folders(self) -> dict[str, Path]:
+        """By file pattern. Trials list none, because a roll-out shows which policy ran."""
+        if self._mode == "trials":
+            return {}
+        folder = None if self._mode == "teleoperation" else self.deployment.rollout_folder
+        return {"episode_*.mcap": self.deployment.out_folder} | ({rollouts.PATTERN: folder} if folder else {})
+
+    def _open_trials(self) -> TrialSession:
+        self._held.enter_context(claiming(self.deployment.out_folder))
+        log, turns = self.deployment.open_trial_log(), self.create_publisher(String, topics.TURN, LATCHED)
+        log.create()
+        return TrialSession(
+            log,
+            self.deployment.time_limit,
+            self._graph,
+            self._service_clients.call,
+            lambda turn: turns.publish(String(data=turn.model_dump_json())),
         )
 
-    def _on_images(self, camera: str, batch: list[Image]) -> None:
-        self._images[camera] = batch[-1]
-
-    def _on_observed(self, camera: str, batch: list[Image]) -> None:
-        if (channel := newest_depth(batch[-1])) is not None:
-            stamp = stamps.seconds(batch[-1].header.stamp)
-            self._depths[f"{camera} depth"] = stamp, channel
-
-    def _on_lenses(self, camera: str, batch: list[CameraInfo]) -> None:
-        self._lenses[camera] = messages.to_lens(batch[-1])
-
-    def _on_chunks(self, batch: list[JointTrajectory]) -> None:
-        with suppress(BadChunk):
-            self._chunk = Chunk.from_message(batch[-1], self.robot.arm.base_frame, self._kinematics)
+    def _serve_page(self) -> None:
+        host = self.arguments.console_host
+        access = Access(host, os.environ.get("AMI_CONSOLE_TOKEN"))
+        self._server = Server(host, self.arguments.console_port, access, self)
+        self._address = f"http://{socket.gethostname() if host.is_unspecified else host}:{self._server.server_port}/"
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        address = f"{self._address}#{access.token}" if access.token else self._address
+        print(f"The operator page: {address}", file=sys.stderr, flush=True)  # The log would go out on /rosout.
 
     def _on_diagnostics(self, batch: list[DiagnosticArray]) -> None:
         for message in batch:
-            self._health |= {
-                name: (time.monotonic(), values)
-                for name, values in messages.statuses(message, self.get_namespace()).items()
-            }
+            for name, values in messages.statuses(message, self.get_namespace()).items():
+                self._diagnostics_heard[name] = time.monotonic(), values
 
     def _on_episodes(self, batch: list[String]) -> None:
         for message in batch:
             with suppress(ValueError, TypeError):
-                self._episodes = self._episodes | json.loads(message.data)
+                self._announced = self._announced | json.loads(message.data)
 
     def _refresh(self) -> None:
         self.inbox.drain()
+        is_watched = time.monotonic() - self._watched_at < STALE_SECONDS
+        self._view.update(wanted=is_watched or self._session is not None)
         if self._session:
-            self._serve_trials(self._session)
-        if time.monotonic() - self._watched_at > STALE_SECONDS:
-            self._page = {}
-            return
-        if self._session and not self._graph.started:  # A policy's plan at rest would give it away.
-            self._chunk = None
-        now, arm = self.now(), None
-        chunk = self._chunk if self._chunk and now - self._chunk.stamp < 1 else None
-        with suppress(StaleData):
-            _, joints, width = self._measured.newest(now)
-            here = self._kinematics.forward(joints)[:3, 3]
-            path = (chunk.poses[:, :3, 3] - here).round(4).tolist() if chunk else []
-            arm = {"tcp": here.tolist(), "width": width, "path": path}
-        self._page = {
-            "task": self._task,
+            self._session.update(self.now(), self._view.frames(self._lead_camera))
+        while not self._presses.empty():
+            queued_at, press, reply = self._presses.get()
+            if time.monotonic() - queued_at > QUEUE_SECONDS and press.command != "stop":
+                reply({"success": False, "message": "The console was busy, so nothing was done. Press it again."})
+            else:
+                self._commands.press(press, self._status(), time.monotonic(), reply)
+        self._commands.update(time.monotonic())
+        self._page = (time.monotonic(), self._describe() if is_watched else {})
+
+    @property
+    def _lead_camera(self) -> str:
+        return self.deployment.bundles[0].spaces.lead_camera
+
+    def _status(self) -> Status:
+        return status_of(self._graph, self._mode, has_sensor=bool(self.robot.signals.wrench))
+
+    def _describe(self) -> dict[str, Any]:
+        graph, now, recorder = self._graph, time.monotonic(), self._graph.demonstration_recorder
+        entries = {
+            name: values if now - heard < STALE_SECONDS else None
+            for name, (heard, values) in self._diagnostics_heard.items()
+        }
+        return self._view.page_state() | {
+            "task": self.deployment.task.name,
             "simulated": self.robot.simulated,
-            "teleop": self._teleop_only,
-            "health": self._health_table(),
-            "arm": arm,
-            "cameras": {name: self._view(name, image, chunk if arm else None) for name, image in self._images.items()}
-            | {name: self._shown(stamp, in_colour(channel), []) for name, (stamp, channel) in self._depths.items()},
-            "trial": self._session and self._session.page_state(),
-            "episodes": [row for rows in self._episodes.values() for row in rows],
+            "mode": self._mode,
+            "status": asdict(self._status()),
+            "steered_from": self._lock.holder(now),
+            "recording": recorder.episode.model_dump() if recorder and recorder.episode else None,
+            "loads": health.load_gauges(graph, self.robot),
+            "health": health.node_rows(graph, blind=self._mode == "trials") + health.driver_rows(graph, entries),
+            "trial": self._session.page_state() | {"camera": self._lead_camera} if self._session else None,
         }
-
-    def _health_table(self) -> dict[str, dict[str, str]]:
-        """/diagnostics as the operator reads it, the drivers' entries included. Nothing is decided from it."""
-        return {
-            name: {key: value for key, value in values.items() if key in SHOWN_IN_TRIALS or not self._session}
-            if time.monotonic() - heard < STALE_SECONDS
-            else SILENT
-            for name, (heard, values) in self._health.items()
-        }
-
-    def _serve_trials(self, session: TrialSession) -> None:
-        image = self._images.get(session.camera)
-        fresh = image and self.now() - stamps.seconds(image.header.stamp) < STALE_SECONDS
-        session.update(messages.to_image(image) if fresh else None)
-        while not self._requests.empty():
-            command, note, on_answer = self._requests.get()
-            try:
-                on_answer(True, session.act(command, note))
-            except AmiError as error:
-                on_answer(False, str(error))
-
-    def _view(self, camera: str, image: Image, chunk: Chunk | None) -> dict[str, Any]:
-        """The image, with the chunk's path in its pixels."""
-        stamp, mount, pixels = stamps.seconds(image.header.stamp), self.robot.camera(camera).mount, list[Any]()
-        if chunk and mount and camera in self._lenses:
-            tcp = self._kinematics.forward(self._measured.arm.at(np.array([stamp]))[0])
-            eye = tcp @ poses.relative(self.robot.arm.tcp.matrix(), mount.matrix())
-            rays = poses.relative(eye, chunk.poses)[:, :3, 3]
-            pixels = self._lenses[camera].project(rays).round(1).tolist() if (rays[:, 2] > 0).all() else []
-        return self._shown(stamp, messages.to_image(image), pixels)
-
-    def _shown(self, stamp: float, image: np.ndarray, path: list[Any]) -> dict[str, Any]:
-        return {"jpeg": to_base64(image), "size": image.shape[1::-1], "age": self.now() - stamp, "path": path}
-
-    def _watch(self) -> dict[str, Any]:
-        self._watched_at = time.monotonic()
-        return self._page
-
-    def _call(self, service: str, note: str) -> dict[str, Any]:
-        answers: queue.SimpleQueue[tuple[bool, str]] = queue.SimpleQueue()
-        if self._session and service.startswith("trial/"):
-            self._requests.put((service.removeprefix("trial/"), note, lambda *answer: answers.put(answer)))
-        elif self._session and service == "start":
-            answers.put((False, "in trials, only a trial starts the arm"))
-        elif service in (known := (*service_clients.EXECUTOR_SERVICES, *service_clients.EPISODE_SERVICES)):
-            self._service_clients.call(service, lambda *answer: answers.put(answer))
-        else:
-            raise UnknownName("service", service, known)
-        try:
-            success, message = answers.get(timeout=ANSWER_SECONDS)
-        except queue.Empty:
-            success, message = False, "its node does not answer"
-        return {"success": success, "message": message}
-
-    def _send_keys(self, axes: list[float], buttons: list[int]) -> None:
-        self._keys.publish(Joy(axes=axes, buttons=buttons))
 
 
 def main() -> None:

@@ -1,34 +1,67 @@
 """The page's HTTP server. It knows nothing of ROS."""
 
 import json
-import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from ipaddress import IPv4Address
-from typing import Any
+from pathlib import PurePath
+from typing import Annotated, Any, Protocol
+from urllib.parse import unquote
 
-from ami_core.common.errors import AmiError
+from pydantic import AfterValidator, BaseModel, Field
+
+from ami_core.common.errors import AmiError, describe
 from ami_nodes.console.access import Access
+from ami_nodes.console.steering_lock import Keys
 
 MAX_BODY_BYTES = 1024
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src data:; connect-src 'self'; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_KINDS = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_STATIC = {
+    "/" if file.name == "index.html" else f"/static/{file.name}": file
+    for file in files("ami_nodes.console").joinpath("static").iterdir()
+    if PurePath(file.name).suffix in _KINDS
+}
 
 
-@dataclass(frozen=True)
-class Backend:
-    state: Callable[[], dict[str, Any]]
-    call: Callable[[str, str], dict[str, Any]]
-    keys: Callable[[list[float], list[int]], None]
+class Press(BaseModel):
+    """A press of one of the page's buttons."""
+
+    command: str
+    note: Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").decode())] = ""
+    confirmed: bool = Field(False, strict=True)
+    """Whether the operator has answered the command's question."""
+
+
+class Relabelling(BaseModel):
+    name: str
+    outcome: str
+
+
+class Backend(Protocol):
+    """Its methods run on the server's threads. They raise AmiError to refuse."""
+
+    def page_state(self) -> dict[str, Any]: ...
+
+    def press(self, press: Press) -> dict[str, Any]: ...
+
+    def steer(self, keys: Keys) -> None: ...
+
+    def episodes(self) -> list[dict[str, Any]]: ...
+
+    def play(self, name: str) -> dict[str, Any]: ...
+
+    def relabel(self, name: str, outcome: str) -> None: ...
 
 
 class Server(ThreadingHTTPServer):
@@ -56,12 +89,14 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if self._is_refused():
             return
-        if self.path == "/":
-            self._send(
-                HTTPStatus.OK, files("ami_nodes.console").joinpath("page.html").read_bytes(), "text/html; charset=utf-8"
-            )
+        if file := _STATIC.get(self.path):
+            self._send(HTTPStatus.OK, file.read_bytes(), f"{_KINDS[PurePath(file.name).suffix]}; charset=utf-8")
         elif self.path == "/state":
-            self._answer(HTTPStatus.OK, self.server.backend.state())
+            self._serve(self.server.backend.page_state)
+        elif self.path == "/episodes":
+            self._serve(lambda: {"episodes": self.server.backend.episodes()})
+        elif self.path.startswith("/play/"):
+            self._serve(partial(self.server.backend.play, unquote(self.path.removeprefix("/play/"))))
         else:
             self._fail(HTTPStatus.NOT_FOUND, "there is no such page")
 
@@ -72,18 +107,32 @@ class _Handler(BaseHTTPRequestHandler):
             length = int(self.headers.get("Content-Length", 0))
             if not 0 <= length <= MAX_BODY_BYTES:
                 raise ValueError(f"a request may hold {MAX_BODY_BYTES} bytes")
-            body = self.rfile.read(length)
-            if self.path == "/keys":
-                self.server.backend.keys(*_parse_keys(json.loads(body)))
-                self._answer(HTTPStatus.OK, {})
-            elif self.path.startswith("/call/"):
-                self._answer(
-                    HTTPStatus.OK, self.server.backend.call(self.path.removeprefix("/call/"), _parse_note(body))
-                )
-            else:
-                self._fail(HTTPStatus.NOT_FOUND, "there is no such page")
-        except (AmiError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+            work = self._route(json.loads(self.rfile.read(length)))
+        except (ValueError, RecursionError) as error:
             self._fail(HTTPStatus.BAD_REQUEST, f"the request is malformed: {error}")
+            return
+        if work:
+            self._serve(work)
+        else:
+            self._fail(HTTPStatus.NOT_FOUND, "there is no such page")
+
+    def _route(self, body: Any) -> Callable[[], dict[str, Any] | None] | None:
+        backend = self.server.backend
+        if self.path == "/keys":
+            return partial(backend.steer, Keys.model_validate(body))
+        if self.path == "/press":
+            return partial(backend.press, Press.model_validate(body))
+        if self.path == "/label":
+            return partial(backend.relabel, **dict(Relabelling.model_validate(body)))
+        return None
+
+    def _serve(self, work: Callable[[], dict[str, Any] | None]) -> None:
+        try:
+            answer = work() or {}
+        except (AmiError, OSError) as error:
+            self._fail(HTTPStatus.CONFLICT, describe(error))
+        else:
+            self._answer(HTTPStatus.OK, answer)
 
     def _is_refused(self) -> bool:
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -93,7 +142,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _fail(self, status: HTTPStatus, message: str) -> None:
         self.close_connection = True  # Its unread body must not pass for the next request.
-        self._answer(status, {"success": False, "message": message})
+        self._answer(status, {"message": message})
 
     def _answer(self, status: HTTPStatus, value: dict[str, Any]) -> None:
         self._send(status, json.dumps(value).encode(), "application/json")
@@ -104,18 +153,3 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
-
-
-def _parse_keys(message: Any) -> tuple[list[float], list[int]]:
-    axes, buttons = [float(value) for value in message["axes"]], [int(value is True) for value in message["buttons"]]
-    if len(axes) != 6 or len(buttons) != 2 or not all(math.isfinite(value) and abs(value) <= 1 for value in axes):
-        raise ValueError("give six axes from -1 to 1, and two buttons")
-    return axes, buttons
-
-
-def _parse_note(body: bytes) -> str:
-    message = json.loads(body or "{}")
-    note = message.get("note", "") if isinstance(message, dict) else None
-    if not isinstance(note, str):
-        raise ValueError("a note must be text")
-    return note.encode(errors="replace").decode()

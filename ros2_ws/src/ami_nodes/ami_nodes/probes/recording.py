@@ -27,6 +27,7 @@ class RecordingProbe(AmiNode):
         self._figures["seconds"] = self.now() - began
         self._verbs.require("episode/save")
         if self._kill_after and not self.finished:
+            self.spin_for(PATIENCE, until=self._recorder_is_ready)
             self._verbs.require("episode/start")
             self._figures["began"] = self.now()
             self.spin_for(self._kill_after)
@@ -40,7 +41,7 @@ class RecordingProbe(AmiNode):
 
     def _recorder_is_ready(self) -> bool:
         recorder = self._graph.demonstration_recorder
-        return recorder is not None and recorder.level is Level.OK and not recorder.recording
+        return recorder is not None and recorder.level is Level.OK and not recorder.obstacle
 
 
 if __name__ == "__main__":

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ami_core.control.executor import State
 from ami_core.episodes.judge import PhysicsJudge
 from ami_core.episodes.runner import EpisodeResult, EpisodeRunner
 from ami_nodes.common.episode_list import EpisodeList
 from ami_nodes.common.node import AmiNode
-from ami_nodes.simulator.script import BRAKING_SECONDS, SETTLE_SECONDS, Script
+from ami_nodes.simulator.script import Script
 from ami_sim.cell import Cell
-from ami_sim.faults.fault_observer import BACK_OFF_SECONDS
 
 
 class AutomaticEpisodes(Script):
@@ -41,20 +39,21 @@ class AutomaticEpisodes(Script):
             self._runner.start(self._cell.age)
             while not self._runner.update(self._cell.age, self._graph.interruption):
                 yield
-            yield from self._reset_executor()
+        yield from self._stop_executor()
         self._node.get_logger().info("{successes} of {episodes} episodes succeeded".format(**self.progress()))
         self._node.finished = True
 
     def _prepare(self, seed: int) -> Iterator[None]:
         """Lay out the scene, and wait until this script or the user has started the executor."""
-        arguments, self.result = self._node.arguments, None
-        self._cell.reset(seed)
+        yield from self._lay_out(seed)
         self._node.publish_state()
-        yield from self._wait(SETTLE_SECONDS + sum(arguments.delays))
-        if arguments.autostart is not False:
+        if self._node.arguments.autostart is False:
+            while not self._graph.started:  # A fault until then, as in homing, belongs to no episode.
+                yield
+        else:
             yield from self._start_executor()
-        while (interruption := self._graph.interruption) and interruption.ending == "stopped":
-            yield
+            while (interruption := self._graph.interruption) and interruption.ending == "stopped":
+                yield
 
     def _record(self, result: EpisodeResult) -> None:
         self.result, seed, seconds = result, self._cell.seed, result.seconds
@@ -67,11 +66,3 @@ class AutomaticEpisodes(Script):
         self._list.add({"name": f"seed {seed}", "outcome": outcome, "seconds": round(seconds, 1)})
         self._node.publish_state()
         self._node.get_logger().info(f"episode {len(self._outcomes)}, seed {seed}: {outcome} after {seconds:.1f} s")
-
-    def _reset_executor(self) -> Iterator[None]:
-        """After a force stop the arm backs off first, which `stop` would cut short."""
-        is_backing_off = partial(self._graph.executor_is, State.FAULTED, moving=True)
-        yield from self._wait(BRAKING_SECONDS + BACK_OFF_SECONDS, until=lambda: not is_backing_off())
-        yield from self._call("stop")
-        yield from self._wait(BRAKING_SECONDS)
-        yield from self._call("reset")

@@ -76,10 +76,14 @@ class SimulatorNode(AmiNode):
         return self.cell.time
 
     def state(self) -> NodeState:
-        cell, result = self.cell, self._script.result
-        ending = result.ending if result else None
+        cell, script = self.cell, self._script
         return SimulatorState(
-            message="simulating", seed=cell.seed, done=bool(cell.succeeded), ending=ending, **self._script.progress()
+            message="simulating",
+            seed=cell.seed,
+            done=bool(cell.succeeded),
+            ending=script.result.ending if script.result else None,
+            resetting=script.resetting,
+            **script.progress(),
         )
 
     def metrics(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from typing import Any
 
 from rclpy.client import Client
@@ -15,6 +16,7 @@ from ami_core.episodes.runner import EpisodeResult
 from ami_nodes.common.node import AmiNode
 from ami_nodes.common.service_clients import EXECUTOR_SERVICES
 from ami_sim.cell import Cell
+from ami_sim.faults.fault_observer import BACK_OFF_SECONDS
 
 SETTLE_SECONDS = 0.3
 BRAKING_SECONDS = 0.7
@@ -28,6 +30,7 @@ class Script(ABC):
 
     result: EpisodeResult | None = None
     """Of the present scene's episode, once it has been judged."""
+    resetting = False
 
     def __init__(self, node: AmiNode, cell: Cell) -> None:
         self._node, self._cell, self._graph = node, cell, node.follow_states()
@@ -48,6 +51,34 @@ class Script(ABC):
 
     @abstractmethod
     def _run(self) -> Iterator[None]: ...
+
+    def _lay_out(self, seed: int) -> Iterator[None]:
+        """Put the arm into a new scene, and leave the executor as that scene finds it: idle, with an open gripper.
+
+        The arm jumps there, so the executor is stopped first, and starts no motion until `resetting` is cleared.
+        """
+        self.resetting, has_executor = True, self._graph.executor is not None
+        self._node.publish_state()
+        if has_executor:
+            yield from self._stop_executor()
+        self.result = None
+        self._cell.reset(seed)
+        self._node.publish_state()
+        yield from self._wait(SETTLE_SECONDS + sum(self._node.arguments.delays))
+        if has_executor:
+            yield from self._call("reset")
+            yield from self._call("release")
+        self.resetting = False
+
+    def _stop_executor(self) -> Iterator[None]:
+        """After a force stop the arm backs off first, which `stop` would cut short."""
+        is_backing_off = partial(self._graph.executor_is, State.FAULTED, moving=True)
+        yield from self._wait(BRAKING_SECONDS + BACK_OFF_SECONDS, until=lambda: not is_backing_off())
+        while True:
+            yield from self._call("stop")
+            yield from self._wait(BRAKING_SECONDS)
+            if (executor := self._graph.executor) is None or executor.state in (State.IDLE, State.FAULTED):
+                return
 
     def _start_executor(self) -> Iterator[None]:
         arguments, graph = self._node.arguments, self._graph

@@ -39,11 +39,18 @@ class Steering:
             self._target[:3, 3] -= kinematics.jacobian(measured.newest(now)[1])[:3] @ deflection.present()
         self._twist = np.zeros(6)
         self._anchor: tuple[np.ndarray, np.ndarray] | None = None
-        self._width = self._width_goal = width
+        self.width = self._width_goal = width
+        self.unfinished_goal: float | None = None
+        """The width (m) that the gripper was last sent towards, until its command gets there."""
 
     def toggle_gripper(self) -> None:
+        """Open or close. A gripper that was stopped half-way by letting go carries on in the same direction."""
         gripper = self._robot.gripper
-        self._width_goal = gripper.width_map[0][0] if self._width_goal > 0.8 * gripper.stroke else gripper.stroke
+        if self.unfinished_goal in (None, self._width_goal):
+            is_open = self._width_goal > 0.8 * gripper.stroke
+            self.unfinished_goal = gripper.width_map[0][0] if is_open else gripper.stroke
+        assert self.unfinished_goal is not None
+        self._width_goal = self.unfinished_goal
 
     def towards(self, hand: np.ndarray | None) -> np.ndarray:
         """The twist (base frame) that makes the target copy a tracked pose's motion since it was first seen.
@@ -71,10 +78,12 @@ class Steering:
             twist = (twist.reshape(2, 3) @ here[:3, :3].T).ravel()
         change, share = _limited(twist, controls.speed, controls.turn_rate) - self._twist, elapsed / RAMP_SECONDS
         self._twist = self._twist + _limited(change, share * controls.speed + 1e-9, share * controls.turn_rate + 1e-9)
-        self._width += float(np.clip(self._width_goal - self._width, -GRIPPER_SPEED * elapsed, GRIPPER_SPEED * elapsed))
+        self.width = float(np.clip(self._width_goal, *(self.width + GRIPPER_SPEED * elapsed * np.array([-1, 1]))))
+        if self.width == self.unfinished_goal:
+            self.unfinished_goal = None
         offsets = np.append(0, self._lead + STEPS)
         targets = np.array([_moved(self._target, self._twist * (offset - self._lead)) for offset in offsets])
-        return Chunk(now, offsets, targets, np.full(len(offsets), self._width))
+        return Chunk(now, offsets, targets, np.full(len(offsets), self.width))
 
     def _heading(self, now: float) -> np.ndarray:
         """The TCP pose that the present joint velocities would reach at the target's time."""
