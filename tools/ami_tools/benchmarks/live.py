@@ -14,8 +14,8 @@ from ami_tools.common.timing import megabytes, processor, spread
 from ami_tools.live.run import catching_signals, merged, require_clean_end
 
 WARM_UP_CHUNKS = 10
-PATIENCE = 600
-"""Seconds for the policy node to start. TensorRT may be building its engine."""
+PATIENCE = (3, 10, 60, 600)
+"""Seconds that the policy node is given to start, in turn. TensorRT may be building its engine."""
 
 
 def bench_live(arguments: dict[str, str]) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def bench_live(arguments: dict[str, str]) -> dict[str, Any]:
 def _time_to_ready(graph: Graph, scratch: Path, signals: list[int]) -> float:
     """Of the policy node alone: from its launch until it has checked its bundle and listens for images."""
     alone = replace(graph, processes=tuple(process for process in graph.processes if process.name == "policy"))
-    for patience in (3, PATIENCE):
+    for patience in PATIENCE:
         began = time.time()
         with Supervisor(alone) as supervisor:
             ended = supervisor.wait(interrupted=lambda: bool(signals) or time.time() > began + patience)  # noqa: B023
@@ -54,4 +54,4 @@ def _time_to_ready(graph: Graph, scratch: Path, signals: list[int]) -> float:
             require_clean_end(ended, expected="")
         if (scratch / "policy.json").exists():
             return json.loads((scratch / "policy.json").read_text())["ready_at"] - began
-    raise AmiError(f"the policy node was not ready after {PATIENCE} s. Try it with 'ami doctor'.")
+    raise AmiError(f"the policy node was not ready after {PATIENCE[-1]} s. Try it with 'ami doctor'.")

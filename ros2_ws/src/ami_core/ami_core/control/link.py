@@ -39,7 +39,7 @@ class Link:
     def __init__(
         self, robot: Robot, kinematics: Kinematics, guard: Guard, interlocks: Interlocks, measured: JointStates
     ) -> None:
-        self._robot, self._interlocks, self._measured = robot, interlocks, measured
+        self._robot, self._guard, self._interlocks, self._measured = robot, guard, interlocks, measured
         deflection = None
         if robot.compliance:
             deflection = Deflection(robot, robot.compliance, kinematics, measured, interlocks.wrench)
@@ -123,11 +123,11 @@ class Link:
         After such a step, the last trajectory lies in the controller's future, and the controller interpolates towards
         its start. Times here are the driver's, since this machine's clock may not have stepped.
         """
-        stamp = self._measured.arm.last_stamp
-        if stamp == self._watched_stamp or (abs(step.seconds) < SHORT_STEP and stamp < step.last_stamp):
+        stamp, is_short = self._measured.arm.last_stamp, abs(step.seconds) < SHORT_STEP
+        if stamp == self._watched_stamp or (is_short and stamp < step.last_stamp):
             return None
         self._watched_stamp, velocity = stamp, self.tracking.velocity()
-        if self._unsettled_for <= SETTLING / 2:
+        if overdue := self._unsettled_for <= SETTLING / 2:
             coasting = bool(np.abs(velocity).max() > COASTING_VELOCITY) and self._halts < MAX_HALTS
             self._abandoned = stream if coasting else None
         elif self._halts:
@@ -142,7 +142,12 @@ class Link:
         braking = max(HALT_SECONDS, np.abs(velocity).max() / deceleration)
         change = np.abs(velocity - self.tracking.velocity(age=VELOCITY_SECONDS)).max()
         seconds = max(braking, min(braking + UNSTEADY_GAIN * change / deceleration, UNSTEADY_SECONDS))
-        end = (self.tracking.position() + velocity * seconds / 2)[None]
+        position = self.tracking.position()
+        if self._guard.crossed(np.linspace(position, position + velocity * seconds / 2, 8), joint_space=True):
+            if is_short and not overdue:  # The arm is back on its last trajectory, which ends within the guards.
+                return None
+            seconds = braking
+        end = (position + velocity * seconds / 2)[None]
         halt = Trajectory(0, self._robot.arm.joints, np.array([seconds]), end, 0 * end)  # A zero stamp needs no clock.
         if self._gate.objection(halt, now):
             return None
