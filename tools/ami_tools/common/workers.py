@@ -6,7 +6,7 @@ import os
 import signal
 import socket
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
@@ -22,7 +22,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 
-def on_cores(function: Callable[[Item], Answer], items: Iterable[Item], workers: int) -> Iterator[Answer]:
+def on_cores(function: Callable[[Item], Answer], items: Iterable[Item], workers: int) -> Generator[Answer, None, None]:
     """The answers in the items' order. 0 workers is one a core."""
     workers = workers or len(os.sched_getaffinity(0))
     added = {name: value for name, value in ONE_THREAD.items() if name not in os.environ}

@@ -15,7 +15,7 @@ from ami_tools.evaluation.environments.metaworld_cameras import CAMERAS, FACTORS
 from ami_tools.evaluation.environments.task import GymnasiumTask
 
 PREFIX = "metaworld/"
-COLUMNS = {"state": ("x", "y", "z", "opening"), "action": ("x", "y", "z", "grip")}
+COLUMNS: dict[str, tuple[str, ...]] = {"state": ("x", "y", "z", "opening"), "action": ("x", "y", "z", "grip")}
 POLICY_RATE = 20
 """The experts move at up to 0.8 m/s. Sampled at 10 Hz, their paths lose corners, and a third of their successes."""
 FOLLOW_THROUGH_STEPS = 16

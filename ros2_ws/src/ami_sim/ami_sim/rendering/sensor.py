@@ -50,7 +50,7 @@ class Sensor:
             image = _spotted(image, self.spot)
         image = cv2.transform(image, np.diag(_gains(np.random.default_rng(seed), time)))
         draws = np.random.default_rng([*seed, 1 + abs(round(1000 * time))]).standard_normal(image.shape, np.float32)
-        image += draws * np.sqrt((image + DARK_SIGNAL) * (self.noise**2 / (128 + DARK_SIGNAL)))
+        image = image + draws * np.sqrt((image + DARK_SIGNAL) * (self.noise**2 / (128 + DARK_SIGNAL)))
         bgr = cv2.cvtColor(cv2.convertScaleAbs(np.maximum(image, 0)), cv2.COLOR_RGB2BGR)
         jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1]
         return cv2.cvtColor(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR)), cv2.COLOR_BGR2RGB)

@@ -1,11 +1,12 @@
 """The page of `ami data view`. It is plain files, and needs no server."""
 
 import html
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import cv2
@@ -42,7 +43,7 @@ class Page:
         episode = playback.episode
         rate = min(max(round(episode.rate), 1), MAX_RATE)
         times = np.concatenate([timeline.grid(*span, rate) for span in playback.spans])  # The video skips each hole.
-        page_time = partial(np.interp, xp=times, fp=np.arange(len(times)) / rate)
+        page_time: Callable[..., Any] = partial(np.interp, xp=times, fp=np.arange(len(times)) / rate)
         seconds = max((len(times) - 1) / rate, 1e-3)
 
         def encode(readable: Episode) -> str:

@@ -34,7 +34,9 @@ def plot_html(plot: Plot, page_time: ToPageTime, seconds: float, events: Sequenc
     drawing += "".join(map(polyline, plot.lines))
     ticks = [f'<span class=y style="top:{percent_down(y):.1f}%">{y:g}</span>' for y in _ticks(low, high, 4)]
     ticks += [f'<span class=x style="left:{100 * x / seconds:.1f}%">{x:g} s</span>' for x in _ticks(0, seconds, 6)]
-    keys = [(line.role, line.colour, line.label) for line in plot.lines if line.role != "commanded"]
+    keys: list[tuple[str, str, str]] = [
+        (line.role, line.colour, line.label) for line in plot.lines if line.role != "commanded"
+    ]
     if len(keys) < len(plot.lines):
         keys.append(("commanded", "inherit", "commanded"))
     legend = "".join(
