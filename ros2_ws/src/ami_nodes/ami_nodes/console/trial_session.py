@@ -144,7 +144,7 @@ class TrialSession:
         """Begin the set-up of the next trial, and tell the other nodes its policy and scene."""
         self._runner.prepare()
         self._clip: list[np.ndarray] = []
-        self._waits_since: float | None = None
+        self._waits_since = None
         self._refusal = ""
         if (trial := self._trial) is None:
             return
