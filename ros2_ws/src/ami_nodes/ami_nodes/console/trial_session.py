@@ -71,6 +71,7 @@ class TrialSession:
         self._runner = EpisodeRunner(time_limit, self._operator, partial(call, "stop", ignore_answer), self._record)
         self._frames: CameraFrames | None = None
         self._last: _Judged | None = None
+        self._waits_since: float | None = None
         self._now, self._number, self._trial = 0.0, 0, next_trial(log)
         self._prepare()
 
