@@ -1,4 +1,4 @@
-# A Franka FR3 and its Hand on franka_ros2, with a RealSense on the wrist. For a Panda, replace fr3 by panda.
+# A Franka FR3 and its Hand on franka_ros2, with a RealSense on the wrist. For a Panda, write panda for fr3.
 # Copy this file, and replace each value marked MEASURE: docs/first-rollout.md goes through them.
 # Metres, radians and seconds. Relative paths start at this file's folder.
 format_version: 1
@@ -51,4 +51,4 @@ limits:
   velocity: 1.0
   acceleration: 5.0
   jerk: 100.0
-  back_off: 0.02  # This has an effect only if signals.wrench names a force sensor.
+  back_off: 0.02  # It acts once signals.wrench names a sensor.

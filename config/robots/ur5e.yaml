@@ -26,7 +26,7 @@ gripper:
   joint: robotiq_85_left_knuckle_joint
   action: /robotiq_gripper_controller/gripper_cmd
   max_effort: 40.0
-  width_map: [[0.0, 0.7929], [0.085, 0.0]]  # Rows of width and joint value. Add rows if the relation is not linear.
+  width_map: [[0.0, 0.7929], [0.085, 0.0]]  # Rows of width and joint value. Add rows to follow the linkage.
   finger_thickness: 0.02  # MEASURE these three on your fingertips.
   finger_breadth: 0.025
   finger_overhang: 0.02
@@ -61,6 +61,6 @@ limits:
   acceleration: 8.0
   jerk: 100.0
   force: 80.0
-  pull: 40.0  # Keep it below what the fingers can hold by friction, or a jammed object slips before it trips this.
+  pull: 40.0  # Under what your fingers can hold by friction, or a jam only makes them slip.
   torque: 15.0
   back_off: 0.02

@@ -1,3 +1,5 @@
+import hashlib
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -18,3 +20,8 @@ def test_a_run_of_version_0_1_whose_map_names_a_shipped_robot_still_matches(name
     edited = tmp_path / "robot.yaml"
     edited.write_text(released.read_text().replace("base_frame: ", "base_frame: other_"))
     assert with_robot(edited) != with_robot(released)
+
+
+def test_the_shipped_calibrations_keep_the_bytes_that_released_runs_have_hashed():
+    files = sorted((ROOT / "calibration").glob("*.yaml"))
+    assert hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:16] == "6d727e5ec2f92b3d"

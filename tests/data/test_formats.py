@@ -241,7 +241,8 @@ def test_the_page_plays_each_episode_and_shows_users_text_as_text(ami, page, tmp
     folder = shutil.copytree(LEROBOT_V30, tmp_path / name)
     assert ami("data", "view", folder, "--out", tmp_path / "view").status == 0
     page.goto((tmp_path / "view/index.html").as_uri())
-    assert page.inner_text("h1") == name and page.locator("img").count() == 0 and page.locator("svg").count() == 6
+    assert page.inner_text("h1") == name and page.locator("img").count() == 0
+    assert page.locator("video").count() == page.locator("svg:has(.commanded):has(.measured)").count() == 3
     page.wait_for_function("document.querySelector('video').duration == 2")
-    page.evaluate("document.querySelector('video').play()")
-    page.wait_for_function("document.querySelector('line').getAttribute('transform') > 'translate(5'")
+    page.get_by_role("button", name="Play").click()
+    page.wait_for_function("parseFloat(getComputedStyle(document.querySelector('.cursor')).left) > 100")

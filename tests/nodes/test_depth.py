@@ -28,7 +28,7 @@ def test_the_page_shows_depth_and_the_arm_stops_when_it_is_late(probe, page):
     run = probe.run("open_ricecooker", "autostart:=false", "speed:=0.3", "console:=true", "console_port:=0")
     probe.until(lambda: "address" in probe.status["console"] and probe.status["policy"].get("ready") == "True")
     page.goto(probe.status["console"]["address"])
-    probe.until(lambda: (probe.spin(0.1), "depth" in page.inner_text("#cameras"))[1])
+    probe.until(lambda: (probe.spin(0.1), "depth" in page.inner_text("#inputs"))[1])
     probe.until(lambda: probe.call("start").success)
     probe.until(lambda: probe.state() == "running")
     node = next(child for child in psutil.Process(run.pid).children() if "ami_nodes.depth" in child.cmdline())

@@ -118,6 +118,9 @@ def test_a_takeover_is_recorded_as_a_correction_and_an_unplugged_pad_stops_the_r
     probe.until(
         lambda: probe.status["scribe"].get("message") == "ready" and {"teleop", "policy"} <= probe.status.keys()
     )
+    probe.until(
+        lambda: probe.status["policy"]["ready"] == "True" and probe.status["simulator"].get("resetting") == "False"
+    )
     probe.spin(1)
     operator.press(START)
     probe.until(lambda: probe.state() == "running")

@@ -71,7 +71,10 @@ class RolloutRecorderNode(AmiNode):
         self._graph = self.follow_states(self._follow_episode)
 
     def state(self) -> NodeState:
-        return RolloutRecorderState(message="ready", files=self._rollouts.files, path=str(self._rollouts.path or ""))
+        rollouts, hears_executor = self._rollouts, self._graph.executor is not None
+        return RolloutRecorderState(
+            message="ready", files=rollouts.files, path=str(rollouts.path or ""), ready=hears_executor
+        )
 
     def wind_down(self) -> None:
         self.inbox.drain()

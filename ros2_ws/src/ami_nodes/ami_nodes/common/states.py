@@ -146,6 +146,8 @@ class RolloutRecorderState(NodeState):
     files: int
     path: str
     """The newest roll-out, or empty before the first."""
+    ready: bool = True
+    """Whether it hears the executor. Until DDS has connected the two, it would miss a start."""
 
 
 class ConsoleState(NodeState):

@@ -101,7 +101,9 @@ class Script(ABC):
         raise AmiError(f"the episode could not start: {cause}")
 
     def _is_ready(self) -> bool:
-        policy = self._graph.policy
+        policy, recorder = self._graph.policy, self._graph.rollout_recorder
+        if recorder and not recorder.ready:
+            return False
         return policy is not None and policy.ready and self._clients["start"].service_is_ready()
 
     def _request(self, service: str) -> Future:
