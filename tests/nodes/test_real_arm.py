@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -69,8 +70,11 @@ def test_it_waits_for_start_obeys_the_driver_and_records_the_roll_out(probe, dri
     assert all(recorded[topic] for topic in ("tf", "tf_static", "robot_description"))
     info, jpeg = (recorded[f"ami/camera/wrist/preview/{name}"][-1][1] for name in ("camera_info", "compressed"))
     assert decompress(jpeg.data, "").shape[:2] == (info.height, info.width)
-    shown = ami("data", "view", recording, "--out", tmp_path / "view").out
-    assert "Safety stop: " in shown and "speed scaling is 30%" in shown
+    shown = ami("data", "view", recording, "--out", tmp_path / "view")
+    if find_spec("av"):
+        assert "Safety stop: " in shown.out and "speed scaling is 30%" in shown.out
+    else:  # A robot's computer lacks the data extra.
+        assert "pip install '.[data]'" in shown.refusal()
     assert metadata.outcome == "unjudged" and metadata.rollout.model_sha256 in (shipped / "bundle.yaml").read_text()
     result = ami("replay", shipped, recording, "--plot", tmp_path / "motion.png", "--json").json()
     assert result["chunks"] > 8 and result["max_error"] < 1e-6 and (tmp_path / "motion.png").stat().st_size > 20_000
