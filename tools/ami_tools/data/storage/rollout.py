@@ -123,5 +123,4 @@ def recorded_chunks(metadata: EpisodeMetadata, messages: Messages, kinematics: K
 
 
 def _newest_observed(messages: list[tuple[float, Any]], height: int, indices: Sequence[int]) -> Iterator[np.ndarray]:
-    """Each message stacks a history of images, oldest first, and may hold depth as a fourth channel."""
-    return (np.ascontiguousarray(images.from_observed(messages[index][1])[-height:, :, :3]) for index in indices)
+    return (images.newest_observed(messages[index][1], height) for index in indices)

@@ -53,9 +53,8 @@ class Cameras:
         model.site_group[:] = 1
         if marker:
             model.site(marker).group = 0
-        for sky in np.flatnonzero(
-            model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX
-        ).tolist():  # No light falls on it.
+        skies = np.flatnonzero(model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX).tolist()
+        for sky in skies:  # No light falls on it.
             self._pixels(sky)[:] = self._pixels(sky) / EXPOSURE
         headlight = model.vis.headlight
         colours = [model.light_diffuse, model.light_specular, headlight.ambient, headlight.diffuse, headlight.specular]

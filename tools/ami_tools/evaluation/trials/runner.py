@@ -15,7 +15,7 @@ import numpy as np
 
 from ami_core.common.errors import AmiError
 from ami_core.common.outputs import claiming
-from ami_core.episodes.task import load_task, require_applicable
+from ami_core.episodes.task import Task, load_task, require_applicable
 from ami_core.episodes.trials.log import Log
 from ami_core.episodes.trials.study import (
     MAX_POLICIES,
@@ -32,7 +32,7 @@ from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.monitor.baseline import SceneBaseline
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.providers import require_available
-from ami_core.robot import load_robot
+from ami_core.robot import Robot, load_robot
 from ami_sim.cell import Cell
 from ami_sim.environment import CellEnvironment
 from ami_sim.perturbations import Perturbation
@@ -56,6 +56,11 @@ class Setup:
     robot: str = "sim"
     provider: str = "cpu"
     realign: bool = False
+
+    def load(self) -> tuple[Robot, Task]:
+        """The robot, with the task's home pose, and the task. Only for a task of ami's own simulator."""
+        task = load_task(self.task)
+        return task.applied_to(load_robot(self.robot)), task
 
 
 @dataclass(frozen=True)
@@ -102,8 +107,7 @@ def prepare(folders: Sequence[Path], suite: Suite, setup: Setup) -> tuple[Study,
 
 
 def _check_cell(bundles: list[Bundle], suite: Suite, setup: Setup) -> _Checked:
-    task = load_task(setup.task)
-    robot = task.applied_to(load_robot(setup.robot))
+    robot, task = setup.load()
     if not robot.simulated:
         raise AmiError(f"{setup.robot} is a real robot. Its trials run from perturbation_trials.launch.py.")
     scene_for(task.scene)
@@ -199,8 +203,8 @@ def _render(job: Job, trial: Trial, trace: Trace) -> Iterator[np.ndarray]:
     if is_outside(job.setup.task):
         yield from outside.render_trace(load_outside(job.setup.task), trial.seed, perturbation, trace)
         return
-    task = load_task(job.setup.task)
-    with closing(Cell(task.applied_to(load_robot(job.setup.robot)), task.scene, perturbation)) as cell:
+    robot, task = job.setup.load()
+    with closing(Cell(robot, task.scene, perturbation)) as cell:
         yield from render_trace(cell, trace, task.cameras)
 
 
@@ -237,8 +241,8 @@ def _play_elsewhere(parcel: tuple[str, Job, dict[Path, dict[Path, bytes]]], tria
 
 @cache
 def _cell(setup: Setup) -> tuple[Cell, float]:
-    task = load_task(setup.task)
-    return Cell(task.applied_to(load_robot(setup.robot)), task.scene), task.time_limit
+    robot, task = setup.load()
+    return Cell(robot, task.scene), task.time_limit
 
 
 @cache

@@ -41,6 +41,11 @@ def mcap_records(file: IO[bytes], name: object) -> Iterator[records.McapRecord]:
             yield from breakup_chunk(record, validate_crc=True)
 
 
+def metadata_in(record: records.Metadata, path: Path) -> EpisodeMetadata:
+    """Parse a record named `RECORD_NAME`. Its outcome is the recorded one, whatever a label says."""
+    return validate(EpisodeMetadata, json.loads(record.metadata["facts"]), str(path))
+
+
 def read_messages(path: Path) -> tuple[EpisodeMetadata, Messages]:
     """The metadata, and each topic's messages with their times of receipt. A truncated file is 'unfinished'.
 
@@ -56,7 +61,7 @@ def read_messages(path: Path) -> tuple[EpisodeMetadata, Messages]:
     with path.open("rb") as file, suppress(SerdeError, *TORN):
         for record in mcap_records(file, path):
             if isinstance(record, records.Metadata) and record.name == RECORD_NAME:
-                metadata = validate(EpisodeMetadata, json.loads(record.metadata["facts"]), str(path))
+                metadata = metadata_in(record, path)
             elif isinstance(record, records.Schema):
                 kinds[record.id] = record.name
             elif isinstance(record, records.Channel):

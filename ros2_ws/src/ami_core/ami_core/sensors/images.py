@@ -155,6 +155,11 @@ def from_observed(message: Any) -> np.ndarray:
     return np.frombuffer(message.data, np.uint8).reshape(message.height, message.width, -1)
 
 
+def newest_observed(message: Any, height: int) -> np.ndarray:
+    """The newest RGB image (height, W, 3) of an observed history, which is stacked with the newest at the bottom."""
+    return np.ascontiguousarray(from_observed(message)[-height:, :, :3])
+
+
 def from_array(array: np.ndarray, brightest: float) -> np.ndarray:
     """From a dataset's (H, W), (H, W, C) or (C, H, W) array. Floats run to 1, or to 255 if any is over 1.5."""
     if array.ndim == 3 and array.shape[0] in (1, 3) and array.shape[2] > 4:

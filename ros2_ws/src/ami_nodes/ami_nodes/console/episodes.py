@@ -1,6 +1,5 @@
 """The page's list of episodes: the recordings in this run's folders, whichever run made them, with their labels."""
 
-import json
 from collections.abc import Container, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -10,10 +9,9 @@ from typing import Any, NamedTuple
 from mcap.reader import SeekingReader
 
 from ami_core.common.errors import AmiError, UnknownName, describe
-from ami_core.common.settings_files import validate
 from ami_core.recording.labels import labelled, remove_label, write_label
-from ami_core.recording.metadata import RECORD_NAME, EpisodeMetadata, Outcome
-from ami_core.recording.reader import MAX_RECORD_BYTES, TORN
+from ami_core.recording.metadata import RECORD_NAME, Outcome
+from ami_core.recording.reader import MAX_RECORD_BYTES, TORN, metadata_in
 
 MAX_LISTED = 1000
 """Of each folder. The newest are listed."""
@@ -89,7 +87,7 @@ def _read_summary(path: Path, *_version: int) -> Summary:
         reader = SeekingReader(file, record_size_limit=MAX_RECORD_BYTES)
         if (index := reader.get_summary()) and (statistics := index.statistics):
             *_, record = (record for record in reader.iter_metadata() if record.name == RECORD_NAME)
-            metadata = validate(EpisodeMetadata, json.loads(record.metadata["facts"]), str(path))
+            metadata = metadata_in(record, path)
             seconds = round((statistics.message_end_time - statistics.message_start_time) * 1e-9, 1)
             return Summary(metadata.outcome, seconds, metadata.dropped_frames, metadata.rollout is not None)
     return Summary()

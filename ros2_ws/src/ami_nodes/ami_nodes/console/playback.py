@@ -1,6 +1,5 @@
 """A recording's frames for the page's player, thinned so that an episode of any length takes little memory."""
 
-import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,8 @@ from rosbags.serde import SerdeError
 
 from ami_core.common import topics
 from ami_core.common.errors import AmiError
-from ami_core.common.settings_files import validate
 from ami_core.recording.metadata import RECORD_NAME, EpisodeMetadata
-from ami_core.recording.reader import TORN, mcap_records
+from ami_core.recording.reader import TORN, mcap_records, metadata_in
 from ami_core.recording.schemas import typestore
 from ami_core.sensors import images
 
@@ -66,7 +64,7 @@ def _read(path: Path) -> tuple[EpisodeMetadata, dict[str, _Track]]:
     with path.open("rb") as file, suppress(*TORN):
         for record in mcap_records(file, path):
             if isinstance(record, records.Metadata) and record.name == RECORD_NAME and metadata is None:
-                metadata = validate(EpisodeMetadata, json.loads(record.metadata["facts"]), str(path))
+                metadata = metadata_in(record, path)
                 kinds = (topics.recorded_image, topics.preview, topics.observed)
                 tracks = {topic(camera): _Track() for camera in metadata.cameras for topic in kinds}
             elif isinstance(record, records.Channel):
@@ -83,8 +81,8 @@ def _whole_frame(data: bytes, path: Path) -> str:
 
 
 def _newest_frame(data: bytes, height: int) -> str:
-    """Older roll-outs hold only the policy's input: its history of frames, stacked with the newest at the bottom."""
-    return _jpeg(np.ascontiguousarray(images.from_observed(_message(data, "Image"))[-height:, :, :3]))
+    """Older roll-outs hold only the policy's input, which is a history of frames."""
+    return _jpeg(images.newest_observed(_message(data, "Image"), height))
 
 
 def _message(data: bytes, kind: str) -> Any:
