@@ -71,10 +71,9 @@ class RolloutRecorderNode(AmiNode):
         self._graph = self.follow_states(self._follow_episode)
 
     def state(self) -> NodeState:
-        rollouts, hears_executor = self._rollouts, self._graph.executor is not None
-        return RolloutRecorderState(
-            message="ready", files=rollouts.files, path=str(rollouts.path or ""), ready=hears_executor
-        )
+        rollouts, graph = self._rollouts, self._graph
+        ready = graph.executor is not None and (graph.simulator is not None or not self.robot.simulated)
+        return RolloutRecorderState(message="ready", files=rollouts.files, path=str(rollouts.path or ""), ready=ready)
 
     def wind_down(self) -> None:
         self.inbox.drain()

@@ -147,7 +147,7 @@ class RolloutRecorderState(NodeState):
     path: str
     """The newest roll-out, or empty before the first."""
     ready: bool = True
-    """Whether it hears the executor. Until DDS has connected the two, it would miss a start."""
+    """Whether it hears the executor and any simulator. Until DDS connects them, it would miss a start or its seed."""
 
 
 class ConsoleState(NodeState):
