@@ -11,11 +11,12 @@ export LIVE_LOCK ?= $(CURDIR)/Makefile
 LIVE := flock --close "$(LIVE_LOCK)"
 BEHIND := nice -n 19
 LIVE_TESTS ?= tests/nodes
+INTERFACES := $(wildcard scripts/interfaces/*/*/* ros2_ws/src/ami_interfaces/*/*)
 # The tests start hundreds of processes, and the tools that they use are installed without bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-setup test-live test-training test-data test-core test-tools test-robot test-python310 test-resolve
-.PHONY: lint format docs build ros gpu-check venv-package graphics test-packages browser
+.PHONY: lint format docs build ros interfaces gpu-check venv-package graphics test-packages browser
 
 demo: $(VENV)/.runtime graphics
 	$(BIN)/ami run unplug_charger episodes:=3 video:=runs/demo.mp4
@@ -72,6 +73,8 @@ build: $(VENV)/.dev
 ros:
 	scripts/install_ros.sh
 
+interfaces: $(VENV)/.runtime $(VENV)/.interfaces
+
 gpu-check:
 	@$(PYTHON) scripts/gpu_check.py
 
@@ -107,7 +110,7 @@ $(VENV)/.dev: $(VENV)/.test scripts/requirements/environments.txt
 	$(PIP) --no-compile --no-deps --requirement scripts/requirements/environments.txt
 	touch $@
 
-.venv/.interfaces: $(wildcard scripts/interfaces/*/*/*) scripts/install_interfaces.py .venv/.test | test-packages
+.venv/.interfaces: $(INTERFACES) scripts/install_interfaces.py .venv/.test | test-packages
 	$(BIN)/python scripts/install_interfaces.py >/dev/null
 	touch $@
 

@@ -1,7 +1,7 @@
-"""Builds the ros2_control interfaces that the tests use, and installs them beside the ROS wheels.
+"""Builds ami_interfaces, and the interfaces of tf2 and ros2_control, and installs them beside the ROS wheels.
 
-The wheels have none of them, but they do have ROS's own generators. The folder `interfaces` states the fields of each
-as on Jazzy, so the generated types are the ones that the drivers use.
+The wheels have none of them, but they do have ROS's own generators. The folder `interfaces` states the fields of the
+latter as on Jazzy, so the generated types are the ones that the drivers use.
 """
 
 import logging
@@ -23,6 +23,7 @@ from rosidl_typesupport_fastrtps_c.cli import GenerateFastRTPSCTypesupport
 from rosidl_typesupport_introspection_c.cli import GenerateIntrospectionCTypesupport
 
 DEFINITIONS = Path(__file__).resolve().parent / "interfaces"
+OURS = DEFINITIONS.parents[1] / "ros2_ws" / "src" / "ami_interfaces"
 SITE_PACKAGES = Path(rosidl_cli.__file__).parents[1]
 PREFIX = SITE_PACKAGES.parents[2]
 USES = [
@@ -38,9 +39,9 @@ USES = [
 TYPE_SUPPORTS = ["fastrtps_c", "introspection_c"]  # Fast DDS needs both.
 
 
-def generate_sources(package: str, build: Path) -> None:
+def generate_sources(folder: Path, build: Path) -> None:
     """Run each generator into a folder of its own under `build`. The Python package is in `build/py`."""
-    folder = DEFINITIONS / package
+    package = folder.name
     files = [f"{folder}:{path.relative_to(folder)}" for path in sorted(folder.glob("*/*"))]
     includes = [str(PREFIX / "share" / name) for name in USES]
     idl = translate(
@@ -73,11 +74,12 @@ def compile_library(build: Path, library: Path) -> None:
     subprocess.run(["gcc", "-shared", "-fPIC", "-w", "-o", library, *sources, *flags], check=True)
 
 
-def install(package: str) -> None:
+def install(folder: Path) -> None:
+    package = folder.name
     installed, library = SITE_PACKAGES / package, f"{package}_s__rosidl_typesupport_c.so"
     with tempfile.TemporaryDirectory() as scratch:
         build = Path(scratch)
-        generate_sources(package, build)
+        generate_sources(folder, build)
         compile_library(build, build / "py" / package / library)
         (build / "py" / package / "__init__.py").touch()
         shutil.rmtree(installed, ignore_errors=True)
@@ -91,8 +93,8 @@ def install(package: str) -> None:
 def main() -> None:
     os.environ["AMENT_PREFIX_PATH"] = str(PREFIX)
     logging.getLogger("rosidl_cli").setLevel(logging.ERROR)  # The wheels list each generator twice, and it warns.
-    for folder in sorted(DEFINITIONS.iterdir()):
-        install(folder.name)
+    for folder in (OURS, *sorted(DEFINITIONS.iterdir())):
+        install(folder)
 
 
 if __name__ == "__main__":

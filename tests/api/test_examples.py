@@ -18,7 +18,7 @@ def run(name, folder):
 
 def test_the_examples_are_short_and_use_only_the_public_api():
     programs = {path.name: path.read_text() for path in EXAMPLES.glob("*.py")}
-    assert programs.keys() == {"predict_chunks.py", "train_policy.py", "evaluate_policy.py"}
+    assert programs.keys() == {"predict_chunks.py", "train_policy.py", "evaluate_policy.py", "run_skills.py"}
     for text in programs.values():
         imports = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Import | ast.ImportFrom)]
         assert [line for line in map(ast.unparse, imports) if "ami" in line] == ["import ami"]

@@ -11,8 +11,8 @@ import yaml
 from ami_core.policy.spaces import Spaces
 from ami_tools.data.samples.sampling import sample_episode
 from ami_tools.training.settings.groups import DataSettings
-from sample_episodes import NAMES, ROWS, TOP, ScriptedDemo, png_cells, write_lerobot
-from support import FEW_STEPS
+from sample_episodes import NAMES, ROWS, TOP, ScriptedDemo, png_cells, write_lerobot, write_map
+from support import FEW_STEPS, ROOT
 
 DEMOS = [ScriptedDemo(number) for number in range(3)]
 QUICK = ("--preset=debug", "--method=dp", "--recipe=plain", *FEW_STEPS)
@@ -121,3 +121,31 @@ def test_a_portrait_camera_passes_the_check_and_trains(ami, check, tmp_path):
     root = write_lerobot(tmp_path / "set", [ScriptedDemo(number, (32, 48)) for number in range(2)])
     trained = ami("train", root, *QUICK, "--out", tmp_path / "run")
     assert not check(root) and trained.status == 0 and "80 samples from 2 episodes" in trained.err
+
+
+def test_columns_that_are_named_as_the_robots_joints_drive_that_robot(ami, read, tmp_path):
+    root = write_lerobot(tmp_path / "set", DEMOS[:2], columns=[6, 0, 1, 2, 3, 4, 5])
+    episode = read(root, write_map(tmp_path, robot=ROOT / "config/robots/sim.yaml"))[0]
+    np.testing.assert_allclose(episode.tcp_at(DEMOS[0].times), DEMOS[0].tcp, atol=1e-5)
+    np.testing.assert_allclose(episode.signals["width"].rows, DEMOS[0].widths, atol=1e-6)
+    assert episode.joint_names == NAMES[:6] and not episode.rig.measured_widths
+    assert "no robot will run this policy" in ami("train", root, *QUICK, "--out", tmp_path / "raw").err
+
+
+def test_a_map_says_which_columns_are_the_arm_and_in_which_units(ami, read, tmp_path):
+    root, robot = write_lerobot(tmp_path / "set", DEMOS[:1]), ROOT / "config/robots/sim.yaml"
+    change_features(
+        root, lambda features: [features[key].update(names=None) for key in ("observation.state", "action")]
+    )
+    assert "give 'columns' in the map" in ami("data", "check", root, "--map", write_map(tmp_path, robot=robot)).out
+    columns, units = {"joints": [0, 1, 2, 3, 4, 5], "gripper": 6}, {"angle": "degrees", "gripper": [1, 0]}
+    (episode,) = read(root, write_map(tmp_path, robot=robot, columns=columns, units=units))
+    np.testing.assert_allclose(episode.signals["joints"].rows, np.radians(DEMOS[0].positions[:, :6]), atol=1e-6)
+    np.testing.assert_allclose(episode.signals["width"].rows[:, 0], 0.085 * (1 - DEMOS[0].positions[:, 6]), atol=1e-6)
+    assert episode.rig.measured_widths
+    for keys, cause in (
+        ({"columns": columns}, "units.gripper"),
+        ({"columns": columns | {"gripper": 7}}, "from 0 to 6"),
+    ):
+        result = ami("data", "check", root, "--map", write_map(tmp_path, robot=robot, **keys))
+        assert cause in result.out + result.err

@@ -5,8 +5,8 @@
     chunk.times, chunk.poses, chunk.widths
 
 Units are metres, radians and seconds. Poses are 4×4 matrices in the robot's base frame, and images are uint8 RGB.
-Bad input raises `AmiError`. Each name is imported when it is first used: none needs ROS, and only `train`, `distill`
-and `export` need torch. Every other module of ami is internal.
+Bad input raises `AmiError`. Each name is imported when it is first used: only `run_task` needs ROS, and only `learn`,
+`train`, `distill` and `export` need torch. Every other module of ami is internal.
 """
 
 import importlib
@@ -22,11 +22,13 @@ _EXPORTS = {
     "ami_core.policy.history": ("ObservationHistory",),
     "ami_core.policy.interface": ("ActionChunk", "Observation", "Policy", "PolicySpec"),
     "ami_core.policy.predictor": ("Prediction", "Predictor", "load_policy"),
+    "ami_nodes.skills.client": ("TaskFeedback", "TaskResult", "run_task"),
     "ami_tools.data.episodes.episode": ("Episode",),
     "ami_tools.evaluation.demonstrations": ("record_demonstrations",),
     "ami_tools.evaluation.environments.environment": ("GymnasiumEnvironment",),
     "ami_tools.evaluation.environments.task": ("GymnasiumTask",),
     "ami_tools.evaluation.trials.evaluate": ("evaluate",),
+    "ami_tools.learn.command": ("learn",),
     "ami_tools.training.commands": ("distill", "export", "train"),
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
@@ -43,7 +45,11 @@ def _load(name: str) -> Any:
     from ami_tools.cli.common import require_learning, require_runtime
 
     try:
-        (require_learning if _MODULES[name].startswith("ami_tools.training") else require_runtime)()
+        (
+            require_learning
+            if _MODULES[name].startswith(("ami_tools.learn", "ami_tools.training"))
+            else require_runtime
+        )()
     except AmiError as error:
         return _unavailable(str(error).replace("this command", f"ami.{name}"))
     return getattr(importlib.import_module(_MODULES[name]), name)
@@ -74,11 +80,15 @@ if TYPE_CHECKING:
     from ami_core.policy.predictor import Prediction as Prediction
     from ami_core.policy.predictor import Predictor as Predictor
     from ami_core.policy.predictor import load_policy as load_policy
+    from ami_nodes.skills.client import TaskFeedback as TaskFeedback
+    from ami_nodes.skills.client import TaskResult as TaskResult
+    from ami_nodes.skills.client import run_task as run_task
     from ami_tools.data.episodes.episode import Episode as Episode
     from ami_tools.evaluation.demonstrations import record_demonstrations as record_demonstrations
     from ami_tools.evaluation.environments.environment import GymnasiumEnvironment as GymnasiumEnvironment
     from ami_tools.evaluation.environments.task import GymnasiumTask as GymnasiumTask
     from ami_tools.evaluation.trials.evaluate import evaluate as evaluate
+    from ami_tools.learn.command import learn as learn
     from ami_tools.training.commands import distill as distill
     from ami_tools.training.commands import export as export
     from ami_tools.training.commands import train as train

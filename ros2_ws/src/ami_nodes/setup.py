@@ -20,6 +20,7 @@ setup(
             "recorder = ami_nodes.rollout_recorder:main",
             "scribe = ami_nodes.demonstration_recorder:main",
             "simulator = ami_nodes.simulator.node:main",
+            "task_server = ami_nodes.skills.server:main",
             "teleop = ami_nodes.teleop:main",
         ]
     },

@@ -1,5 +1,6 @@
 """The commands that run a bundle."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -77,6 +78,14 @@ def replay(
     result: dict[str, Any] = {"chunks": done.chunks, "rejected": rejected, "provider": done.policy.provider}
     causes = "".join(f"\n  {count} because {cause}" for cause, count in done.rejections.most_common(5))
     summary = f"{done.chunks} chunks, of which the executor would reject {rejected}.{causes}"
+    result["episodes"] = [each._asdict() for each in done.watched]
+    unlike = sum(each.scene_warned_at is not None for each in done.watched)
+    summary += f"\nThe scene looks unlike the demonstrations in {unlike} of {len(done.watched)} episodes."
+    if done.policy.spec.judge:
+        verdicts = Counter(each.verdict or "undecided" for each in done.watched)
+        warned = sum(each.warned_at is not None for each in done.watched)
+        listed = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+        summary += f"\nThe policy's own verdicts: {listed}. It warns of failure in {warned}."
     if done.errors:
         result["max_error"] = max(done.errors)
         summary += f"\nThey are within {result['max_error']:.1e} of the recorded ones."
@@ -111,10 +120,11 @@ def doctor(
     """
     require_runtime()
     from ami_nodes.arguments import LaunchArguments
+    from ami_nodes.params_file import with_params_file
     from ami_tools.live.doctor import examine
     from ami_tools.live.run import parse_arguments
 
-    checks = list(examine(LaunchArguments.parse(parse_arguments(arguments or []))))
+    checks = list(examine(LaunchArguments.parse(with_params_file(parse_arguments(arguments or [])))))
     marks = ["FAIL" if not ok else "WARN" if detail.startswith(WARNING) else "ok" for _, ok, detail in checks]
     lines = [f"{mark:6}{c.name:18} {c.detail.removeprefix(WARNING)}" for mark, c in zip(marks, checks, strict=True)]
     report({"checks": [check._asdict() for check in checks]}, "\n".join(lines), as_json)

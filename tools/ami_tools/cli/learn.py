@@ -1,4 +1,4 @@
-"""The commands that train, distil and export a policy."""
+"""The commands that learn a policy: in one go, or by training, distilling and exporting in turn."""
 
 import os
 from pathlib import Path
@@ -10,17 +10,43 @@ from ami_core.common.errors import AmiError
 from ami_tools.cli.common import AsJson, Changes, MapFile, Preset, report, require_learning, require_runtime
 
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out, if there is one.")]
+Datasets = Annotated[list[Path], Argument(help="Datasets in any format that 'ami data' reads.")]
+Depth = Annotated[
+    str | None, Option(help="Add depth: a Depth Anything hub name or folder, a depth bundle, or 'sensor'.")
+]
+
+
+def learn(
+    datasets: Datasets,
+    out: Annotated[Path, Option(help="The bundle's folder. The checkpoints go beside it, in OUT_training.")],
+    minutes: Annotated[float | None, Option(help="Shorten the training, to end after about this long.")] = None,
+    depth: Depth = None,
+    changes: Changes = None,
+    map_file: MapFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Turn demonstrations into a bundle, with a page on how good it is. Repeat the command to resume it.
+
+    Example: ami learn runs/demos --out runs/unplug --minutes 30
+    """
+    require_learning()
+    from ami_tools.learn import command
+
+    learnt = command.learn(datasets, out, minutes=minutes, settings=changes, depth=depth, map_file=map_file)
+    lines = [f"Wrote {out}. Read {learnt.page} before you run it."]
+    lines += [f"The demonstrations never varied {name}." for name in learnt.never_varied]
+    lines += ["More demonstrations would probably help."] * learnt.more_data_helps
+    result = {key: str(value) if isinstance(value, Path) else value for key, value in learnt._asdict().items()}
+    report(result, "\n".join(lines), as_json)
 
 
 def train(
-    datasets: Annotated[list[Path], Argument(help="Datasets in any format that 'ami data' reads.")],
+    datasets: Datasets,
     out: Annotated[Path, Option(help="The checkpoint's folder.")],
     method: Annotated[str | None, Option(help="dp, invariant, ami-hard, or by default ami-soft.")] = None,
     preset: Preset = None,
     recipe: Annotated[str | None, Option(help="The augmentations: plain, standard, or by default robust.")] = None,
-    depth: Annotated[
-        str | None, Option(help="Add depth: a Depth Anything hub name or folder, a depth bundle, or 'sensor'.")
-    ] = None,
+    depth: Depth = None,
     parent: Annotated[Path | None, Option("--from", help="Fine-tune this checkpoint's policy on the datasets.")] = None,
     reuse: Annotated[
         Path | None, Option(help="Copy the stages that would come out the same from this checkpoint.")

@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 from ami_core.common.errors import AmiError, describe
-from ami_tools.cli import bench, cache, calibrate, data, demos, deploy, depth, learn, trials
+from ami_tools.cli import bench, cache, calibrate, data, demos, deploy, depth, learn, task, trials
 
 app = typer.Typer(
     help="Put a diffusion policy on a robot arm.\n\nExample: ami run unplug_charger",
@@ -18,10 +18,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (deploy.run, demos.demos, learn.train, learn.distill, learn.export, deploy.replay, deploy.doctor):
+learning = (learn.learn, learn.train, learn.distill, learn.export)
+for command in (deploy.run, demos.demos, *learning, deploy.replay, deploy.doctor):
     app.command()(command)
 app.add_typer(data.app, name="data")
 app.add_typer(depth.app, name="depth")
+app.add_typer(task.app, name="task")
 app.add_typer(trials.app, name="trials")
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(cache.app, name="cache")

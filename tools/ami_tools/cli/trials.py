@@ -16,7 +16,7 @@ app = Typer(
 
 @app.command()
 def run(
-    bundles: Annotated[list[Path], Argument(help="The policies to compare.")],
+    bundles: Annotated[list[Path], Argument(help="The policies to compare: bundles, or policy files.")],
     task: Annotated[
         str | None, Option(help="A shipped task's name, a task file, metaworld/NAME, pusht, or FILE.py:CLASS.")
     ] = None,
@@ -31,6 +31,7 @@ def run(
     out: Annotated[Path | None, Option(help="Keep the results here, and resume from them.")] = None,
     robot: Annotated[str, Option(help="A simulated robot's name or file.")] = "sim",
     realign: Annotated[bool, Option("--realign", help="Estimate a bumped camera mount, and undo it.")] = False,
+    retries: Annotated[int, Option(help="Try again this often when the bundle's own verdict is a failure.")] = 0,
     provider: Provider = "cpu",
     workers: Workers = 0,
     ray_address: Annotated[str | None, Option(help="Run on this Ray cluster: HOST:PORT, or auto.")] = None,
@@ -57,6 +58,7 @@ def run(
         out=out,
         robot=robot,
         realign=realign,
+        retries=retries,
         provider=provider,
         workers=workers,
         ray_address=ray_address,

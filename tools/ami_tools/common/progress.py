@@ -1,5 +1,6 @@
 """Progress and notes on standard error: a bar on a terminal, a line now and then in a log."""
 
+import math
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -22,9 +23,10 @@ def track(items: Iterable[Item], label: str, total: int, done: int = 0) -> Itera
         console = rich.console.Console(stderr=True)
         yield from rich.progress.track(items, label, total, completed=done, console=console)
         return
-    logged = time.monotonic()
+    logged = began = time.monotonic()
     for count, item in enumerate(items, done + 1):
         yield item
         if time.monotonic() - logged > LOG_PERIOD:
             logged = time.monotonic()
-            say(f"{label}: {count} of {total}")
+            left = (logged - began) / (count - done) * max(total - count, 0)
+            say(f"{label}: {count} of {total}, about {math.ceil(left / 60)} min left")

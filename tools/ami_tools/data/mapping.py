@@ -5,12 +5,36 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ami_core.common.errors import UnknownName
 from ami_core.common.names import MAX_NAME_LENGTH, Name
-from ami_core.common.settings_files import LocalPath, Versioned, read_yaml
+from ami_core.common.settings_files import LocalPath, Strict, Versioned, read_yaml
+from ami_core.policy.units import Units
 from ami_core.robot import Camera, Robot
+
+Column = int | str
+"""A column's name, or its position from 0."""
+LATER_KEYS = ("columns", "units")
+"""The first release had none of these, so a fingerprint holds them only where a map sets them."""
+
+
+class ArmColumns(Strict):
+    """Where an arm is in a LeRobot dataset's state and action."""
+
+    joints: tuple[Column, ...] = ()
+    """In the order of the robot file's `arm.joints`."""
+    pose: tuple[Column, ...] = ()
+    """The TCP in the base frame. Without it, the pose is computed from the joints."""
+    gripper: Column
+    commanded_gripper: Column | None = None
+    """In the action. By default the column that is named as `gripper` is, if there is one."""
+
+    @model_validator(mode="after")
+    def _places_the_arm(self) -> "ArmColumns":
+        if not (self.joints or self.pose):
+            raise ValueError("give 'joints', or 'pose', or both")
+        return self
 
 
 class DataMap(Versioned):
@@ -25,6 +49,19 @@ class DataMap(Versioned):
     joint_states: tuple[str, ...] | None = None
     tcp_pose: str | None = None
     gripper_command: str | None = None
+    columns: ArmColumns | None = None
+    units: Units | None = None
+
+    @model_validator(mode="after")
+    def _columns_are_complete(self) -> "DataMap":
+        if (self.columns or self.units) and not self.robot:
+            raise ValueError("'columns' and 'units' need 'robot', the file of the robot that made the data")
+        if self.columns and self.columns.pose:
+            if not (self.units and self.units.rotation):
+                raise ValueError("columns.pose needs units.rotation, such as xyzw or rotation_vector")
+            if len(self.columns.pose) != self.units.pose_size:
+                raise ValueError(f"a pose with {self.units.rotation} has {self.units.pose_size} columns. List them all")
+        return self
 
     @cached_property
     def robot_config(self) -> Robot | None:

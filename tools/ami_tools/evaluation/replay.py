@@ -1,8 +1,9 @@
 """`ami replay`: a bundle's chunks for recorded observations. Nothing moves."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from ami_core.control.chunks import BadChunk, Chunk
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.history import ObservationHistory
 from ami_core.policy.interface import ActionChunk
+from ami_core.policy.monitor.outcome import OutcomeMonitor
+from ami_core.policy.monitor.scene_monitor import SceneMonitor
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.recording.reader import read_messages
 from ami_core.robot import Robot
@@ -27,6 +30,17 @@ from ami_tools.data.storage.rollout import RecordedRollout
 from ami_tools.evaluation.scoring import Scores
 
 
+class Watched(NamedTuple):
+    """A policy's own view of one recorded episode. The times are seconds from its first chunk."""
+
+    episode: str
+    progress: list[float]
+    verdict: str | None
+    verdict_at: float | None
+    warned_at: float | None
+    scene_warned_at: float | None
+
+
 class Replay:
     def __init__(self, policy: OnnxPolicy, robot: Robot, seed: int) -> None:
         self.policy, self._robot = policy, robot
@@ -39,6 +53,8 @@ class Replay:
         self.rejections: Counter[str] = Counter()
         self.errors: list[float] = []
         """For each chunk of a roll-out, its largest difference from the recorded one."""
+        self.watched: list[Watched] = []
+        """What the policy made of each episode."""
         self.last_rollout: tuple[RecordedRollout, list[Chunk]] | None = None
 
     @property
@@ -50,7 +66,9 @@ class Replay:
         found = find(path) if path.exists() else []
         rollouts = [place for kind, place in found if kind == "ami" and is_rollout(place)]
         if not found:
-            self._open_loop(self._infer_on_images(path))
+            outputs = list(self._infer_on_images(path))
+            self._open_loop(outputs)
+            self._watch(str(path), np.arange(len(outputs)) / self._spaces.rate, outputs)
         elif rollouts:
             if others := [place for _, place in found if place not in rollouts]:
                 self._skipped.append(f"{listed(others)}: beside roll-outs, other data is not replayed. Give it alone.")
@@ -74,16 +92,17 @@ class Replay:
 
     def _reproduce(self, rollout: RecordedRollout) -> None:
         """Compute a roll-out's chunks again from its recorded inputs and noise, and check them by its own limits."""
-        ran, chunks = rollout.ran, []
+        ran, chunks, outputs = rollout.ran, [], []
         if ran.model_sha256 != self.policy.bundle.manifest.model_sha256:
             say(f"warning: {rollout.path.name} ran another policy ({ran.bundle}), so the chunks will differ.")
         for chunk, tcp, images, state, noise, prefix in rollout.inferences(self.policy):
-            actions = self.policy.predict(images, state, noise, prefix).actions
-            chunks.append(self._spaces.chunk(actions, chunk.stamp, tcp, ran.speed, rollout.kinematics))
+            outputs.append(self.policy.predict(images, state, noise, prefix))
+            chunks.append(self._spaces.chunk(outputs[-1].actions, chunk.stamp, tcp, ran.speed, rollout.kinematics))
             differences = (chunks[-1].poses - chunk.poses, chunks[-1].widths - chunk.widths)
             self.errors.append(float(max(np.abs(difference).max() for difference in differences)))
             self._check_limits(chunks[-1], ran.robot)
         self.last_rollout = rollout, chunks
+        self._watch(rollout.path.name, np.array([chunk.stamp for chunk in chunks]), outputs, ran.speed)
 
     def _compare(self, episode: Episode) -> None:
         """Score the policy's chunks against a demonstration's actions."""
@@ -91,15 +110,31 @@ class Replay:
             self._first = self._first or episode
             episode = episode.like(self._first)
         samples, seen = load_samples(episode, self._spaces, self._depth)
-        predicted = self._open_loop(
+        outputs = [
             self.policy.predict({camera: images[indices[row]] for camera, (images, indices) in seen.items()}, state)
             for row, state in enumerate(samples.state)
-        )
+        ]
+        predicted = self._open_loop(outputs)
+        self._watch(episode.name, samples.times, outputs)
         if episode.outcome in WORTH_LEARNING:
             is_held_out = episode.key in self.policy.bundle.contract.provenance.held_out
             (self.held_out if is_held_out else self._others).add(predicted, samples.actions, samples.imitate)
 
-    def _open_loop(self, outputs: Iterator[ActionChunk]) -> np.ndarray:
+    def _watch(self, name: str, times: np.ndarray, outputs: Sequence[ActionChunk], speed: float = 1.0) -> None:
+        """A recording does not say whether the gripper holds something, so every failure is "stuck"."""
+        outcome, scene = OutcomeMonitor(self.policy.spec.judge, speed), SceneMonitor(list(self._spaces.cameras))
+        verdict_at = scene_warned_at = None
+        for time, output in zip((times - times[:1]).round(2).tolist(), outputs, strict=True):
+            if output.judgement:
+                outcome.add(time, output.judgement)
+                verdict_at = time if outcome.outcome and verdict_at is None else verdict_at
+            if output.novelty is not None:
+                scene.add(output.novelty)
+                scene_warned_at = time if scene.warning and scene_warned_at is None else scene_warned_at
+        progress = [round(output.judgement.progress, 3) for output in outputs if output.judgement]
+        self.watched.append(Watched(name, progress, outcome.outcome, verdict_at, outcome.warned_at, scene_warned_at))
+
+    def _open_loop(self, outputs: Sequence[ActionChunk]) -> np.ndarray:
         kinematics, predicted = self._kinematics() if self._spaces.action_space == "joints" else None, []
         for output in outputs:
             predicted.append(output.actions)

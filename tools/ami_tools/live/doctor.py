@@ -12,9 +12,11 @@ import onnxruntime
 from ami_bringup.graph import Process
 from ami_core.common.checks import WARNING, Check, check
 from ami_core.common.errors import AmiError
+from ami_core.policy.bundle import is_policy_file
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.placement import NodePlacement
+from ami_core.policy.sources import open_policy
 from ami_core.robot import Robot
 from ami_core.sensors.calibration import frame_size, lens_for, load_mask
 from ami_nodes.arguments import LaunchArguments
@@ -86,6 +88,10 @@ def _policy_checks(deployment: Deployment) -> Iterator[Check]:
         depth = depth_model()
         return _placed(network().provider, [*network().placements, *([depth.placement] if depth else [])])
 
+    def answers() -> str:
+        open_policy(bundle())
+        return "it accepts a connection"
+
     def is_fast() -> str:
         feed, period, slowest = network().check_input(), 1 / bundle().spaces.rate, 0.0
         depth = depth_model()
@@ -103,6 +109,9 @@ def _policy_checks(deployment: Deployment) -> Iterator[Check]:
     yield (whole := check("bundle", lambda: f"{bundle().folder} is whole"))
     if whole.ok:
         yield check("bundle and robot", fits)
+    if whole.ok and is_policy_file(bundle().folder):
+        yield check("policy server", answers)
+    elif whole.ok:
         yield (provider := check("provider", loads))
         if provider.ok:
             yield check("inference time", is_fast)

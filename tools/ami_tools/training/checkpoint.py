@@ -8,16 +8,18 @@ from typing import Any
 from torch import nn
 
 from ami_core.common.errors import AmiError
-from ami_core.common.settings_files import Versioned, read_yaml
+from ami_core.common.settings_files import Versioned, read_yaml, validate
 from ami_core.policy.bundle import Provenance
 from ami_core.policy.depth_model import DepthBundle
+from ami_core.policy.monitor.outcome import JudgeCalibration
 from ami_core.policy.spaces import Spaces
 from ami_tools.training.loop.store import Tensors, TensorStore, snapshot_name
+from ami_tools.training.models.judge import Judge
 from ami_tools.training.models.network import PolicyNetwork
 from ami_tools.training.models.scene_monitor import NoveltyScorer
 from ami_tools.training.settings import NAMES, Settings
 
-RUN, EXAMPLES, MONITOR = "checkpoint.yaml", "examples", "monitor"
+RUN, EXAMPLES, MONITOR, JUDGE = "checkpoint.yaml", "examples", "monitor", "judge"
 TUNE, DISTIL = "tune", "distilled"
 STAGE_ONE = ("warm", "normal", "invariant")
 """The stages before AMI's mixing, which `--reuse` can take from another run."""
@@ -82,6 +84,13 @@ class Checkpoint(TensorStore):
         if monitors:
             self.restore(MONITOR, monitors)
         return monitors
+
+    def judge(self) -> tuple[Judge, JudgeCalibration] | tuple[None, None]:
+        """The final policy's judge. An empty file stands for one that failed on the held-out episodes."""
+        if not (self.path(JUDGE).exists() and self.read(JUDGE)[0]):
+            return None, None
+        judge = Judge(self.run.settings.model.latent)
+        return judge, validate(JudgeCalibration, self.restore(JUDGE, judge), str(self.path(JUDGE)))
 
     def network(self, stage: str) -> PolicyNetwork:
         """The network at the end of a stage of `STAGE_ONE`."""

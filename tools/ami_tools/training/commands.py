@@ -75,7 +75,7 @@ def train(
         raise AmiError(
             "--from keeps the checkpoint's method, preset, recipe and depth. Leave those options and --reuse out."
         )
-    opened = _open(datasets, map_file)
+    opened = open_training_data(datasets, map_file)
     from ami_tools.training.checkpoint import Checkpoint
     from ami_tools.training.train import run_training
 
@@ -118,7 +118,9 @@ def distill(
 
     teacher = Checkpoint.open(Path(checkpoint))
     resolved = resolve_distilling(teacher.run.settings, steps, settings or ())
-    last = run_training(_open(datasets, map_file), resolved, Path(out), resume, parent=teacher, distil=True)
+    last = run_training(
+        open_training_data(datasets, map_file), resolved, Path(out), resume, parent=teacher, distil=True
+    )
     return TrainingResult(Path(out), last["loss"], last.get("validation_loss"))
 
 
@@ -158,7 +160,7 @@ def warm_up(folder: Path) -> str:
     return provider
 
 
-def _open(datasets: AnyPath | Sequence[AnyPath], map_file: AnyPath | None) -> Sequence[Dataset]:
+def open_training_data(datasets: AnyPath | Sequence[AnyPath], map_file: AnyPath | None) -> Sequence[Dataset]:
     paths = [datasets] if isinstance(datasets, AnyPath) else datasets
     if not paths:
         raise AmiError("there is no dataset to train on. Give at least one.")

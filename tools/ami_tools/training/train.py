@@ -10,7 +10,7 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
-from ami_core.common.errors import AmiError
+from ami_core.common.errors import AmiError, warn
 from ami_core.common.outputs import claiming, is_occupied
 from ami_core.common.settings_files import write_yaml
 from ami_core.policy.bundle import sha256
@@ -26,6 +26,7 @@ from ami_tools.data.samples.selection import first_episode
 from ami_tools.training.batches.samples import Batches
 from ami_tools.training.checkpoint import EXAMPLES, MONITOR, RUN, Checkpoint, Run
 from ami_tools.training.depth.export import find_depth_model
+from ami_tools.training.judging import fit_judge
 from ami_tools.training.loop.curves import LossCurves, LossPoint
 from ami_tools.training.loop.device import accelerator_for
 from ami_tools.training.loop.trainer import Trainer, seed_for
@@ -40,6 +41,10 @@ EXAMPLE_COUNT = 64
 """Real observations kept with the run, on which an export is checked."""
 MAX_HELD_OUT_KEYS = 1000
 MAX_REFERENCE_STARTS = 200
+RAW_VECTORS = (
+    "these are raw vectors, so no robot will run this policy, only an environment or your own program. For a robot, "
+    "say with --map which columns of a LeRobot dataset are its arm: see docs/datasets.md."
+)
 
 
 def run_training(
@@ -64,8 +69,8 @@ def run_training(
         if began:
             began.require_same({"settings": settings, "dataset": dataset, "content": content}, "Resume with the same")
         with accelerator.main_process_first():
-            spaces, depth_model = _spaces(datasets, settings.data, depth, parent)
-            samples = SampleCache.of(datasets, spaces, settings.data.failures, depth_model, content)
+            samples, depth_model = prepare_samples(datasets, settings.data, depth, parent, content)
+        spaces = samples.spaces
         batches = Batches(samples, settings.stages.batch_size, settings.data.validation_share, settings.optimiser.seed)
         _describe(samples, batches, accelerator)
         provenance = samples.provenance.model_copy(update={"held_out": tuple(batches.held_out[:MAX_HELD_OUT_KEYS])})
@@ -100,7 +105,22 @@ def run_training(
             if main and spaces.cameras and not checkpoint.path(MONITOR).exists():
                 _fit_monitors(checkpoint, batches, parent)
             _train_stages(METHODS[run.stages[-1]](checkpoint, batches, accelerator, parent), curves)
+        fit_judge(checkpoint, batches, datasets, accelerator)
     return curves.stages[run.stages[-1]][-1]
+
+
+def prepare_samples(
+    datasets: Sequence[Dataset],
+    settings: DataSettings,
+    depth: str | None,
+    parent: Checkpoint | None = None,
+    content: str | None = None,
+) -> tuple[SampleCache, DepthBundle | None]:
+    """The cached samples of a run, and its depth model. `content` is the datasets' `content_of`, if it is known."""
+    spaces, depth_model = _spaces(datasets, settings, depth, parent)
+    if spaces.raw and not parent:
+        warn(RAW_VECTORS)
+    return SampleCache.of(datasets, spaces, settings.failures, depth_model, content), depth_model
 
 
 def _train_stages(method: Method, curves: LossCurves) -> None:

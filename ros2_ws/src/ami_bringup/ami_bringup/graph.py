@@ -18,6 +18,8 @@ from ami_core.robot.kinematics import Kinematics
 from ami_core.sensors.calibration import frame_size, lens_for, load_mask
 from ami_nodes.arguments import NODES, LaunchArguments
 from ami_nodes.deployment import Deployment
+from ami_nodes.params_file import with_params_file
+from ami_nodes.skills.availability import has_interfaces, require_interfaces
 
 GRAPHS: dict[str, dict[str, str]] = {
     "unplug_charger": {"task": "unplug_charger"},
@@ -81,7 +83,7 @@ def defaults(name: str) -> dict[str, str]:
 
 def describe(name: str, typed: Mapping[str, str]) -> Graph:
     """Check everything that can be checked before a process starts, and list the processes."""
-    given = defaults(name)
+    given, typed = defaults(name), with_params_file(typed)
     given |= {argument: text for argument, text in typed.items() if text != "" or argument not in given}
     if not given["task"]:
         raise AmiError(f"the graph '{name}' needs task:=FILE. docs/own-task.md shows such a file.")
@@ -123,7 +125,8 @@ def _require_plan(name: str, deployment: Deployment) -> None:
     if (name == "perturbation_trials") != bool(arguments.plan):
         raise AmiError("perturbation_trials needs plan:=FILE, and no other graph takes one. See docs/trials.md.")
     if arguments.plan:
-        if given := [word for word in ("bundle", "perturb", "input", "dry_run", "realign") if getattr(arguments, word)]:
+        decided = ("bundle", "policy", "skills", "judge", "perturb", "input", "dry_run", "realign")
+        if given := [word for word in decided if getattr(arguments, word)]:
             raise AmiError(f"'{given[0]}' has no place in trials: the plan decides what runs. Leave it out.")
         log = deployment.open_trial_log()
         if "console" in (arguments.nodes or NODES):
@@ -147,14 +150,16 @@ def _groups(deployment: Deployment, spaces: list[Spaces]) -> dict[str, list[Proc
     if arguments.dry_run and not spaces:
         raise AmiError("dry_run shows a policy's plan, and this graph has no policy. Leave it out.")
     steered = bool(deployment.controls) and not arguments.dry_run
-    cameras = dict.fromkeys([*(spaces[0].cameras if spaces else ()), *(deployment.task.cameras if steered else ())])
+    seen = [name for each in spaces for name in each.cameras]
+    cameras = dict.fromkeys([*seen, *(deployment.task.cameras if steered else ())])
     for name in cameras:
         camera = robot.camera(name)
         lens_for(camera, *frame_size(camera))
         load_mask(camera)
     estimated = dict.fromkeys(c for each in spaces if each.depth and each.depth.sha256 for c in each.depth.cameras)
     return {
-        "executor": node("preview" if arguments.dry_run else "executor"),
+        "executor": node("preview" if arguments.dry_run else "executor")
+        + node("task_server", _serves_goals(deployment, spaces), "skills.server"),
         "policy": node("policy", spaces),
         "camera": [Process(f"camera_{name}", "ami_nodes.camera", {"camera": name}) for name in cameras],
         "depth": [Process(f"depth_{name}", "ami_nodes.depth", {"camera": name}) for name in estimated],
@@ -164,6 +169,21 @@ def _groups(deployment: Deployment, spaces: list[Spaces]) -> dict[str, list[Proc
         "console": [Process("console", "ami_nodes.console.node")] if arguments.has_console else [],
         "simulator": _simulation(arguments, robot),
     }
+
+
+def _serves_goals(deployment: Deployment, spaces: list[Spaces]) -> bool:
+    """Goals need a policy and an arm that nothing else starts."""
+    arguments = deployment.arguments
+    starts_itself = deployment.robot.simulated and arguments.autostart is not False
+    is_free = bool(spaces) and not (arguments.plan or arguments.dry_run or starts_itself)
+    if arguments.skills:
+        if not is_free:
+            raise AmiError(
+                "skills are run by goals of ami/run_task, which this launch does not serve. It takes a policy, "
+                "no dry_run and, in simulation, autostart:=false."
+            )
+        require_interfaces()
+    return is_free and has_interfaces()
 
 
 def describe_probe(arguments: LaunchArguments, probe: Process, moves: bool = False) -> Graph:

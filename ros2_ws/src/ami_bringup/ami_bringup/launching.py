@@ -15,6 +15,7 @@ from ami_bringup import graph
 from ami_core.common.errors import AmiError
 from ami_core.common.share import share
 from ami_nodes.arguments import LaunchArguments
+from ami_nodes.params_file import with_params_file
 
 
 def launch_description(name: str) -> LaunchDescription:
@@ -67,6 +68,10 @@ def end_launch(name: str, event: ProcessExited, context: LaunchContext) -> list[
 
 def _actions(context: LaunchContext, name: str) -> list[Action]:
     arguments = given_arguments(context, name, graph.defaults(name))
+    if arguments["params_file"]:  # It overrides what is only a default.
+        typed, defaults = {word.partition(":=")[0] for word in context.argv}, graph.defaults(name)
+        given = {key: text if key in typed or text != defaults.get(key) else "" for key, text in arguments.items()}
+        arguments = with_params_file(given)
     described = graph.describe(name, _under(pushed_namespace(context), arguments))
     return [LogInfo(msg=described.whereabouts()), *(node(described, process) for process in described.processes)]
 

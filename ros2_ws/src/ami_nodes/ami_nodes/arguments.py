@@ -12,9 +12,11 @@ from ami_core.common.coercion import Listed
 from ami_core.common.errors import UnknownName
 from ami_core.common.settings_files import LocalPath, Strict, Words, require_known, validate
 from ami_core.episodes.task import FIRST_REPORTING_SEED, KNOWN_CONDITIONS, Factors, Level
+from ami_core.episodes.turn import SLOWEST
 from ami_core.robot.fields import seconds
 
 REAL_SPEED = 0.3
+MAX_SKILLS = 16
 OVERRIDES = ("simulated_bundle", "other_gripper", "other_tcp", "far_start", "recorded_camera", "unrecorded")
 NODES = ("executor", "policy", "camera", "depth", "recorder", "teleop", "console", "simulator")
 VIDEO_CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
@@ -52,6 +54,9 @@ class CellArguments(Arguments):
 
     robot: str = Field("sim", description="A shipped robot's name, or a robot file.")
     task: str = Field("unplug_charger", description="A shipped task's name, or a task file.")
+    skills: Annotated[tuple[str, ...], Field(max_length=MAX_SKILLS)] = Field(
+        (), description="Further tasks, with commas between them, that goals of ami/run_task may name."
+    )
     allow: Annotated[Words, AfterValidator(lambda names: require_known(names, OVERRIDES))] = Field(
         (), description=f"Checks to override on a real robot: {', '.join(OVERRIDES)}."
     )
@@ -62,6 +67,7 @@ class PolicyArguments(Arguments):
     """The policy and how it runs."""
 
     bundle: LocalPath | None = Field(None, description="The policy's folder. By default, the one in the task file.")
+    policy: LocalPath | None = Field(None, description="In place of a bundle: the file of a policy on a server.")
     provider: Annotated[str, _lower] = Field(
         "auto", description="ONNX Runtime's execution provider: tensorrt, cuda, cpu, or auto for the first that works."
     )
@@ -70,13 +76,18 @@ class PolicyArguments(Arguments):
     )
     speed: float | None = Field(
         None,
-        ge=0.05,
+        ge=SLOWEST,
         le=1,
         description="Slows the arm and the gripper together, from 0.05 to 1 times the demonstrated speed. "
         f"By default, 1 in simulation and {REAL_SPEED} on a robot.",
     )
     monitor: Annotated[Literal["warn", "hold"], _lower] = Field(
         "warn", description="What to do when the scene is out of distribution: warn, or hold the arm."
+    )
+    judge: Annotated[Literal["policy", "physics", "none"] | None, _lower] = Field(
+        None,
+        description="What ends an episode before its time limit: the policy's own verdict, the simulator's physics, "
+        "or none. By default, physics in simulation and policy on a robot.",
     )
     realign: bool = Field(False, description="Estimate a bumped camera mount from the first image, and undo it.")
 
@@ -125,6 +136,9 @@ class GraphArguments(Arguments):
         None, ge=0, le=232, description="The ROS domain. By default a free one in simulation, else ROS_DOMAIN_ID."
     )
     report: LocalPath | None = Field(None, description="A folder in which each node leaves its metrics as JSON.")
+    params_file: LocalPath | None = Field(
+        None, description="A ROS parameter file whose section 'ami' sets any arguments that you do not give."
+    )
 
 
 class SimulationArguments(Arguments):

@@ -12,6 +12,8 @@ from rclpy.publisher import Publisher
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from ami_core.common import stamps, topics
+from ami_core.episodes.turn import Turn
+from ami_core.policy.bundle import Bundle
 from ami_core.policy.monitor.baseline import Realigner
 from ami_core.policy.preprocessing import FramePreprocessor
 from ami_core.sensors.calibration import lens_for, load_mask
@@ -35,8 +37,8 @@ Encode = Callable[[np.ndarray], tuple[np.ndarray, str]]
 class CameraNode(AmiNode):
     def __init__(self) -> None:
         super().__init__("camera", "bundle", "realign")
-        bundle = None if self.has_operator() else self.deployment.bundles[0]
-        views = bundle.spaces.cameras if bundle else {}
+        bundles = [] if self.has_operator() else self.deployment.bundles
+        views = bundles[0].spaces.cameras if bundles else {}
         self._name = self.parameter("camera", "Which of the robot's cameras. By default, the bundle's first.")
         self._name = self._name or next(iter(views or self.robot.cameras), "wrist")
         self._camera = camera = self.robot.camera(self._name)
@@ -45,9 +47,11 @@ class CameraNode(AmiNode):
                 update={"source": Path(source).absolute(), "topic": None, "depth_topic": None, "realsense": None}
             )
         preview = View(lens=load_lens(camera.calibration), mask=load_mask(camera)).at_size(PREVIEW_SIDE, PREVIEW_SIDE)
-        realigns = self.arguments.realign and self._name in views
-        realigner = Realigner(bundle, self._name) if bundle and realigns else None
-        self._preprocessor = FramePreprocessor(views.get(self._name, preview), camera.latency, realigner)
+        self._preprocessor = unused = FramePreprocessor(preview, camera.latency)
+        self._preprocessors = [self._preprocessor_for(bundle) or unused for bundle in bundles]
+        if bundles:
+            self._choose(Turn(number=0))
+            self.follow_turns(self._choose)
         self._unmasked = self.create_publisher(CompressedImage, topics.recorded_image(self._name), BACKLOG)
         self._encoder, self._encoding = ThreadPoolExecutor(1), threading.Semaphore(BACKLOG)
         self._images = self.create_publisher(Image, topics.image(self._name), 1)
@@ -60,7 +64,7 @@ class CameraNode(AmiNode):
             self._whole_depths = self.create_publisher(CompressedImage, topics.recorded_depth(self._name), BACKLOG)
         if self._camera.depth_topic:
             self.create_subscription(Image, self._camera.depth_topic, self._on_depth, sensor_qos(5))
-        self._size: tuple[int, ...] = ()
+        self._announced: object = None
         self._frames = 0
         self._feed = CameraFeed(self, self._camera, self._publish)
 
@@ -80,17 +84,27 @@ class CameraNode(AmiNode):
         self._feed.close()
         self._encoder.shutdown(cancel_futures=True)
 
+    def _preprocessor_for(self, bundle: Bundle) -> FramePreprocessor | None:
+        if (view := bundle.spaces.cameras.get(self._name)) is None:
+            return None
+        realigner = Realigner(bundle, self._name) if self.arguments.realign else None
+        return FramePreprocessor(view, self._camera.latency, realigner)
+
+    def _choose(self, turn: Turn) -> None:
+        self._preprocessor = self._preprocessors[turn.policy]
+
     def _publish(self, received: float, frame: np.ndarray, depth: np.ndarray | None) -> None:
-        if frame.shape != self._size:
-            self._size = frame.shape
+        preprocessor = self._preprocessor  # A device's frames come on a thread of their own, during a change of turn.
+        if (frame.shape, preprocessor.view) != self._announced:
+            self._announced = frame.shape, preprocessor.view
             lens = lens_for(self._camera, frame.shape[1], frame.shape[0])
-            shrunk = lens.cropped(self._preprocessor.view.lens.width, self._preprocessor.view.lens.height)
+            shrunk = lens.cropped(preprocessor.view.lens.width, preprocessor.view.lens.height)
             self._info.publish(messages.from_lens(self._name, shrunk))
             info = messages.from_lens(self._name, preview_lens(lens))
             info.distortion_model = FOXGLOVE_FISHEYE if lens.model == "equidistant" else lens.model
             self._preview_info.publish(info)
-        stamp = self._preprocessor.capture_time(received)
-        self._images.publish(messages.from_image(stamp, self._name, self._preprocessor.image(frame)))
+        stamp = preprocessor.capture_time(received)
+        self._images.publish(messages.from_image(stamp, self._name, preprocessor.image(frame)))
         self._record(self._unmasked, stamp, frame, self._encode_unmasked)
         if abs(stamp - self._previewed_at) >= MIN_PERIOD:
             self._previewed_at = stamp

@@ -1,6 +1,7 @@
 """What the launch arguments stand for: the files that they name, each read once, and the folders for output."""
 
 import os
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +14,11 @@ from ami_core.episodes.task import Task, load_task
 from ami_core.episodes.trials.live import open_log
 from ami_core.episodes.trials.log import Log
 from ami_core.episodes.trials.plan import TrialPlan
+from ami_core.episodes.turn import Turn
 from ami_core.policy.bundle import Bundle
 from ami_core.policy.compatibility import require_compatible
 from ami_core.policy.monitor.baseline import SceneBaseline
+from ami_core.policy.sources import open_bundle
 from ami_core.robot import Robot, load_robot
 from ami_nodes.arguments import REAL_SPEED, LaunchArguments
 
@@ -27,6 +30,17 @@ class Deployment:
     @cached_property
     def task(self) -> Task:
         return load_task(self.arguments.task)
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        """The task of each of `bundles`: the launch's own, and then its skills."""
+        if self.plan:
+            return [self.task] * len(self.plan.policies)
+        tasks = [self.task, *map(load_task, self.arguments.skills)]
+        for name, count in Counter(task.name for task in tasks).items():
+            if count > 1:
+                raise AmiError(f"two tasks are named {name}. List in skills only others than task, and each once.")
+        return tasks
 
     @cached_property
     def robot(self) -> Robot:
@@ -43,9 +57,24 @@ class Deployment:
 
     @cached_property
     def bundles(self) -> list[Bundle]:
-        """Every policy of the trial plan, or else the one policy."""
-        folders = self.plan.policies.values() if self.plan else [self.task.bundle_folder(self.arguments.bundle)]
-        return [Bundle.open(folder) for folder in folders]
+        """Every policy of the trial plan, or else that of each task."""
+        arguments = self.arguments
+        if arguments.bundle and arguments.policy:
+            raise AmiError("bundle and policy both name the task's policy. Leave one out.")
+        if self.plan:
+            return [open_bundle(folder, self.robot) for folder in self.plan.policies.values()]
+        folders = [self.task.bundle_folder(arguments.bundle or arguments.policy)]
+        return [open_bundle(each, self.robot) for each in (*folders, *map(Task.bundle_folder, self.tasks[1:]))]
+
+    @cached_property
+    def homes(self) -> list[tuple[float, ...]]:
+        """Each task's home pose: its own, or else the robot file's."""
+        robot = load_robot(self.arguments.robot)
+        return [task.applied_to(robot).arm.home for task in self.tasks]
+
+    @property
+    def judge(self) -> str:
+        return self.arguments.judge or ("physics" if self.robot.simulated else "policy")
 
     @cached_property
     def controls(self) -> list[Controls]:
@@ -61,7 +90,13 @@ class Deployment:
     @property
     def time_limit(self) -> float:
         """Seconds that an episode may last at this speed."""
-        return self.task.time_limit / self.speed
+        return self.time_limit_in(Turn(number=0))
+
+    def speed_in(self, turn: Turn) -> float:
+        return turn.speed or self.speed
+
+    def time_limit_in(self, turn: Turn) -> float:
+        return (turn.time_limit or self.tasks[turn.policy].time_limit) / self.speed_in(turn)
 
     @property
     def out_folder(self) -> Path:
@@ -85,7 +120,7 @@ class Deployment:
     def require_compatible_bundles(self) -> None:
         """Refuse a bundle that does not suit the robot or the arguments."""
         arguments = self.arguments
-        for bundle in self.bundles:
+        for bundle, _ in zip(self.bundles, self.homes, strict=True):
             require_compatible(bundle, self.robot, arguments.allow)
             if arguments.rate not in (None, bundle.spaces.rate):
                 raise AmiError(
@@ -103,6 +138,8 @@ def _refuse_simulation(arguments: LaunchArguments) -> None:
                 f"'{name}' is for simulation, and {arguments.robot} is a real robot, which moves only after its "
                 "start service is called. Leave the argument out."
             )
+    if arguments.judge == "physics":
+        raise AmiError(f"judge:=physics is for simulation, and {arguments.robot} is a real robot. Leave it out.")
     for name in ("compensate", "episodes", "level"):
         if getattr(arguments, name) != LaunchArguments.model_fields[name].default:
             warn(f"'{name}' has no effect, because it is for simulation, and {arguments.robot} is a real robot.")

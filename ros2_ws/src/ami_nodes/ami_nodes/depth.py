@@ -26,7 +26,8 @@ class DepthNode(AmiNode):
         self._depths = self.create_publisher(Image, topics.relative_depth(self._camera), 1)
         # A queue of one: a model that falls behind skips to the newest image.
         self.create_subscription(Image, topics.image(self._camera), self._on_image, sensor_qos(1))
-        self.follow_turns(lambda turn: self._choose(turn.policy))
+        if not self.has_operator():
+            self.follow_turns(lambda turn: self._choose(turn.policy))
         for model in filter(None, self._models):
             self._provider = model.provider
             self.get_logger().info(f"running {model.bundle.manifest.name} on {model.provider}")
@@ -42,7 +43,7 @@ class DepthNode(AmiNode):
         return {"depth_latency_ms": self._latency.summary()}
 
     def _depth_bundles(self) -> list[DepthBundle | None]:
-        """The depth model of each policy, or None for a policy in a trial that takes no depth."""
+        """The depth model of each policy, or None for a policy that takes no depth."""
         named = self.parameter("model", "A depth bundle. By default, the one inside the policy's.")
         if self.has_operator() and named:
             return [DepthBundle.open(Path(named))]

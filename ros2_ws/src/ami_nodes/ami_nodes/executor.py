@@ -1,7 +1,7 @@
 """The executor node: the only one that commands the arm and the gripper."""
 
-import math
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -17,16 +17,17 @@ from ami_core.common.errors import AmiError
 from ami_core.control.chunks import WIDTH, BadChunk, Chunk
 from ami_core.control.executor import STARTED, TICK, Command, Executor, State
 from ami_core.control.fingers import MOVED, FingerWatch
-from ami_core.episodes.judge import interruption_of
-from ami_core.episodes.runner import EpisodeRunner
 from ami_core.policy.compatibility import require_familiar_start
 from ami_core.robot.joint_states import StaleData
 from ami_nodes.common import messages
 from ami_nodes.common.graph_state import NEW_SCENE
 from ami_nodes.common.node import AmiNode, run, sensor_qos
+from ami_nodes.common.service_clients import RETURN_TO_START
 from ami_nodes.common.states import ExecutorState, Level, NodeState
 from ami_nodes.drivers.ownership import rivals
 from ami_nodes.drivers.signals import follow_controller, follow_signals
+from ami_nodes.drivers.supervision import Supervision
+from ami_nodes.drivers.tf import publish_mounted_frames
 from ami_nodes.grippers import open_gripper
 
 CLOCK_TIMEOUT = 2.0
@@ -41,7 +42,7 @@ class ExecutorNode(AmiNode):
     reads_ahead = True
 
     def __init__(self) -> None:
-        super().__init__("executor", "bundle", "rate", "allow", "dry_run", "speed")
+        super().__init__("executor", "bundle", "rate", "allow", "dry_run", "speed", "judge")
         self.load_urdf()
         if self.arguments.dry_run:
             raise AmiError("the executor commands the arm. For a dry run, start the preview node in its place.")
@@ -49,9 +50,8 @@ class ExecutorNode(AmiNode):
         if self._bundles:
             self.deployment.require_compatible_bundles()
         self._core = core = Executor(self.robot, has_policy=bool(self._bundles))
-        keeps_time = self._bundles and not self.robot.simulated  # The simulator times its own episodes.
-        time_limit = self.deployment.time_limit if keeps_time else math.inf
-        self._episode = EpisodeRunner(time_limit, stop=partial(core.stop, Executor.TIME_IS_UP))
+        self._supervision, self._calls = Supervision(self, core, self._bundles), Counter[str]()
+        publish_mounted_frames(self, core.kinematics)
         self._arm = self.create_publisher(JointTrajectory, self.robot.arm.trajectory_topic, 1)
         self._gripper, self._fingers = open_gripper(self, self.robot.gripper), FingerWatch(self.robot.gripper)
         self._plan = self.create_publisher(JointTrajectory, topics.PLAN, 10)
@@ -72,9 +72,10 @@ class ExecutorNode(AmiNode):
             "reset": core.reset,
             "release": self._release,
             "zero": lambda: core.zero(self._refresh()),
+            RETURN_TO_START: lambda: core.return_to_start(self._refresh()),
         }
         for service, action in services.items():
-            self.serve(service, partial(self._act, action))
+            self.serve(service, partial(self._act, service, action))
         self._graph = self.follow_states() if self.robot.simulated else None
         self._published: object = None
         self._loads: dict[str, float] = {}
@@ -87,7 +88,7 @@ class ExecutorNode(AmiNode):
             self.get_logger().info(f"the arm stays still until you run: ros2 service call {start} std_srvs/srv/Trigger")
 
     def state(self) -> NodeState:
-        core = self._core
+        core, monitor = self._core, self._supervision.monitor
         troubled = core.state is State.HOLDING and core.detail not in (Executor.JUST_STARTED, Executor.LET_GO)
         return ExecutorState(
             level=Level.ERROR if core.state is State.FAULTED else Level.WARN if troubled else Level.OK,
@@ -99,6 +100,11 @@ class ExecutorNode(AmiNode):
             held_by=core.held_by,
             loads=core.load.measured(self.now()),
             peak_force=self._peak_force,
+            calls=self._calls,
+            may_retry=core.may_retry,
+            progress=monitor.progress,
+            warning=monitor.warning,
+            outcome=monitor.outcome,
             **core.counts,
         )
 
@@ -116,7 +122,7 @@ class ExecutorNode(AmiNode):
         joints = self._core.require_idle(self._refresh())
         self._gripper.connect()
         if self._bundles and not self.robot.simulated:
-            for bundle in () if "far_start" in self.arguments.allow else self._bundles:
+            for bundle in () if "far_start" in self.arguments.allow else self._supervision.candidates:
                 require_familiar_start(bundle.contract.provenance, self._core.kinematics.forward(joints))
             recorder = ("recorder", self.get_namespace())
             if "unrecorded" not in self.arguments.allow and recorder not in self.get_node_names_and_namespaces():
@@ -124,7 +130,7 @@ class ExecutorNode(AmiNode):
         if self.robot.gripper.action and self._fingers.is_open(self._core.measured.newest(self._refresh())[2]):
             self._open_gripper()  # It moves nothing, and shows an inactive controller before the arm moves.
         self._core.start(self._refresh())
-        self._episode.start(self.now())
+        self._supervision.start(self.now())
         self._peak_force = None
 
     def _stop(self) -> None:
@@ -177,14 +183,15 @@ class ExecutorNode(AmiNode):
             return self._gripper.problem() or self._fingers.problem(now, self._core.measured.newest(now)[2])
         return None
 
-    def _act(self, action: Callable[[], None]) -> str:
+    def _act(self, service: str, action: Callable[[], None]) -> str:
         action()
+        self._calls[service] += 1
         self._publish_changes()
         return f"{self._core.state.value}: {self._core.detail}"
 
     def _on_operator(self, message: JointTrajectory) -> None:
         """A chunk with no steps means that the operator has released the dead-man switch."""
-        self._episode.renew_time_limit(self.now())
+        self._supervision.operator_steers(self.now())
         if message.points:
             self._on_chunk(True, message)
         elif self._core.operator_has_control:
@@ -223,7 +230,7 @@ class ExecutorNode(AmiNode):
         self._watch_clock(now)
         if not (was_started := self._core.state in STARTED):
             self._fingers.command(None)
-        self._episode.update(now, interruption_of(self._core.state, self._core.detail))
+        self._supervision.update(now)
         self._send(self._core.tick(now))
         if problem := self._gripper_problem(now):
             self._core.fault(problem)
@@ -264,7 +271,7 @@ class ExecutorNode(AmiNode):
                 )
 
     def _publish_changes(self) -> None:
-        counts = self._core.counts
+        counts, monitor = self._core.counts, self._supervision.monitor
         summary = (
             self._core.state,
             self._core.detail,
@@ -274,6 +281,8 @@ class ExecutorNode(AmiNode):
             self._core.state in (State.IDLE, State.FAULTED) and self._core.is_moving(self.now()),
             self._core.held_by,
             self._loads,
+            self._calls.total(),
+            (round(monitor.progress or 0, 1), monitor.warning, monitor.outcome),
         )
         if summary != self._published:
             self._published = summary

@@ -11,6 +11,7 @@ from ami_core.control.plan import Trajectory
 from ami_nodes.common import messages
 from ami_nodes.common.node import AmiNode, run
 from ami_nodes.common.states import BasicState, Level, NodeState
+from ami_nodes.drivers.tf import publish_mounted_frames
 
 ALLOWED, CUT_SHORT = (0.1, 0.8, 0.2), (1.0, 0.2, 0.1)
 
@@ -20,6 +21,7 @@ class PreviewNode(AmiNode):
         super().__init__("preview")
         self.load_urdf()
         self._core = Executor(self.robot)
+        publish_mounted_frames(self, self._core.kinematics)
         self._problem: str | None = "waiting for the first chunk"
         self._plans = self.create_publisher(JointTrajectory, topics.PLAN, 1)
         self._markers = self.create_publisher(Marker, topics.PLAN_MARKER, 1)

@@ -15,7 +15,7 @@ from ami_core.common import topics
 from ami_core.common.errors import AmiError
 from ami_core.common.settings_files import read_text
 from ami_core.control.executor import TICK
-from ami_core.policy.bundle import Bundle
+from ami_core.episodes.turn import Turn
 from ami_core.recording.metadata import EpisodeMetadata, Outcome, Rollout
 from ami_core.recording.rollouts import Rollouts
 from ami_core.recording.schemas import new_message, serialise
@@ -40,9 +40,8 @@ class RolloutRecorderNode(AmiNode):
         if (folder := self.deployment.rollout_folder) is None:
             raise AmiError("the recorder needs a folder. Set record:=FOLDER.")
         bundles = self.deployment.bundles
-        metadata = [self._metadata(bundle) for bundle in bundles]
-        self._rollouts = Rollouts(folder, round(self.arguments.record_budget * 1e9), metadata[0])
-        self.follow_turns(lambda turn: setattr(self._rollouts, "metadata", metadata[turn.policy]))
+        self._rollouts = Rollouts(folder, round(self.arguments.record_budget * 1e9), self._metadata(Turn(number=0)))
+        self.follow_turns(lambda turn: setattr(self._rollouts, "metadata", self._metadata(turn)))
         self._list = EpisodeList(self)
         ours = {
             topics.CHUNK: JointTrajectory,
@@ -51,7 +50,7 @@ class RolloutRecorderNode(AmiNode):
             topics.GRIPPER_COMMAND: JointState,
             topics.INPUTS: Float64MultiArray,
             topics.DIAGNOSTICS: DiagnosticArray,
-        } | {topics.observed(camera): Image for camera in bundles[0].spaces.cameras}
+        } | {topics.observed(camera): Image for bundle in bundles for camera in bundle.spaces.cameras}
         for topic, kind in ours.items():
             self._record(kind, topic, topic, BACKLOG)
         for camera in robot.cameras:
@@ -79,15 +78,16 @@ class RolloutRecorderNode(AmiNode):
         self.inbox.drain()
         self._rollouts.close()
 
-    def _metadata(self, bundle: Bundle) -> EpisodeMetadata:
+    def _metadata(self, turn: Turn) -> EpisodeMetadata:
+        bundle = self.deployment.bundles[turn.policy]
         rollout = Rollout(
             bundle=str(bundle.folder),
             model_sha256=bundle.manifest.model_sha256,
-            speed=self.deployment.speed,
+            speed=self.deployment.speed_in(turn),
             robot=self.robot,
             urdf=read_text(self.robot.arm.urdf),
         )
-        metadata = EpisodeMetadata.of(self.robot, self.deployment.task.name, {})
+        metadata = EpisodeMetadata.of(self.robot, self.deployment.tasks[turn.policy].name, {})
         return metadata.model_copy(update={"cameras": bundle.spaces.cameras, "rollout": rollout})
 
     def _record(self, kind: Any, topic: str, recorded_as: str, qos: Any, store: Store | None = None) -> None:

@@ -15,6 +15,7 @@ from ami_core.policy.bundle import Bundle
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.interface import ActionChunk, Observation, PolicySpec
 from ami_core.policy.monitor.baseline import Realigner
+from ami_core.policy.monitor.outcome import OutcomeMonitor
 from ami_core.policy.preprocessing import FramePreprocessor
 from ami_core.policy.runner import PolicyAdapter
 from ami_core.robot.joint_states import StaleData
@@ -54,14 +55,10 @@ class CellEnvironment(Environment):
         cell, bundle = self.cell, self._realign_to
         cell.perturbation = condition or Perturbation()
         self._lockstep = Lockstep(cell, seed)
-        self._adapter = PolicyAdapter(self._spec, cell.robot, measured=self._lockstep.executor.measured)
         self._preprocessors = {
             name: FramePreprocessor(view, cell.robot.camera(name).latency, Realigner(bundle, name) if bundle else None)
             for name, view in self._spec.cameras.items()
         }
-        self._chunks: DelayLine[Chunk] = DelayLine(CHUNK_DELAY + self._added_delay)
-        self._followed: Chunk | None = None
-        self._has_new_frames, self._busy_until = False, -np.inf
         self.first_image = cell.render(self._spec.lead_camera)
         self.snapshots = deque([take_snapshot(cell)], MAX_CLIP_FRAMES)
         """The latest, at `CLIP_RATE`."""
@@ -73,7 +70,19 @@ class CellEnvironment(Environment):
         """The scene monitor's scores in the first second."""
         self.flagged_at: float | None = None
         """Seconds into the episode at which the scene monitor first warned."""
-        self._read_outcome()
+        self._begin_attempt()
+
+    def come_to_rest(self) -> None:
+        """End an attempt as a robot does, and wait as long as the task must stay done to count."""
+        self._lockstep.come_to_rest()
+        self._lockstep.wait(self.cell.scene.hold_seconds)
+        self.time, self.succeeded = self.cell.time, self.cell.succeeded
+
+    def retry(self) -> bool:
+        """Begin another attempt in the scene as it is, if the executor allows one."""
+        if allowed := self._lockstep.retry():
+            self._begin_attempt()
+        return allowed
 
     def observe(self) -> Observation | None:
         if not self._has_new_frames or self.time < self._busy_until:
@@ -87,6 +96,8 @@ class CellEnvironment(Environment):
         with suppress(BadChunk):
             self._chunks.put(self.time, self._adapter.to_chunk(chunk))
             self._busy_until = self.time + self._added_delay - 1e-6
+        if chunk.judgement:
+            self.outcome_monitor.add(self.time, chunk.judgement, self._lockstep.executor.holds(self.time))
         monitor, elapsed = self._adapter.scene_monitor, self._lockstep.elapsed
         if monitor.score is not None and elapsed <= 1:
             self.early_scores.append(round(monitor.score, 2))
@@ -106,6 +117,14 @@ class CellEnvironment(Environment):
         if self.peak_force is not None:
             force = self._lockstep.executor.load.external(self.cell.time)[:3]
             self.peak_force = max(self.peak_force, float(np.linalg.norm(force)))
+        self._read_outcome()
+
+    def _begin_attempt(self) -> None:
+        self._adapter = PolicyAdapter(self._spec, self.cell.robot, measured=self._lockstep.executor.measured)
+        self._chunks: DelayLine[Chunk] = DelayLine(CHUNK_DELAY + self._added_delay)
+        self._followed: Chunk | None = None
+        self._has_new_frames, self._busy_until = False, -np.inf
+        self.outcome_monitor = OutcomeMonitor(self._spec.judge)
         self._read_outcome()
 
     def _add_frame(self, frame: CameraFrame) -> None:

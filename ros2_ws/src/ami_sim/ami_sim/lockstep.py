@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ami_core.common.errors import AmiError
 from ami_core.control.chunks import Chunk
-from ami_core.control.executor import TICK, Executor
+from ami_core.control.executor import TICK, Executor, State
 from ami_sim.cell import STEP, Cell, JointMessage
 from ami_sim.tasks import operator_for
 from ami_sim.tasks.expert import PERIOD
+
+SETTLE_SECONDS, LONGEST_MOVE = 0.5, 60.0
 
 
 class Moment(NamedTuple):
@@ -52,6 +55,32 @@ class Lockstep:
         if accepted := self.executor.submit(chunk, self.cell.time):
             self._steps_to_tick = 0
         return accepted
+
+    def come_to_rest(self) -> None:
+        """Stop the arm, or let it back off after a force stop, and wait until it is still."""
+        executor, deadline = self.executor, self.cell.time + LONGEST_MOVE
+        if executor.state not in (State.FAULTED, State.HOMING):
+            executor.stop()
+        while (executor.state is State.HOMING or executor.is_moving(self.cell.time)) and self.cell.time < deadline:
+            self.step()
+        self.wait(SETTLE_SECONDS)
+
+    def retry(self) -> bool:
+        """Go home, open the gripper and start again, as `ami/run_task` does. False if the executor refuses any."""
+        cell, executor = self.cell, self.executor
+        try:
+            executor.return_to_start(cell.time)
+            self.come_to_rest()
+            cell.command_gripper(cell.robot.gripper.to_joint(executor.release(cell.time).width or 0))
+            self.wait(2 * SETTLE_SECONDS)
+            executor.start(cell.time)
+        except AmiError:
+            return False
+        return True
+
+    def wait(self, seconds: float) -> None:
+        for _ in range(round(seconds / STEP)):
+            self.step()
 
     def step(self) -> list[JointMessage]:
         """Deliver the executor's commands, advance the physics, and return the new joint states."""

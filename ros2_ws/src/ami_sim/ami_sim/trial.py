@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ami_core.episodes.environment import run_episode
-from ami_core.episodes.judge import PhysicsJudge, Verdict
+from ami_core.episodes.environment import run_attempt, run_episode
+from ami_core.episodes.judge import PhysicsJudge, PolicyJudge, Verdict
+from ami_core.episodes.runner import EpisodeResult
 from ami_core.episodes.trials.clips import side_by_side
+from ami_core.episodes.trials.study import OwnVerdict
 from ami_core.policy.interface import Policy
+from ami_core.policy.monitor.outcome import OutcomeMonitor
 from ami_sim.cell import Cell
 from ami_sim.environment import CellEnvironment
 from ami_sim.perturbations import Perturbation
@@ -38,6 +41,9 @@ class TrialRecord(NamedTuple):
     jumps: tuple[float, ...] = ()
     score: float | None = None
     peak_force: float | None = None
+    verdict: OwnVerdict | None = None
+    warned_before: float | None = None
+    attempts: int = 1
 
 
 class GraspJudge(PhysicsJudge):
@@ -58,17 +64,58 @@ class GraspJudge(PhysicsJudge):
         return Verdict("dropped") if scene.carried and scene.fingers_on_target(cell.model, cell.data) < 2 else verdict
 
 
+class RehearsalJudge(PolicyJudge):
+    """Lets the policy end its own attempt, as on a robot, while `physics` watches what really happens."""
+
+    def __init__(self, monitor: OutcomeMonitor, cell: Cell) -> None:
+        super().__init__(monitor)
+        self.physics = GraspJudge(cell)
+
+    def judge(self, interruption: Verdict | None) -> Verdict | None:
+        self.physics.judge(None)
+        return super().judge(interruption)
+
+
 def run_trial(
-    policy: Policy, environment: CellEnvironment, seed: int, time_limit: float, perturbation: Perturbation | None = None
+    policy: Policy,
+    environment: CellEnvironment,
+    seed: int,
+    time_limit: float,
+    perturbation: Perturbation | None = None,
+    retries: int = 0,
 ) -> TrialRecord:
-    result = run_episode(policy, environment, seed, time_limit, perturbation, GraspJudge(environment.cell))
+    """A policy with a judge stops on its own verdict, and tries again after a failure. The physics gives the ending."""
+    if not policy.spec.judge:
+        result = run_episode(policy, environment, seed, time_limit, perturbation, GraspJudge(environment.cell))
+        return _record(result, environment)
+    environment.reset(seed, perturbation)
+    policy.reset(seed)
+    attempts, seconds = 0, 0.0
+    while attempts == 0 or environment.retry():
+        monitor = environment.outcome_monitor
+        judge = RehearsalJudge(monitor, environment.cell)
+        own = run_attempt(policy, environment, time_limit, judge)
+        attempts, seconds = attempts + 1, seconds + own.seconds
+        warned_before = None if monitor.warned_at is None else round(environment.time - monitor.warned_at, 2)
+        environment.come_to_rest()
+        if own.ending == "success" or attempts > retries:
+            break
+    truth = judge.physics.judge(Verdict("safety stop" if own.ending == "safety stop" else "timed out"))
+    assert truth is not None
+    cause = "" if own.ending == truth.ending == "success" else own.cause
+    return _record(EpisodeResult(truth.ending, cause, seconds), environment)._replace(
+        verdict="success" if own.ending == "success" else "failure", warned_before=warned_before, attempts=attempts
+    )
+
+
+def _record(result: EpisodeResult, environment: CellEnvironment) -> TrialRecord:
     snapshots = np.array([*environment.snapshots, take_snapshot(environment.cell)])
     return TrialRecord(
         result.ending,
         round(result.seconds, 2),
         result.cause,
         environment.first_image,
-        {} if environment.succeeded else {"snapshots": snapshots},
+        {} if result.ending == "success" else {"snapshots": snapshots},
         environment.flagged_at,
         max(environment.early_scores, default=None),
         tuple(environment.jumps),

@@ -12,6 +12,7 @@ from ami_core.common.errors import AmiError, UnknownName
 from ami_core.common.placeholders import require_content
 from ami_core.common.settings_files import read_yaml
 from ami_core.policy.spaces import nearest
+from ami_core.policy.units import Units
 from ami_core.sensors.images import NotColour
 from ami_tools.data.episodes.episode import MAX_ROWS, MAX_SIGNAL_BYTES, Episode, Signal
 from ami_tools.data.episodes.findings import Finding
@@ -19,6 +20,7 @@ from ami_tools.data.episodes.frames import Frames, file_reader, usual_size
 from ami_tools.data.formats.foreign import ForeignDataset, Origin, TrainingDefaults
 from ami_tools.data.mapping import DataMap, is_named_depth
 from ami_tools.data.storage import video
+from ami_tools.data.storage.arm_columns import as_arm, matching_columns
 from ami_tools.data.storage.lerobot_index import DAMAGE, EpisodeIndex, Row
 
 STATE, IMAGES, ORIGIN = "observation.state", "observation.images.", "meta/ami.yaml"
@@ -34,7 +36,7 @@ class LeRobot(ForeignDataset):
         self.format, self.declared_rate = f"lerobot_{info.codebase_version}", info.fps
         self.labels = [row["episode_index"] for row in self._index.rows]
         self.notes += self._index.notes
-        self.map_keys = ("robot", "cameras", "calibration", "state", "action")
+        self.map_keys = ("robot", "cameras", "calibration", "state", "action", "columns", "units")
         self.origin = read_yaml(path / ORIGIN, Origin) if (path / ORIGIN).exists() else None
         if self.origin:
             self.stored_views = {IMAGES + each[0]: each for each in self.origin.views.items()}
@@ -119,11 +121,24 @@ class LeRobot(ForeignDataset):
         tasks = row.get("tasks") or ()
         task, rig = tasks if isinstance(tasks, str) else "; ".join(map(str, tasks)), self.origin and self.origin.rig
         if not (rig and all(sorted(columns.get(signal, ())) == sorted(ARM_COLUMNS) for signal in signals)):
-            return Episode(name, frames, signals, task, columns=columns)
+            return self._mapped(Episode(name, frames, signals, task, columns=columns))
         state, action = (signals[s].rows[:, [columns[s].index(column) for column in ARM_COLUMNS]] for s in signals)
         arm = {"tcp": state[:, :9], "width": state[:, 9:], "commanded_width": action[:, 9:]}
         tables = {key: Signal(times, rows, is_table=True) for key, rows in arm.items()}
         return Episode(name, frames, tables, task, rig=rig)
+
+    def _mapped(self, raw: Episode) -> Episode:
+        """As an arm's episode if the map's robot can be found in its columns, and otherwise as it is."""
+        if (robot := self.mapping.robot_config) is None:
+            return raw
+        if columns := self.mapping.columns or matching_columns(raw.columns.get("state", ()), robot):
+            return as_arm(raw, columns, self.mapping.units or Units(), robot)
+        self.note(
+            "map",
+            f"the state of {self.path} does not name the robot's joints and gripper, so it is read as raw vectors. "
+            "To train a policy that the robot runs, give 'columns' in the map.",
+        )
+        return raw
 
     def _frames(self, name: str, row: Row, table: pa.Table, camera: str, key: str, times: np.ndarray) -> Frames:
         source = f"{key} in {name}"

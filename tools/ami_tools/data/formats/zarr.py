@@ -135,7 +135,7 @@ class ReplayBuffer(ForeignDataset):
     def _note_leftovers(self) -> None:
         path, last = self.path, max(self._bounds)
         if self._umi and "robot1_eef_pos" in self._names:
-            self.notes.append(f"{path} has two grippers, and only robot0 is read.")
+            self.notes.append(f"{path} has two grippers, and only robot0 is read. ami drives one arm.")
         if self._store.other_roots:
             self.notes.append(
                 f"{path} holds more replay buffers, which are not read: {listed(self._store.other_roots)}."

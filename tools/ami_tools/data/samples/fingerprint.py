@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ami_core.common.caches import content_digest
 from ami_tools.data.formats.dataset import Dataset
+from ami_tools.data.mapping import LATER_KEYS
 
 _EDGE_BYTES = 1 << 16
 _ADDED_LINES = re.compile(rb"^ +(back_off|wrench_payload):.*\n", re.MULTILINE)
@@ -22,7 +23,8 @@ def fingerprint(datasets: Sequence[Dataset]) -> str:
     digest = hashlib.sha256()
     for dataset in datasets:
         mapping = dataset.mapping
-        digest.update(mapping.model_dump_json(exclude={"robot", "calibration"}).encode())
+        unset = (key for key in LATER_KEYS if getattr(mapping, key) is None)
+        digest.update(mapping.model_dump_json(exclude={"robot", "calibration", *unset}).encode())
         named = [*mapping.calibration.values(), *filter(None, [mapping.robot])]
         named += [path for camera in mapping.robot_cameras.values() for path in (camera.calibration, *camera.masks)]
         for path in (*dataset.files(), *named):

@@ -11,6 +11,7 @@ from ami_core.episodes.judge import Verdict
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.history import ObservationHistory
 from ami_core.policy.interface import ActionChunk, Observation, PolicySpec
+from ami_core.policy.monitor.outcome import OutcomeMonitor
 from ami_core.robot.joint_states import interpolate
 from ami_tools.evaluation.environments.task import GymnasiumTask
 
@@ -36,6 +37,9 @@ class GymnasiumEnvironment(Environment):
         """The highest of the task's scores so far."""
         self.actions: list[np.ndarray] = []
         """Those that the environment was given, one for each step."""
+        self.outcome_monitor = OutcomeMonitor(self._spec.judge)
+        """The policy's own verdict. It stops nothing here, so that the task's own protocol holds."""
+        self.judged_at: float | None = None
         observation = task.reset(seed, condition)
         if (shape := np.shape(task.state(observation))) != (expected := self._spec.state_shapes["state"]):
             raise AmiError(
@@ -54,6 +58,9 @@ class GymnasiumEnvironment(Environment):
         if not np.isfinite(chunk.actions).all():
             self.interruption = Verdict("safety stop", "the policy's actions hold NaN or infinity")
             return
+        if chunk.judgement and self.judged_at is None:
+            self.outcome_monitor.add(self.time, chunk.judgement)
+            self.judged_at = self.time if self.outcome_monitor.outcome else None
         space, steps = self._task.env.action_space, np.arange(self._task.steps_per_chunk)
         actions = interpolate(steps, np.arange(len(chunk.actions)) * self._steps_per_period, chunk.actions)
         self._actions = actions.clip(space.low, space.high).astype(space.dtype)

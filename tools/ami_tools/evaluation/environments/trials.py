@@ -19,6 +19,9 @@ from ami_sim.trial import Trace, TrialRecord
 from ami_tools.evaluation.environments.environment import GymnasiumEnvironment
 from ami_tools.evaluation.environments.task import GymnasiumTask
 
+NOTICING, BRAKING = 1.5, 0.2
+"""Seconds after a success, and before it, within which the policy's claim of it counts as right."""
+
 
 def require_factors(task: GymnasiumTask, perturbation: Perturbation) -> None:
     if other := [factor for factor in perturbation.factors if factor not in task.factors]:
@@ -45,9 +48,25 @@ def run_trial(
     trace: Trace = {}
     if task.cameras and not environment.succeeded:
         trace = {"actions": np.array(environment.actions), "end": np.array(task.state(environment.last_observation))}
-    return TrialRecord(
+    record = TrialRecord(
         result.ending, round(result.seconds, 2), result.cause, environment.first_image, trace, score=environment.score
     )
+    return _with_own_verdict(record, policy, environment) if policy.spec.judge else record
+
+
+def _with_own_verdict(record: TrialRecord, policy: Policy, environment: GymnasiumEnvironment) -> TrialRecord:
+    """After a success the policy runs on for a moment, since it needs a few observations to see that it is done."""
+    monitor, ended_at, succeeded = environment.outcome_monitor, environment.time, environment.succeeded
+    warned_before = None if monitor.warned_at is None else round(ended_at - monitor.warned_at, 2)
+    while succeeded and not (monitor.outcome or environment.interruption) and environment.time < ended_at + NOTICING:
+        environment.succeeded = False
+        if observation := environment.observe():
+            environment.apply(policy.infer(observation))
+        environment.step()
+    record = record._replace(verdict="failure", warned_before=warned_before)
+    if monitor.outcome != "success" or environment.judged_at is None:
+        return record
+    return record._replace(verdict="premature" if environment.judged_at < ended_at - BRAKING else "success")
 
 
 def render_trace(task: GymnasiumTask, seed: int, perturbation: Perturbation, trace: Trace) -> Iterator[np.ndarray]:

@@ -7,13 +7,14 @@ from typing import Any
 
 from ami_core.common.errors import AmiError
 from ami_core.common.settings_files import read_yaml, validate
+from ami_core.episodes.task import MAX_RETRIES
 from ami_tools.evaluation.environments.lookup import is_outside, load_outside, name_of, names_code
 from ami_tools.evaluation.environments.task import GymnasiumTask
 from ami_tools.evaluation.environments.trials import suite_defaults
 from ami_tools.evaluation.trials.findings import tabulate
 from ami_tools.evaluation.trials.runner import Setup, prepare, run_trials
 from ami_tools.evaluation.trials.suite import Suite
-from ami_tools.evaluation.trials.text import rates, to_columns
+from ami_tools.evaluation.trials.text import own_verdicts, rates, to_columns
 
 MAX_WORKERS = 1024
 
@@ -31,6 +32,7 @@ def evaluate(
     out: str | Path | None = None,
     robot: str | Path = "sim",
     realign: bool = False,
+    retries: int = 0,
     provider: str = "cpu",
     workers: int = 0,
     ray_address: str | None = None,
@@ -54,6 +56,7 @@ def evaluate(
             By default nothing is kept.
         robot: A simulated robot's name or file.
         realign: Estimate a bumped camera mount, and undo it.
+        retries: How often a policy that judges its attempt a failure goes home and tries again, up to 10.
         provider: "cpu", "cuda", "tensorrt" or "auto".
         workers: Processes to use; 0 is one a core.
         ray_address: Run on this Ray cluster instead: "HOST:PORT", or "auto".
@@ -61,6 +64,7 @@ def evaluate(
     Returns:
         `cells`, a dict for each policy and condition with its `episodes`, `successes`, the 95% interval of the success
         rate (`low`, `high`) and `endings`, and a task's mean `score` and its `standard_error` if it has one;
+        the policy's own `verdicts` and `alarms`, counted against the physics;
         `real_time_factor`, of one worker, or None if every trial had run before;
         and `summary`, the table as text.
     """
@@ -69,6 +73,8 @@ def evaluate(
         raise AmiError("there is no policy to evaluate. Give at least one bundle.")
     if not 0 <= workers <= MAX_WORKERS:
         raise AmiError(f"workers is {workers}. Give 1 to {MAX_WORKERS}, or 0 for one a core.")
+    if not 0 <= retries <= MAX_RETRIES:
+        raise AmiError(f"retries is {retries}. Give 0 to {MAX_RETRIES}.")
     written = read_yaml(Path(suite), Suite) if suite else Suite()
     name = (name_of(task) if isinstance(task, type) else str(task)) if task else _task_of(written, suite)
     given = {"factors": factors, "level": level, "episodes": episodes, "seed": seed, "textures": textures}
@@ -76,11 +82,11 @@ def evaluate(
     in_file = {key: getattr(written, key) for key in written.model_fields_set}
     defaults = suite_defaults(load_outside(name)) if is_outside(name) else {}
     chosen = validate(Suite, defaults | in_file | given, "the options")
-    study, job = prepare(folders, chosen, Setup(name, str(robot), provider.strip().lower(), realign))
+    study, job = prepare(folders, chosen, Setup(name, str(robot), provider.strip().lower(), realign, retries))
     with tempfile.TemporaryDirectory(prefix="ami-trials-") as scratch:
         log, speed = run_trials(study, job, Path(out or scratch), workers, ray_address, film=bool(out))
         (table,) = tabulate([log])
-    summary = "\n".join([to_columns(rates(table)), *table.caveats])
+    summary = "\n".join([*map(to_columns, filter(None, (rates(table), own_verdicts(table)))), *table.caveats])
     return {"cells": list(table.rows()), "real_time_factor": speed, "summary": summary}
 
 

@@ -26,6 +26,8 @@ from ami_tools.evaluation.trials.statistics import (
 )
 
 TOGETHER = "the single factors together"
+USEFUL_WARNING = 0.3
+"""Seconds before the end of a failed episode by which a warning must have come to count."""
 
 
 @dataclass
@@ -64,6 +66,24 @@ class ConditionResult:
         """The median and the highest of the episodes' peak forces, in newtons. It is empty if none was measured."""
         peaks = [result.peak_force for result in self.results.values() if result.peak_force is not None]
         return {"peak_force_median": round(median(peaks), 1), "peak_force_max": max(peaks)} if peaks else {}
+
+    @property
+    def verdicts(self) -> dict[str, int]:
+        """The policy's own verdicts, against the physics or the operator. All are 0 for a policy without a judge."""
+        counts = dict.fromkeys(("true_success", "false_success", "true_failure", "false_failure"), 0)
+        for result in (result for result in self.results.values() if result.verdict):
+            is_true = result.verdict == ("success" if result.succeeded else "failure")
+            counts[f"{'true' if is_true else 'false'}_{'failure' if result.verdict == 'failure' else 'success'}"] += 1
+        return counts
+
+    @property
+    def alarms(self) -> dict[str, int]:
+        """The failures that the policy warned of in time, and the successes in which it warned at all."""
+        warned = [(r.succeeded, r.warned_before) for r in self.results.values() if r.warned_before is not None]
+        return {
+            "on_failures": sum(not succeeded and lead >= USEFUL_WARNING for succeeded, lead in warned),
+            "on_successes": sum(succeeded for succeeded, _ in warned),
+        }
 
     @property
     def endings(self) -> Counter[str]:
@@ -144,6 +164,7 @@ class ResultTable:
                     names = {"task": self.task, "policy": policy, "factor": condition.name, "level": condition.level}
                     counts: dict[str, Any] = {"episodes": len(cell.results), "successes": cell.successes}
                     counts |= {"low": round(low, 4), "high": round(high, 4), "endings": cell.endings}
+                    counts |= {"verdicts": cell.verdicts, "alarms": cell.alarms}
                     yield names | counts | cell.score | cell.forces
 
     def _scores(self, conditions: list[Condition], policy: str) -> dict[Scene, int]:
@@ -252,6 +273,8 @@ def _caveats(log: Log) -> Iterator[str]:
     study, name = log.study, log.folder.name
     if len(log.results) < study.size:
         yield f"{name} is unfinished: {len(log.results)} of {study.size} trials."
+    if retried := sum(result.attempts > 1 for result in log.results.values()):
+        yield f"{retried} trial(s) in {name} were retried, and count by their last attempt."
     if log.voids:
         yield f"The operator voided {len(log.voids)} trial(s) in {name}. They do not count."
     if (abandoned := log.begun - len(log.results) - len(log.voids)) > 0:

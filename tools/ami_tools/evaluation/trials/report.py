@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from html import escape
 from importlib.resources import files
 from pathlib import Path
+from string import Template
 from typing import Any
 
 from ami_core.common.errors import AmiError
@@ -45,13 +46,10 @@ def write_report(logs: Sequence[Log], page: Path) -> dict[str, Any]:
     comparisons = compare(tables)
     method = METHOD.format(len(comparisons))
     sections = [(table, [c for c in comparisons if c.table is table]) for table in tables]
-    head, tail = (
-        files("ami_tools.evaluation.trials").joinpath("report.html").read_text("utf-8").split("<!-- trials -->")
-    )
     clip_bytes = MAX_CLIP_BYTES // sum(len(table.policies) for table in tables)
     body = "\n".join(part for section in sections for part in _page(*section, clip_bytes))
     documents = {
-        page: f"{head}<p>{escape(method)}</p>{body}{tail}",
+        page: framed("Perturbation trials", f"<p>{escape(method)}</p>{body}"),
         page.with_suffix(".md"): "\n\n".join(["# Trials", method, *(p for s in sections for p in _markdown(*s))])
         + "\n",
         page.with_suffix(".csv"): text.to_csv(text.cells(tables)),
@@ -79,6 +77,12 @@ def write_report(logs: Sequence[Log], page: Path) -> dict[str, Any]:
     }
 
 
+def framed(title: str, body: str) -> str:
+    """A whole page in the reports' style, which may load nothing from elsewhere. Both arguments are HTML."""
+    template = files("ami_tools.evaluation.trials").joinpath("report.html").read_text("utf-8")
+    return Template(template).substitute(title=title, body=body)
+
+
 def _markdown(table: ResultTable, comparisons: list[Comparison]) -> Iterator[str]:
     yield f"## {text.plain_markdown(table.title)}"
     yield from map(text.plain_markdown, table.caveats)
@@ -87,7 +91,8 @@ def _markdown(table: ResultTable, comparisons: list[Comparison]) -> Iterator[str
         yield text.to_markdown(text.verdicts(comparisons))
     if further := text.further_trials(comparisons):
         yield from (HOW_TO_CONTINUE[table.is_live], text.to_markdown(further))
-    yield from map(text.to_markdown, filter(None, (text.endings(table), text.voids(table), text.warnings(table))))
+    grids = (text.endings(table), text.own_verdicts(table), text.voids(table), text.warnings(table))
+    yield from map(text.to_markdown, filter(None, grids))
 
 
 def _require_replaceable(path: Path, document: str) -> None:
@@ -120,6 +125,8 @@ def _page(table: ResultTable, comparisons: list[Comparison], clip_bytes: int) ->
                 yield f"<p>{escape(HOW_TO_CONTINUE[table.is_live])}</p>{text.to_html(further)}"
             yield "</details>"
     yield f"<h3>How the episodes ended</h3>{text.to_html(text.endings(table))}"
+    if own := text.own_verdicts(table):
+        yield f"<h3>The policies' own verdicts</h3>{text.to_html(own)}"
     if voids := text.voids(table):
         yield f"<h3>Voided trials</h3>{text.to_html(voids)}"
     for policy in table.policies:

@@ -26,12 +26,12 @@ from ami_core.episodes.trials.study import (
     Trial,
     cell_fingerprint,
 )
-from ami_core.policy.bundle import Bundle
+from ami_core.policy.bundle import Bundle, is_policy_file
 from ami_core.policy.compatibility import require_compatible
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.monitor.baseline import SceneBaseline
-from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.providers import require_available
+from ami_core.policy.sources import LoadedPolicy, open_bundle, open_policy
 from ami_core.robot import Robot, load_robot
 from ami_sim.cell import Cell
 from ami_sim.environment import CellEnvironment
@@ -56,6 +56,7 @@ class Setup:
     robot: str = "sim"
     provider: str = "cpu"
     realign: bool = False
+    retries: int = 0
 
     def load(self) -> tuple[Robot, Task]:
         """The robot, with the task's home pose, and the task. Only for a task of ami's own simulator."""
@@ -86,12 +87,14 @@ def prepare(folders: Sequence[Path], suite: Suite, setup: Setup) -> tuple[Study,
     if len(folders) > MAX_POLICIES:
         raise AmiError(f"{len(folders)} bundles are over the limit of {MAX_POLICIES}. Run them in several parts.")
     require_available(setup.provider)
-    bundles = [Bundle.open(folder) for folder in folders]
+    bundles = [open_bundle(folder, load_robot(setup.robot)) for folder in folders]
     task, fingerprint, perturbations = (_check_outside if is_outside(setup.task) else _check_cell)(
         bundles, suite, setup
     )
     for bundle in bundles:
-        if (trained := bundle.contract.provenance.task) != task:
+        if setup.retries and not bundle.contract.judge:
+            raise AmiError(f"{bundle.folder} gives no verdict to retry on. Leave --retries out, or see docs/skills.md.")
+        if (trained := bundle.contract.provenance.task) != task and not is_policy_file(bundle.folder):
             say(f"warning: {bundle.folder} was trained on '{trained}', not {task}.")
     study = Study(
         task=task,
@@ -124,19 +127,21 @@ def _check_cell(bundles: list[Bundle], suite: Suite, setup: Setup) -> _Checked:
         require_compatible(bundle, robot)
         if setup.realign:
             SceneBaseline.of(bundle, bundle.spaces.lead_camera)
-        OnnxPolicy(bundle, setup.provider, threads=1)
-    return _Checked(task.name, cell_fingerprint(robot, task, 1.0, setup.realign), perturbations)
+        open_policy(bundle, setup.provider, threads=1)
+    return _Checked(task.name, cell_fingerprint(robot, task, 1.0, setup.realign, setup.retries), perturbations)
 
 
 def _check_outside(bundles: list[Bundle], suite: Suite, setup: Setup) -> _Checked:
     task = load_outside(setup.task)
     if setup.realign or setup.robot != Setup.robot:
         raise AmiError(f"--robot and --realign are for ami's own simulator, not for {task.name}. Leave them out.")
+    if setup.retries:
+        raise AmiError(f"a retry needs an arm that can return to its start, and {task.name} has none. Leave it out.")
     perturbations = suite.perturbations(task.factors)
     for perturbation in perturbations.values():
         outside.require_factors(task, perturbation)
     for bundle in bundles:
-        policy, depth_model = OnnxPolicy(bundle, setup.provider, threads=1), DepthModel.of(bundle, setup.provider, 1)
+        policy, depth_model = open_policy(bundle, setup.provider, threads=1), DepthModel.of(bundle, setup.provider, 1)
         try:
             GymnasiumEnvironment(task, policy.spec, depth_model).reset(suite.seed, Perturbation())
         except AmiError as error:
@@ -173,6 +178,9 @@ def run_trials(
                 flagged_at=record.flagged_at,
                 novelty=record.novelty,
                 score=record.score,
+                verdict=record.verdict,
+                warned_before=record.warned_before,
+                attempts=record.attempts,
             )
             if record.first_image is not None:
                 log.save_image("condition", trial.condition, record.first_image)
@@ -186,7 +194,7 @@ def run_trials(
 
 def play(job: Job, trial: Trial, delay: float = 0.0, seamless: bool = True) -> tuple[TrialRecord, float]:
     """Run one trial, and time it in seconds. The cell and the models are kept for this process's next trial."""
-    policy, depth_model = _models(job.bundles[trial.policy], job.setup.provider)
+    policy, depth_model = _models(job.bundles[trial.policy], job.setup.robot, job.setup.provider)
     perturbation = job.perturbations[trial.condition]
     if is_outside(job.setup.task):
         task, began = load_outside(job.setup.task), time.perf_counter()
@@ -194,7 +202,7 @@ def play(job: Job, trial: Trial, delay: float = 0.0, seamless: bool = True) -> t
     cell, time_limit = _cell(job.setup)
     began, realign_to = time.perf_counter(), policy.bundle if job.setup.realign else None
     environment = CellEnvironment(cell, policy.spec, depth_model, realign_to, delay, seamless)
-    record = run_trial(policy, environment, trial.seed, time_limit, perturbation)
+    record = run_trial(policy, environment, trial.seed, time_limit, perturbation, job.setup.retries)
     return record, time.perf_counter() - began
 
 
@@ -213,6 +221,8 @@ def _answers(
 ) -> Iterator[tuple[TrialRecord, float]]:
     if ray_address is None:
         return on_cores(partial(play, job), trials, workers)
+    if any(map(is_policy_file, job.bundles)):
+        raise AmiError("a policy on a server does not run on a Ray cluster. Leave --ray-address out.")
     files = {
         folder: {path.relative_to(folder): path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
         for folder in job.folders()
@@ -246,9 +256,9 @@ def _cell(setup: Setup) -> tuple[Cell, float]:
 
 
 @cache
-def _models(folder: Path, provider: str) -> tuple[OnnxPolicy, DepthModel | None]:
-    bundle = Bundle.open(folder)
-    return OnnxPolicy(bundle, provider, threads=1), DepthModel.of(bundle, provider, threads=1)
+def _models(folder: Path, robot: str, provider: str) -> tuple[LoadedPolicy, DepthModel | None]:
+    bundle = open_bundle(folder, load_robot(robot))
+    return open_policy(bundle, provider, threads=1), DepthModel.of(bundle, provider, threads=1)
 
 
 def _names(folders: Sequence[Path]) -> list[str]:

@@ -55,6 +55,21 @@ def endings(table: ResultTable) -> Grid:
     return grid
 
 
+def own_verdicts(table: ResultTable) -> Grid:
+    """How often each policy judged its own episodes rightly. Empty if none has a judge."""
+    grid: Grid = [["own verdict of", "agrees", "failures called a success", "failures foretold", "false alarms"]]
+    for policy in table.policies:
+        cell = table.total(policy)
+        if judged := sum((counts := cell.verdicts).values()):
+            agrees, failures = counts["true_success"] + counts["true_failure"], len(cell.results) - cell.successes
+            called = sum(not r.succeeded and r.verdict not in (None, "failure") for r in cell.results.values())
+            shares = zip(
+                (agrees, called, *cell.alarms.values()), (judged, failures, failures, cell.successes), strict=True
+            )
+            grid.append([policy, *(f"{count} of {total}" for count, total in shares)])
+    return grid if len(grid) > 1 else []
+
+
 def voids(table: ResultTable) -> Grid:
     rows = [[c.label, policy, r.trial.seed, r.note or "none was given"] for c, policy, r in table.voids]
     return [["voided in", "policy", "seed", "reason"], *rows] if rows else []

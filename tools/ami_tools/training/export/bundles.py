@@ -24,6 +24,7 @@ from ami_core.policy.bundle import (
     sha256,
 )
 from ami_core.policy.depth_model import FOLDER
+from ami_core.policy.monitor.outcome import JudgeCalibration, Judgement
 from ami_core.policy.onnx_policy import OnnxPolicy, difference
 from ami_core.policy.providers import Arrays
 from ami_tools.training.checkpoint import EXAMPLES, Checkpoint, Run
@@ -43,8 +44,9 @@ Graphs = dict[str, onnx.ModelProto]
 def export_bundle(checkpoint: Checkpoint, out: Path, overwrite: bool = False, snapshot: int | None = None) -> float:
     """Write the bundle, and return its largest difference from torch on real observations."""
     with publishing_folder(out, MANIFEST if overwrite else None, OVERWRITE_ADVICE) as scratch:
-        graph = PolicyGraph(checkpoint.policy(snapshot), checkpoint.monitors()).eval()
-        contract = contract_of(checkpoint.run, bool(graph.monitors), snapshot)
+        judge, calibration = checkpoint.judge() if snapshot is None else (None, None)
+        graph = PolicyGraph(checkpoint.policy(snapshot), checkpoint.monitors(), judge).eval()
+        contract = contract_of(checkpoint.run, bool(graph.monitors), snapshot, calibration)
         feeds = example_feeds(checkpoint, contract)
         with torch.no_grad():
             expected = [graph(*map(torch.from_numpy, feed.values()))[0].numpy() for feed in feeds]
@@ -73,9 +75,10 @@ def write_bundle(graph: PolicyGraph, contract: Contract, feed: Arrays, folder: P
         newest = {name: feed[name][:, -1:] for name in list(feed)[: len(cameras)]}
         features = {name: each.numpy() for name, each in zip(names, encoder(*inputs[: len(cameras)]), strict=False)}
         rest = {name: value for name, value in feed.items() if name not in newest}
+        acting = 2 if graph.judge else 1
         graphs = {
-            ENCODER: trace(encoder, newest, *names, *outputs[1:]),
-            MODEL: trace(ActionGraph(graph.network).eval(), features | rest, "actions"),
+            ENCODER: trace(encoder, newest, *names, *outputs[acting:]),
+            MODEL: trace(ActionGraph(graph.network, graph.judge).eval(), features | rest, *outputs[:acting]),
         }
     else:
         graphs = {MODEL: trace(graph, feed, *outputs)}
@@ -114,7 +117,9 @@ def graphs_of(bundle: Bundle) -> Graphs:
     return {name: onnx.load(bundle.folder / name) for name in names}
 
 
-def contract_of(run: Run, monitored: bool, snapshot: int | None = None) -> Contract:
+def contract_of(
+    run: Run, monitored: bool, snapshot: int | None = None, judge: JudgeCalibration | None = None
+) -> Contract:
     """The graph's inputs and outputs, with the run's spaces, provenance and settings."""
     spaces, steps = run.spaces, run.settings.model.prefix_steps
     images = [
@@ -136,9 +141,14 @@ def contract_of(run: Run, monitored: bool, snapshot: int | None = None) -> Contr
     return Contract(
         spaces=spaces,
         inputs=(*images, *floats(state=(spaces.state_size,), noise=chunk, prefix=(steps, spaces.action_size + 1))),
-        outputs=tuple(floats(actions=chunk, novelty=(len(images) * monitored, 2))),
+        outputs=tuple(
+            floats(
+                actions=chunk, judgement=(len(Judgement._fields) * bool(judge),), novelty=(len(images) * monitored, 2)
+            )
+        ),
         provenance=run.policy_provenance(snapshot),
         network={name: value for name, value in run.settings.model_dump(mode="json").items() if name != "pretrained"},
+        judge=judge,
     )
 
 

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from ami_tools.training.models.action_prefix import with_exact_prefix
 from ami_tools.training.models.images import to_images
+from ami_tools.training.models.judge import Judge
 from ami_tools.training.models.network import PolicyNetwork
 
 
@@ -25,24 +26,29 @@ class EncoderGraph(nn.Module):
 
 
 class ActionGraph(nn.Module):
-    """Maps each camera's features, the state, the noise and any prefix to actions (B, horizon, A)."""
+    """Maps each camera's features, the state, the noise and any prefix to actions (B, horizon, A) and any judgement."""
 
-    def __init__(self, network: PolicyNetwork) -> None:
+    def __init__(self, network: PolicyNetwork, judge: Judge | None = None) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.judge = network, judge
 
-    def forward(self, *inputs: Tensor) -> Tensor:
+    def forward(self, *inputs: Tensor) -> list[Tensor]:
         network = self.network
         *features, state, noise = inputs[:-1] if network.settings.prefix_steps else inputs
         latent = network.encoder.fused(features, network.normalised(state))
         chunk = network.action_range.restore(network.sample(latent, noise, inputs[-1]))
-        return with_exact_prefix(chunk, inputs[-1]) if network.settings.prefix_steps else chunk
+        actions = with_exact_prefix(chunk, inputs[-1]) if network.settings.prefix_steps else chunk
+        return [actions, self.judge(latent)] if self.judge else [actions]
 
 
 class PolicyGraph(EncoderGraph):
-    """Both graphs in one: from the images and the other inputs to the actions and the novelty scores."""
+    """Both graphs in one: from the images and the other inputs to the actions, the judgement and the novelty scores."""
+
+    def __init__(self, network: PolicyNetwork, monitors: nn.ModuleList, judge: Judge | None = None) -> None:
+        super().__init__(network, monitors)
+        self.judge = judge
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
         cameras = len(inputs) - 2 - bool(self.network.settings.prefix_steps)
         encoded = super().forward(*inputs[:cameras])
-        return [ActionGraph(self.network)(*encoded[:cameras], *inputs[cameras:]), *encoded[cameras:]]
+        return [*ActionGraph(self.network, self.judge)(*encoded[:cameras], *inputs[cameras:]), *encoded[cameras:]]

@@ -3,7 +3,7 @@
 It looks at the pixels, and not at the policy's latent, which is trained to overlook the very changes it must report.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,8 @@ from ami_tools.training.models.images import LEVELS, bins_of
 
 SLACK = 8
 """Grey levels by which a pixel may exceed its range in the demonstrations."""
+EXPOSURES, NOISE = (0.9, 0.95, 1.0, 1.05, 1.1), 3.0
+"""The gains, and the deviation of the noise in grey levels, that must not count as a change of the scene."""
 MARGIN, LEAST_SHARES = 1.25, (0.001, 0.01)
 """The thresholds lie this far above the worst held-out image. A policy grasps a few millimetres from where its
 demonstrator did, which takes up to 1% of the pixels out of their range."""
@@ -53,10 +55,19 @@ class NoveltyScorer(nn.Module):
 
         Each argument yields batches of images. `starts` are episodes' first frames, for the reference image.
         """
-        for images in training:
+        for images in _as_a_camera_varies(training):
             self.strange[bins_of(images / 255).flatten()] = 0
             self.low, self.high = torch.minimum(self.low, images.amin(0)), torch.maximum(self.high, images.amax(0))
-        if scores := list(map(self, held_out)):
+        if scores := list(map(self, _as_a_camera_varies(held_out))):
             self.threshold = MARGIN * (torch.cat(scores).amax(0) * self.threshold) + torch.tensor(LEAST_SHARES)
         if not self.reference.any():
             self.reference = torch.from_numpy(summarise(torch.cat(list(starts)).numpy()))
+
+
+def _as_a_camera_varies(batches: Iterable[Tensor]) -> Iterator[Tensor]:
+    """Each batch as it is, and then with noise at each exposure."""
+    generator = torch.Generator().manual_seed(0)
+    for images in batches:
+        yield images
+        noise = NOISE * torch.randn(images.shape, generator=generator)
+        yield from ((gain * images + noise).clamp_(0, 255).round_() for gain in EXPOSURES)

@@ -142,7 +142,7 @@ def resolve(
         | {"method": method.lower()}
         | ({"rate": rate} if rate else {})
     )
-    changed = _by_name(overrides)
+    changed = by_name(overrides)
     settings = validate(Settings, chosen | changed, "--set")
     later = {"tune_steps": "--from", "tune_snapshots": "--from", "distill_steps": "'ami distill'"}
     unused = settings.unused() | {name: f"it is for {use}, which takes it from this run" for name, use in later.items()}
@@ -178,13 +178,13 @@ def resolve_distilling(teacher: Settings, steps: int, overrides: Overrides = ())
 
 
 def _only(free: set[str], overrides: Overrides, command: str) -> dict[str, Any]:
-    changed = _by_name(overrides)
+    changed = by_name(overrides)
     if fixed := sorted(changed.keys() & NAMES - free):
         raise AmiError(f"{command} keeps the checkpoint's {fixed[0]}. It can set: {', '.join(sorted(free))}.")
     return changed
 
 
-def _by_name(overrides: Overrides) -> dict[str, Any]:
+def by_name(overrides: Overrides) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for name, value in overrides.items() if isinstance(overrides, Mapping) else map(_parse, overrides):
         if values.get(name := current_name(name), value) != value:

@@ -41,6 +41,8 @@ MAX_STAMP_LEAD = 0.1
 """Seconds by which a chunk's stamp may lie in the future."""
 GRIP_SQUEEZE = 0.003
 """Metres. Fingers that stay this much wider than commanded are holding an object."""
+GRIP_SECONDS = 0.2
+"""Fingers are at rest once they have not moved for this long."""
 CAUSE_SECONDS = 1.0
 """A driver reports zero speed scaling before it reports why. For this long, the fault's text may still be updated."""
 
@@ -71,12 +73,16 @@ class Executor:
     JUST_STARTED, FOLLOWING = "waiting for the first chunk", "following chunks"
     LET_GO, AT_HOME, TIME_IS_UP = "the operator has let go", "at home", "the task's time limit is up"
     AFTER_FORCE_STOP = "See what it met, call 'reset', and jog the arm clear if it still presses."
-    ABOUT_CHUNKS = ("no usable chunk", "a chunk was rejected", f"{MAX_REJECTIONS} chunks in a row")
+    STILL_MOVING = "the arm is still moving. Try again once it is at rest."
+    NO_CHUNK = "no usable chunk"
+    ABOUT_CHUNKS = (NO_CHUNK, "a chunk was rejected", f"{MAX_REJECTIONS} chunks in a row")
     """How the values of `detail` begin that describe a policy's output."""
 
     def __init__(self, robot: Robot, has_policy: bool = True) -> None:
         """With `has_policy` false, as in teleoperation, a long time without chunks is not a fault."""
         self.robot, self._has_policy = robot, has_policy
+        self.home_joints = robot.arm.home
+        """Where `home` goes. Each task may have its own."""
         self.operator_has_control = False
         self._oldest_usable = -np.inf
         self.kinematics = Kinematics(robot.arm)
@@ -91,6 +97,8 @@ class Executor:
         self.deflection = self.tracking.deflection
         self._back_off: BackOff | None = None
         self._overload = ""
+        self.may_retry = False
+        """Whether the fault is a force stop that a retry may clear, with no other stop or fault since."""
         self._reference: Reference | None = None
         self._chunk: Chunk | None = None
         self._width: float | None = None
@@ -124,12 +132,14 @@ class Executor:
         if self.state is not State.FAULTED:
             self._enter(State.IDLE, why)
         self._end_back_off("The back-off was stopped.")
+        self.may_retry = False
 
     def fault(self, cause: str) -> None:
         """Brake, and refuse to move until `reset`. If the executor is faulted already, the first cause is kept."""
         if self.state is not State.FAULTED:
             self._enter(State.FAULTED, cause)
         self._end_back_off(f"The back-off was stopped: {cause.rstrip('.')}.")
+        self.may_retry = False
 
     def emergency_stop(self, pressed: bool) -> None:
         self.interlocks.emergency_stop = pressed
@@ -168,10 +178,32 @@ class Executor:
             raise AmiError("the e-stop topic is still set. Publish false on it first.")
         if self.state is State.FAULTED:
             self._enter(State.IDLE, "reset")
+        self.may_retry = False
+
+    def return_to_start(self, now: float) -> None:
+        """`home` for a retry, which first clears a force stop if `may_retry`. Any other fault refuses it."""
+        if not self.may_retry or self.is_moving(now):
+            self.home(now)
+            return
+        fault = self.detail
+        self.reset()
+        try:
+            self.home(now)
+        except AmiError:
+            self._enter(State.FAULTED, fault)
+            self.may_retry = not self.interlocks.problems(now)
+            raise
+
+    def holds(self, now: float) -> bool:
+        """Whether the fingers have come to rest on something, short of their commanded width."""
+        if self._width is None or not len(self.measured.width):
+            return False
+        before, width = self.measured.width.at(np.array([now - GRIP_SECONDS, now]))[:, 0]
+        return bool(width > self._width + GRIP_SQUEEZE and abs(width - before) < GRIP_SQUEEZE / 2)
 
     def home(self, now: float) -> None:
-        """Move slowly to `arm.home` on a straight line in joint space, if the whole line is clear of the guards."""
-        joints, home = self.require_idle(now), np.array(self.robot.arm.home)
+        """Move slowly to `home_joints` on a straight line in joint space, if the whole line is clear of the guards."""
+        joints, home = self.require_idle(now), np.array(self.home_joints)
         commanded = self.robot.gripper.stroke if self._width is None else self._width
         # Fingers that something else has closed may be holding too.
         if (width := self.measured.newest(now)[2]) > commanded + GRIP_SQUEEZE or (
@@ -181,6 +213,7 @@ class Executor:
         if boundary := self.guard.crossed(np.linspace(joints, home, 500), joint_space=True):
             raise AmiError(f"the way home meets {boundary}. Jog or guide the arm clear first.")
         self._begin_motion(now, escaping=True)
+        self._homing_to = home
         self._enter(State.HOMING, "on the way home")
 
     def jog(self, twist: np.ndarray, now: float) -> None:
@@ -305,7 +338,7 @@ class Executor:
             raise AmiError(f"the executor is {self.state.value}. Call 'stop' first.")
         joints = self.measured.newest(now)[1]
         if self.is_moving(now) or not self.tracking.at_rest():
-            raise AmiError("the arm is still moving. Try again once it is at rest.")
+            raise AmiError(self.STILL_MOVING)
         if now < 2 * OVERLAP:  # A controller reads a stamp of zero as "now".
             raise AmiError("the clock has not started. Try again in a moment.")
         return joints
@@ -371,7 +404,7 @@ class Executor:
             self.fault(str(error))
 
     def _watch_homing(self, now: float, stream: Stream) -> None:
-        home, limits = np.array(self.robot.arm.home), self.robot.limits
+        home, limits = self._homing_to, self.robot.limits
         if self._reference is None:  # Timed here, since `home` may have taken long.
             time, joints = stream.committed(stream.ready_at(now))
             self._reference = slow_moves.way_home(time, joints, home, self.kinematics, limits)
@@ -385,9 +418,9 @@ class Executor:
         if self.state is State.JOGGING and (self._reference is None or now > self._reference.end):
             self._enter(State.IDLE, "jogged")
         elif self.state is State.RUNNING and silence > limits.chunk_timeout:
-            self._enter(State.HOLDING, f"no usable chunk for {limits.chunk_timeout:g} s")
+            self._enter(State.HOLDING, f"{self.NO_CHUNK} for {limits.chunk_timeout:g} s")
         elif self._has_policy and self.state is State.HOLDING and silence > limits.chunk_timeout + limits.hold_timeout:
-            self.fault(f"no usable chunk for {silence:.1f} s. See the policy's diagnostics.")
+            self.fault(f"{self.NO_CHUNK} for {silence:.1f} s. See the policy's diagnostics.")
 
     def _overloaded(self, now: float) -> str | None:
         return self.load.overload(now) or (self.deflection.excess() if self.deflection else None)
@@ -400,6 +433,7 @@ class Executor:
             self._back_off = BackOff(self.robot, self.kinematics, self.load, self._trail, limit)
         else:
             self.fault(f"{overload} {self.AFTER_FORCE_STOP}")
+        self.may_retry = limits.retry_after_force_stop
 
     def _end_back_off(self, ending: str) -> None:
         if self._back_off:

@@ -54,9 +54,14 @@ def run_episode(
     """
     if not 0 < time_limit < math.inf:
         raise AmiError(f"time_limit is {time_limit}. Give a positive, finite number of seconds.")
-    runner = EpisodeRunner(time_limit, judge or PhysicsJudge(environment))
     environment.reset(seed, condition)
     policy.reset(seed)
+    return run_attempt(policy, environment, time_limit, judge or PhysicsJudge(environment))
+
+
+def run_attempt(policy: Policy, environment: Environment, time_limit: float, judge: OutcomeJudge) -> EpisodeResult:
+    """As `run_episode`, from the environment's present state."""
+    runner = EpisodeRunner(time_limit, judge)
     runner.start(environment.time)
     while True:
         if (observation := environment.observe()) is not None:

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple, Protocol
 
 from ami_core.control.executor import STARTED, State
+from ami_core.policy.monitor.outcome import OutcomeMonitor
 
 Ending = Literal["success", "missed", "dropped", "timed out", "safety stop"]
 """The endings that a trial log stores."""
@@ -35,6 +36,18 @@ class PhysicsJudge:
 
     def judge(self, interruption: Verdict | None) -> Verdict | None:
         return Verdict("success") if self._simulator.succeeded else interruption
+
+
+class PolicyJudge:
+    """Trusts the policy's own verdict. An arm that is stuck counts as timed out."""
+
+    def __init__(self, monitor: OutcomeMonitor) -> None:
+        self._monitor = monitor
+
+    def judge(self, interruption: Verdict | None) -> Verdict | None:
+        if interruption or (outcome := self._monitor.outcome) is None:
+            return interruption
+        return Verdict("timed out" if outcome == "stuck" else outcome, self._monitor.cause)
 
 
 class OperatorJudge:

@@ -14,6 +14,8 @@ from ami_core.robot.fields import MinutesAndSeconds, radians
 FIRST_REPORTING_SEED = 10_000
 """Demonstrations and tuning use the seeds below this one; results are reported on the others."""
 
+MAX_RETRIES = 10
+
 FACTORS = ("camera_pose", "floor_texture", "lighting", "object_appearance", "table_texture")
 EVERYDAY_FACTORS = ("socket", "object_shape", "clutter", "sensor")
 KNOWN_FACTORS = (*FACTORS, *EVERYDAY_FACTORS)

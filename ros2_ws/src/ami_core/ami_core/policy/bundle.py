@@ -15,6 +15,7 @@ from ami_core.common.names import Name
 from ami_core.common.npz import read_npz
 from ami_core.common.outputs import finish_publishing
 from ami_core.common.settings_files import Strict, Versioned, read_yaml
+from ami_core.policy.monitor.outcome import JudgeCalibration
 from ami_core.policy.spaces import Spaces
 from ami_core.robot.rig import Rig
 
@@ -25,7 +26,8 @@ CPU_ACTIONS = "cpu_actions"
 CONTRACT_KEY = "ami.contract"
 """The ONNX metadata entry that repeats the contract, so that an edited manifest is detected."""
 MAX_FILE_BYTES, MAX_CHECK_BYTES = 2 << 30, 512 << 20
-_LATER_KEYS = ("cpu_sha256", "rewritten_sha256")
+_LEROBOT_FOLDERS = ("", "pretrained_model", "last/pretrained_model", "checkpoints/last/pretrained_model")
+_LATER_KEYS = ("cpu_sha256", "rewritten_sha256", "judge")
 
 PoseRow = tuple[float, float, float, float, float, float, float]
 
@@ -53,7 +55,7 @@ class Provenance(Strict):
 
 class Tensor(Strict):
     name: str
-    role: Literal["image", "state", "noise", "prefix", "actions", "novelty"]
+    role: Literal["image", "state", "noise", "prefix", "actions", "novelty", "judgement"]
     camera: Name | None = None
     dtype: Literal["uint8", "float32"]
     shape: tuple[int, ...]
@@ -81,6 +83,8 @@ class Contract(_Sparse):
     """Whether it is quantised: a CPU runs it in int8, whose last digits differ between processors."""
     cpu_sha256: dict[Literal["policy.cpu.onnx", "encoder.cpu.onnx"], str] = Field(default_factory=dict)
     """The files that a CPU runs in place of the exported ones. A rounded bundle with none holds no float graph."""
+    judge: JudgeCalibration | None = None
+    """Set if the graph has the output `judgement`."""
 
     def shape(self, role: str) -> tuple[int, ...] | None:
         """The shape of the tensor with this role, without the batch axis, or None if the graph has no such tensor."""
@@ -115,7 +119,7 @@ class Bundle:
         """Read the manifest, and verify the files against it."""
         finish_publishing(folder)
         if not (folder / MANIFEST).is_file():
-            raise AmiError(f"{folder} is not a bundle: it has no {MANIFEST}. Give a folder that 'ami export' wrote.")
+            raise AmiError(f"{folder} is not a bundle: it has no {MANIFEST}. {_advice_for(folder)}")
         manifest = read_yaml(folder / MANIFEST, Manifest)
         require_intact(folder / MODEL, manifest.file_sha256, MANIFEST)
         require_intact(folder / CHECK, manifest.check_sha256, MANIFEST)
@@ -140,6 +144,30 @@ class Bundle:
     def check_pair(self) -> dict[str, np.ndarray]:
         """One real input and the output that torch gave for it, by tensor name."""
         return load_arrays(self.folder / CHECK, [t.name for t in self.contract.inputs + self.contract.outputs])
+
+
+def is_policy_file(path: Path) -> bool:
+    """Whether the path stands for a policy on a server."""
+    return path.suffix.lower() in (".yaml", ".yml") and path.name != MANIFEST and not path.is_dir()
+
+
+def _advice_for(path: Path) -> str:
+    """What a path that is no bundle seems to be, by its file names alone, and what to do with that."""
+    serve = "and give its policy file: see docs/remote-policies.md."
+    if is_policy_file(path):
+        return "A policy file runs in a launch, in trials and in load_policy with a robot, and not here."
+    if any((path / inner / "config.json").is_file() for inner in _LEROBOT_FOLDERS):
+        return f"It seems to be a LeRobot checkpoint. Serve it with scripts/serve_lerobot.py, {serve}"
+    if (path / "params").is_dir():
+        return f"It seems to be an openpi checkpoint. Serve it with openpi's serve_policy.py, {serve}"
+    if path.suffix.lower() in (".ckpt", ".pt", ".pth", ".pkl"):
+        return (
+            "It is a pickle, as UMI's and Diffusion Policy's checkpoints are, and ami never loads one. Train on its "
+            f"dataset with 'ami learn', or serve it yourself {serve}"
+        )
+    if (path / "meta" / "info.json").is_file():
+        return "It is a LeRobot dataset. Make a bundle of it with 'ami learn'."
+    return "Give a folder that 'ami export' wrote."
 
 
 def load_arrays(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:

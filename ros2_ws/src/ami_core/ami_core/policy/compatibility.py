@@ -62,7 +62,9 @@ def require_compatible(bundle: Bundle, robot: Robot, allow: Sequence[str] = ()) 
 
 
 def require_familiar_start(provenance: Provenance, tcp: np.ndarray) -> None:
-    """Refuse a TCP pose (4, 4) that is far from the start of every demonstration."""
+    """Refuse a TCP pose (4, 4) that is far from the start of every demonstration, if those are known."""
+    if not provenance.start_poses:
+        return
     starts = provenance.starts()
     travel, turn = poses.distance(starts, tcp), poses.angle(starts, tcp)
     if provenance.rig and provenance.rig.handheld:  # Its world had another origin and heading, and the same gravity.

@@ -6,8 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
+from ami_core.common.errors import AmiError
+from ami_core.policy.monitor.outcome import JudgeCalibration, Judgement
 from ami_core.policy.spaces import Spaces
 from ami_core.robot import Gripper
+
+
+class PolicyFailure(AmiError):
+    """A policy cannot answer now, as when its server is lost. The arm stops, and the policy may be asked again."""
 
 
 class PolicySpec(Spaces):
@@ -19,6 +25,8 @@ class PolicySpec(Spaces):
     """The gripper's width in metres at the start of a demonstration, when it holds nothing."""
     measured_widths: bool = False
     """Whether it was trained on measured widths, so that the robot must add `gripper.squeeze` to its commands."""
+    judge: JudgeCalibration | None = None
+    """Set if its chunks carry a `judgement`."""
 
     def commanded_widths(self, widths: np.ndarray, gripper: Gripper) -> np.ndarray:
         """The policy's widths in metres, less the gripper's squeeze if they hold none."""
@@ -49,6 +57,8 @@ class ActionChunk:
     """The model's inputs besides the images. A roll-out records them, so that the chunk can be computed again."""
     model_seconds: float = 0.0
     """The time that the model took."""
+    judgement: Judgement | None = None
+    """The task's `progress`, the probability that it is `done`, and the `risk` of failure, which warns over 1."""
 
 
 class Policy(Protocol):

@@ -21,6 +21,7 @@ from ami_core.policy.bundle import (
     load_arrays,
 )
 from ami_core.policy.interface import ActionChunk, Observation, PolicySpec
+from ami_core.policy.monitor.outcome import Judgement
 from ami_core.policy.providers import Arrays, Session, require_check
 
 CHECK_TOLERANCE = {"cpu": 2e-4, "cuda": 2e-3, "tensorrt": 5e-3}
@@ -48,6 +49,7 @@ class OnnxPolicy:
             prefix_steps=self.prefix_shape[0] if self.prefix_shape else 0,
             start_width=contract.provenance.start_width,
             measured_widths=bool(rig and rig.measured_widths),
+            judge=contract.judge,
         )
         self.reset(0)
         if checked:
@@ -82,7 +84,8 @@ class OnnxPolicy:
         began = time.perf_counter()
         outputs = self.outputs(feed)
         novelty = outputs["novelty"][0] if "novelty" in outputs else None
-        return ActionChunk(outputs["actions"][0], novelty, inputs, time.perf_counter() - began)
+        judgement = Judgement(*outputs["judgement"][0].tolist()) if "judgement" in outputs else None
+        return ActionChunk(outputs["actions"][0], novelty, inputs, time.perf_counter() - began, judgement)
 
     def run(self, feed: Arrays) -> np.ndarray:
         """Actions (1, horizon, A) for the graph's own input tensors, by name and with the batch axis."""

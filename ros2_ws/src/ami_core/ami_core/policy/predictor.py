@@ -13,7 +13,8 @@ from ami_core.policy.bundle import Bundle
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.history import ObservationHistory
 from ami_core.policy.interface import ActionChunk, Observation
-from ami_core.policy.onnx_policy import OnnxPolicy
+from ami_core.policy.monitor.outcome import Judgement
+from ami_core.policy.sources import LoadedPolicy, open_bundle, open_policy
 from ami_core.policy.spaces import from_actions
 from ami_core.robot import Robot, load_robot
 from ami_core.robot.kinematics import Kinematics
@@ -30,6 +31,8 @@ class Prediction:
     novelty: float | None
     """The scene monitor's score, if the bundle has one. Over 1, the images are unlike the demonstrations'."""
     _targets: dict[str, np.ndarray] = field(repr=False)
+    judgement: Judgement | None = None
+    """If the bundle has a judge: the task's `progress`, the probability that it is `done`, and the `risk`."""
 
     @property
     def poses(self) -> np.ndarray:
@@ -59,7 +62,7 @@ class Predictor:
     It is also a `Policy`. `spec.cameras` and `spec.state_shapes` name its inputs. Use it from one thread.
     """
 
-    def __init__(self, policy: OnnxPolicy, depth_model: DepthModel | None, robot: Robot | None, speed: float) -> None:
+    def __init__(self, policy: LoadedPolicy, depth_model: DepthModel | None, robot: Robot | None, speed: float) -> None:
         self.spec, self.provider = policy.spec, policy.provider
         self._policy, self._depth_model, self._robot, self._speed = policy, depth_model, robot, speed
         self._kinematics = Kinematics(robot.arm) if robot and self.spec.action_space == "joints" else None
@@ -108,7 +111,8 @@ class Predictor:
         if not all(np.isfinite(values).all() for values in (output.actions, *targets.values())):
             raise AmiError("the policy's output holds NaN or infinity. Check the units of the state.")
         novelty = None if output.novelty is None else float(output.novelty.max())
-        return Prediction(self._history.time + self.spec.action_offsets / self._speed, output.actions, novelty, targets)
+        times = self._history.time + self.spec.action_offsets / self._speed
+        return Prediction(times, output.actions, novelty, targets, output.judgement)
 
     def observe(
         self,
@@ -148,7 +152,7 @@ def load_policy(
     """Open a bundle, verify its files, and check that this machine reproduces its stored output.
 
     Args:
-        bundle: The folder that `export` wrote.
+        bundle: The folder that `export` wrote or, with `robot`, a policy file.
         provider: `tensorrt`, `cuda` or `cpu`. `auto` takes the first of those that works.
         threads: The CPU threads for the model. 0 is half of the cores, and at most 4.
         speed: Over 0 and up to 1. Below 1, the chunks' times and the history are stretched by 1 / speed.
@@ -162,10 +166,11 @@ def load_policy(
         raise AmiError(f"speed is {speed!r}. Give a number over 0 and up to 1.")
     if not isinstance(threads, int) or threads < 0:
         raise AmiError(f"threads is {threads!r}. Give a whole number of 0 or more.")
-    opened, settings = Bundle.open(Path(bundle)), None if robot is None else load_robot(robot)
+    settings = None if robot is None else load_robot(robot)
+    opened = open_bundle(Path(bundle), settings) if settings else Bundle.open(Path(bundle))
     if settings and opened.spaces.joints not in ((), settings.arm.joints):
         raise AmiError(f"{bundle} works on the joints {', '.join(opened.spaces.joints)}, and arm.joints differs.")
-    policy = OnnxPolicy(opened, provider, threads)
+    policy = open_policy(opened, provider, threads)
     if policy.spec.measured_widths and not (settings and settings.gripper.squeeze is not None):
         warn(
             f"{bundle} was trained on measured widths, which hold no squeeze, so it may drop things. Give load_policy "

@@ -34,12 +34,9 @@ class Transforms:
 
     def static(self) -> Any:
         """The tf2_msgs/TFMessage for /tf_static."""
-        arm = self._robot.arm
-        mounts = {name: camera.mount for name, camera in self._robot.cameras.items()} | {TCP_FRAME: arm.tcp}
-        carried = {name: mount for name, mount in mounts.items() if mount and name not in self._kinematics.links}
-        edges = self._fixed + [(arm.flange_frame, name) for name in carried]
-        placed = [*self._children(self._fixed, np.array(arm.home)), *(mount.matrix() for mount in carried.values())]
-        return _tf_message(0, edges, np.reshape(placed, (-1, 4, 4)))
+        message = _tf_message(0, self._fixed, self._children(self._fixed, np.array(self._robot.arm.home)))
+        message.transforms += mounted_frames(self._robot, self._kinematics).transforms
+        return message
 
     def moving(self, joint_state: Any) -> Any | None:
         """The TFMessage for /tf, or None if this sensor_msgs/JointState has no finite position for each arm joint."""
@@ -53,6 +50,14 @@ class Transforms:
         links, index = self._kinematics.sweep(joints[None]).links[0], self._kinematics.links.index
         parents, children = ([index(edge[side]) for edge in edges] for side in (0, 1))
         return poses.relative(links[parents], links[children])
+
+
+def mounted_frames(robot: Robot, kinematics: Kinematics) -> Any:
+    """The tf2_msgs/TFMessage of the TCP and the mounted cameras, without those that the URDF has already."""
+    mounts = {name: camera.mount for name, camera in robot.cameras.items()} | {TCP_FRAME: robot.arm.tcp}
+    carried = {name: mount.matrix() for name, mount in mounts.items() if mount and name not in kinematics.links}
+    edges = [(robot.arm.flange_frame, name) for name in carried]
+    return _tf_message(0, edges, np.reshape(list(carried.values()), (-1, 4, 4)))
 
 
 def _tf_message(stamp: float, edges: Sequence[Edge], placed: np.ndarray) -> Any:

@@ -32,6 +32,8 @@ class Limits(Strict):
     torque: Annotated[float, Field(gt=0, le=200)] = 15.0
     back_off: Annotated[float, Field(ge=0), metres(0.1)] = 0.0
     """How far the TCP may retrace its path after a force stop."""
+    retry_after_force_stop: bool = False
+    """Whether a task's retry may clear a force stop by itself."""
     speed_scaling: Annotated[float, Field(ge=50, le=100)] = 99.5
     """The least percentage on the pendant's speed slider. A stream of trajectories would defeat a lower one."""
     clock_skew: Annotated[PositiveFloat, seconds(0.05)] = 0.02

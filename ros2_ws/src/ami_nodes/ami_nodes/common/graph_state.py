@@ -13,6 +13,7 @@ from ami_nodes.common.states import (
     PolicyState,
     RolloutRecorderState,
     SimulatorState,
+    TaskServerState,
     TeleopState,
 )
 
@@ -70,6 +71,17 @@ class GraphState:
     @property
     def is_resetting(self) -> bool:
         return self.simulator is not None and self.simulator.resetting
+
+    @property
+    def goal(self) -> int | None:
+        """The number of the goal of `ami/run_task` that is running."""
+        server = self.get("task_server", TaskServerState)
+        return server.goal if server else None
+
+    def calls(self, service: str) -> int:
+        """How often this service of the executor has succeeded, as last heard."""
+        state = self.last_heard.get("executor")
+        return state.calls.get(service, 0) if isinstance(state, ExecutorState) else 0
 
     @property
     def teleop(self) -> TeleopState | None:

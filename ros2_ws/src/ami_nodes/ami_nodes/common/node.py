@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 import signal
 import sys
 import time
@@ -28,7 +27,7 @@ from std_srvs.srv import Trigger
 from ami_core.common import stamps, topics
 from ami_core.common.errors import AmiError, describe
 from ami_core.common.outputs import replacing
-from ami_core.episodes.trials.live import Turn
+from ami_core.episodes.turn import Turn
 from ami_core.robot.joint_states import JointStates
 from ami_nodes.arguments import LaunchArguments
 from ami_nodes.common import messages
@@ -36,7 +35,7 @@ from ami_nodes.common.description import fetch_urdf
 from ami_nodes.common.graph_state import GraphState
 from ami_nodes.common.inbox import Inbox
 from ami_nodes.common.states import BasicState, Level, NodeState
-from ami_nodes.dds.discovery import discovery_environment
+from ami_nodes.dds.discovery import stay_local_by_default
 from ami_nodes.dds.transport import choose_transport
 from ami_nodes.deployment import Deployment
 
@@ -70,7 +69,8 @@ class AmiNode(Node):
         self._spinner = SingleThreadedExecutor()
         self._spinner.add_node(self)
         fields = LaunchArguments.model_fields
-        names = ("robot", "task", "plan", "report", "delays", "compensate", *arguments)
+        names = ("robot", "task", "plan", "report", "delays", "compensate", "skills", *arguments)
+        names += ("policy",) * ("bundle" in arguments)
         self.arguments = LaunchArguments.parse(
             {name: self.parameter(name, fields[name].description or "") for name in names}
         )
@@ -158,19 +158,17 @@ class AmiNode(Node):
         return graph
 
     def follow_turns(self, on_turn: Callable[[Turn], None]) -> None:
-        """In trials, the operator page says which of the plan's policies is next, and in what scene."""
-        plan = self.deployment.plan
+        """The operator page says which of a plan's policies is next, and the task server which task."""
 
         def on_message(message: String) -> None:
             with suppress(ValidationError):
                 turn = Turn.model_validate_json(message.data)
-                if plan and 0 <= turn.policy < len(plan.policies):
+                if 0 <= turn.policy < len(self.deployment.tasks):
                     on_turn(turn)
                     self.turn = turn.number
                     self.publish_state()
 
-        if plan:
-            self.create_subscription(String, topics.TURN, on_message, LATCHED)
+        self.create_subscription(String, topics.TURN, on_message, LATCHED)
 
     def serve(self, service: str, action: Callable[[], str]) -> None:
         """A Trigger service that answers with what the action returns, or with why it refused."""
@@ -245,8 +243,7 @@ def run(build: Callable[[], AmiNode], takes_images: bool = True) -> None:
     endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     for number in endings:
         signal.signal(number, lambda number, _: _signals.append(number))
-    if not {"ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"} & os.environ.keys():
-        os.environ.update(discovery_environment("localhost"))
+    stay_local_by_default()
     choose_transport(takes_images)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:

@@ -12,6 +12,8 @@ from ami_nodes.common.node import AmiNode
 
 EXECUTOR_SERVICES = ("start", "stop", "home", "reset", "release", "zero")
 EPISODE_SERVICES = ("episode/start", "episode/save", "episode/fail", "episode/discard")
+RETURN_TO_START = "return_to_start"
+"""The executor's internal service for a retry."""
 TIMEOUT = 5.0
 
 
@@ -20,8 +22,11 @@ class ServiceClients:
         self._node = node
         self._clients: dict[str, Client] = {
             service: node.create_client(Trigger, topics.service(service))
-            for service in (*EXECUTOR_SERVICES, *EPISODE_SERVICES)
+            for service in (*EXECUTOR_SERVICES, *EPISODE_SERVICES, RETURN_TO_START)
         }
+
+    def is_served(self, service: str) -> bool:
+        return self._clients[service].service_is_ready()
 
     def call(self, service: str, on_answer: OnAnswer = ignore_answer) -> None:
         client = self._clients[service]

@@ -11,9 +11,11 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from ami_core.common.histogram import Histogram
 from ami_core.control.executor import STARTED, Executor, State
 from ami_core.episodes.judge import Ending
+from ami_core.policy.monitor.outcome import CAUSES, Judgement, Outcome
 
 NOT_DIAGNOSTIC = {"kind", "node", "level", "message"}
 NOT_DIAGNOSTIC |= {"force_stopped", "held_by", "loads", "peak_force", "ending", "obstacle", "episode"}
+NOT_DIAGNOSTIC |= {"calls", "may_retry", "progress", "warning", "outcome"}
 
 
 class Level(IntEnum):
@@ -32,7 +34,7 @@ class NodeState(BaseModel):
     level: Level = Level.OK
     message: str
     turn: int | None = None
-    """In trials, the number of the last `Turn` that the node has taken up."""
+    """The number of the last `Turn` that the node has taken up."""
 
     def diagnostic_values(self) -> dict[str, str]:
         """The fields that the node has set, as text."""
@@ -67,6 +69,18 @@ class ExecutorState(NodeState):
     """`WristLoad.measured`, in N and N·m."""
     peak_force: float | None = None
     """The highest force (N) between the last `start` and the stop that followed it."""
+    calls: dict[str, int] = Field(default_factory=dict)
+    """How often each service has succeeded. A caller can tell by it that a state is newer than its call."""
+    may_retry: bool = False
+    progress: float | None = None
+    """This and the next two are the `OutcomeMonitor`'s, for the time since the last `start`."""
+    warning: str = ""
+    outcome: Outcome | None = None
+
+    @property
+    def ended_itself(self) -> bool:
+        """Whether the last thing that it did was to stop at the time limit, or on the policy's verdict."""
+        return self.message == Executor.TIME_IS_UP or self.message.startswith(CAUSES)
 
     def blinded(self) -> "ExecutorState":
         if self.state in STARTED:  # How long it waits for chunks depends on the policy's rate.
@@ -104,6 +118,20 @@ class PolicyState(ModelState):
     def blinded(self) -> NodeState:
         """Whether it is ready is left out too. The trial's own status says if that takes long."""
         return BasicState(node=self.node, message="running")
+
+
+class PolicyReport(BaseModel):
+    """What the policy node tells the executor on `ami/policy_report`: a judgement, or why it has no chunk."""
+
+    stamp: float
+    judgement: Judgement | None = None
+    failure: str = ""
+
+
+class TaskServerState(NodeState):
+    kind: Literal["task_server"] = "task_server"
+    goal: int | None = None
+    """The number of the goal that is running."""
 
 
 class TeleopState(NodeState):
@@ -177,6 +205,7 @@ ANY_STATE: TypeAdapter[NodeState] = TypeAdapter(
         | ExecutorState
         | DepthState
         | PolicyState
+        | TaskServerState
         | TeleopState
         | CameraState
         | DemonstrationRecorderState

@@ -145,6 +145,7 @@ class ConsoleNode(AmiNode):
             self._graph,
             self._service_clients.call,
             lambda turn: turns.publish(String(data=turn.model_dump_json())),
+            shows_verdicts=all(bundle.contract.judge for bundle in self.deployment.bundles),
         )
 
     def _serve_page(self) -> None:

@@ -109,7 +109,7 @@ def _between_presses(graph: GraphState, executor: ExecutorState) -> Headline:
 def _before_a_run(graph: GraphState, executor: ExecutorState, mode: Mode) -> str:
     if mode == "trials":
         return "the arm is at rest"
-    cause = f"{Executor.TIME_IS_UP}. " * (executor.message == Executor.TIME_IS_UP)
+    cause = f"{executor.message}. " * executor.ended_itself
     if graph.policy and graph.policy.ready:
         return cause + "Call 'start' to run the policy"
     return cause + f"The policy is not ready: {graph.policy.message if graph.policy else 'its node is silent'}"
@@ -121,6 +121,8 @@ def _warnings(graph: GraphState, executor: ExecutorState | None, mode: Mode) -> 
         warnings.append(f"a guard holds the arm back: {executor.held_by}")
     if mode == "teleoperation" and executor and executor.level is Level.WARN:
         warnings.append(executor.message)
+    if mode == "policy" and executor and executor.warning and graph.started:
+        warnings.append(executor.warning)
     policy = graph.policy if mode == "policy" and graph.started else None
     states: list[NodeState | None] = [graph.teleop, graph.demonstration_recorder, policy]
     return warnings + [state.message for state in states if state and state.level is not Level.OK]

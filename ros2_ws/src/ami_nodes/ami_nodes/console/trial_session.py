@@ -12,9 +12,10 @@ from ami_core.control.executor import State
 from ami_core.control.teleop.stop_first import Call, ignore_answer
 from ami_core.episodes.judge import Ending, OperatorJudge, Verdict
 from ami_core.episodes.runner import EpisodeResult, EpisodeRunner, Phase
-from ami_core.episodes.trials.live import Turn, light_differs, measure_light, next_trial
+from ami_core.episodes.trials.live import light_differs, measure_light, next_trial
 from ami_core.episodes.trials.log import CLIP_RATE, MAX_CLIP_FRAMES, Log
-from ami_core.episodes.trials.study import Light, Result
+from ami_core.episodes.trials.study import Light, OwnVerdict, Result
+from ami_core.episodes.turn import Turn
 from ami_core.recording.labels import write_label
 from ami_core.recording.metadata import Outcome
 from ami_core.sensors.images import decompress, to_base64
@@ -64,8 +65,16 @@ class TrialSession:
     """Nothing that it shows says which policy is running. `announce` tells the other nodes."""
 
     def __init__(
-        self, log: Log, time_limit: float, graph: GraphState, call: Call, announce: Callable[[Turn], None]
+        self,
+        log: Log,
+        time_limit: float,
+        graph: GraphState,
+        call: Call,
+        announce: Callable[[Turn], None],
+        shows_verdicts: bool = False,
     ) -> None:
+        """With `shows_verdicts`, the policy's own verdict is shown after the operator's. Every policy must give one."""
+        self._shows_verdicts = shows_verdicts
         self.log, self._graph, self._call, self._announce = log, graph, call, announce
         self._operator = OperatorJudge()
         self._runner = EpisodeRunner(time_limit, self._operator, partial(call, "stop", ignore_answer), self._record)
@@ -102,7 +111,10 @@ class TrialSession:
             self._runner.update(self._now, self._graph.interruption)
             self._trial = next_trial(self.log)
         self._prepare()
-        return "the trial is void, and will run again" if command == "void" else f"kept as '{VERDICTS[command]}'"
+        if command == "void":
+            return "the trial is void, and will run again"
+        own = self._shows_verdicts and self._last and self._last.result.verdict
+        return f"kept as '{VERDICTS[command]}'" + (f". The policy's own verdict was {own}" if own else "")
 
     def page_state(self) -> dict[str, Any]:
         study, trial, phase = self.log.study, self._trial, self._runner.phase
@@ -173,7 +185,8 @@ class TrialSession:
         depth = [graph.get(name, NodeState) for name in graph.last_heard if name.startswith("depth_")]
         told = all(state and state.turn == number for state in (graph.policy, graph.rollout_recorder, *depth))
         waited = abs(self._now - self._waits_since)
-        if waited < LEAST_WAIT or not (told and graph.policy and graph.policy.ready):
+        ready = all(state and state.ready for state in (graph.policy, graph.rollout_recorder))
+        if waited < LEAST_WAIT or not (told and ready):
             where = ". The cause is on /diagnostics, and may show which policy is next" * (waited > PATIENCE)
             return f"waiting for the policy and the recorder{where}"
         return ""
@@ -231,8 +244,15 @@ class TrialSession:
             "peak_force": peak and round(peak, 1),
             "note": " ".join(filter(None, (note, interruption and interruption.cause))),
             "rollout": rollout and rollout.name,
+            "verdict": self._own_verdict(),
         }
         return Result.model_validate(fields | {"trial": self._trial, "ending": ending, "light": self._light})
+
+    def _own_verdict(self) -> OwnVerdict | None:
+        """The policy's, if it has a judge. One that has not found the task done has failed."""
+        if (executor := self._graph.executor) is None or executor.progress is None:
+            return None
+        return "success" if executor.outcome == "success" else "failure"
 
     def _newest_rollout(self) -> str:
         return self._graph.rollout_recorder.path if self._graph.rollout_recorder else ""

@@ -21,3 +21,9 @@ def discovery_environment(reach: str, simulated: bool = True) -> dict[str, str]:
     else:
         environment = {"ROS_LOCALHOST_ONLY": os.environ.get("ROS_LOCALHOST_ONLY") or "0"}
     return environment | ({"ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""} if local else {})
+
+
+def stay_local_by_default() -> None:
+    """Keep this process's discovery on loopback, unless its environment says how far it reaches."""
+    if not {"ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"} & os.environ.keys():
+        os.environ.update(discovery_environment("localhost"))

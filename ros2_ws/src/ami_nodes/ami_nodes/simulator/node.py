@@ -16,7 +16,7 @@ from ami_nodes.common.node import AmiNode, run, sensor_qos
 from ami_nodes.common.states import NodeState, SimulatorState
 from ami_nodes.simulator.episodes import AutomaticEpisodes
 from ami_nodes.simulator.parameters import serve_parameters
-from ami_nodes.simulator.scene_reset import SceneReset, TrialSceneReset
+from ami_nodes.simulator.scene_reset import SceneReset, StandingScene, TrialSceneReset
 from ami_nodes.simulator.script import Script
 from ami_sim.cell import STEP, CameraFrame, Cell, JointMessage
 from ami_sim.controllers.delay import Delays
@@ -30,7 +30,7 @@ MAX_CATCH_UP = 0.03
 
 class SimulatorNode(AmiNode):
     def __init__(self) -> None:
-        episodes = ("episodes", "seed", "autostart", "speed")
+        episodes = ("episodes", "seed", "autostart", "speed", "judge")
         super().__init__("simulator", *episodes, *SCENERY, "video", "record", "dry_run", "input", "console")
         robot, arguments, task = self.robot, self.arguments, self.deployment.task
         if not robot.simulated:
@@ -70,7 +70,10 @@ class SimulatorNode(AmiNode):
     def choose_script(self) -> Script:
         if self.arguments.plan:
             return TrialSceneReset(self, self.cell)
-        return (SceneReset if self.has_operator() or self.arguments.dry_run else AutomaticEpisodes)(self, self.cell)
+        if self.has_operator() or self.arguments.dry_run:
+            return SceneReset(self, self.cell)
+        is_like_a_robot = self.arguments.autostart is False and self.deployment.judge != "physics"
+        return (StandingScene if is_like_a_robot else AutomaticEpisodes)(self, self.cell)
 
     def now(self) -> float:
         return self.cell.time

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from ami_core.episodes.trials.live import Turn
+from ami_core.episodes.turn import Turn
 from ami_nodes.simulator.script import Script
 from ami_sim.perturbations import Perturbation
 
@@ -33,6 +33,15 @@ class SceneReset(Script):
                 announced = True
                 self._node.get_logger().info(f"seed {self._cell.seed}: the task is done")
             yield
+
+
+class StandingScene(SceneReset):
+    """Lays out one scene and leaves it alone, as a real cell does."""
+
+    def _run(self) -> Iterator[None]:
+        yield from self._lay_out(self._node.arguments.seed)
+        self._node.publish_state()
+        yield from super()._run()
 
 
 class TrialSceneReset(SceneReset):

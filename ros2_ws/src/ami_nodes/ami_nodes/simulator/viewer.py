@@ -7,7 +7,7 @@ import numpy as np
 from std_msgs.msg import Float64MultiArray
 
 from ami_core.common import topics
-from ami_core.episodes.trials.live import Turn
+from ami_core.episodes.turn import Turn
 from ami_nodes.common.node import AmiNode
 from ami_sim.cell import Cell
 from ami_sim.perturbations import SCENERY, Perturbation
@@ -26,7 +26,8 @@ class Viewer(AmiNode, ABC):
             self.robot, self.task.scene, Perturbation(arguments.perturb, arguments.level, arguments.textures)
         )
         self.cell.seed, self.shown = -1, 0
-        self.follow_turns(self._on_turn)
+        if arguments.plan:
+            self.follow_turns(self._on_turn)
         self.create_subscription(Float64MultiArray, topics.SIMULATOR_STATE, self._on_snapshot, backlog)
 
     @abstractmethod

@@ -6,30 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from ami_core.common.errors import AmiError
-from ami_core.common.settings_files import Strict
 from ami_core.episodes.task import Task
 from ami_core.episodes.trials.log import Log
 from ami_core.episodes.trials.plan import TrialPlan
 from ami_core.episodes.trials.study import Light, StudiedPolicy, Study, Trial, cell_fingerprint
-from ami_core.policy.bundle import Bundle
+from ami_core.policy.sources import open_bundle
 from ami_core.robot import Robot
 
 LIGHT_TOLERANCE = 0.1
 
 
-class Turn(Strict):
-    """The present trial, as the operator page announces it to the other nodes on `ami/turn`."""
-
-    number: int
-    """It rises whenever the scene is to be laid out again."""
-    policy: int
-    seed: int
-    factors: tuple[str, ...]
-    level: str
-
-
 def open_log(folder: Path, plan: TrialPlan, robot: Robot, task: Task, speed: float) -> Log:
-    bundles = {name: Bundle.open(path) for name, path in plan.policies.items()}
+    bundles = {name: open_bundle(path, robot) for name, path in plan.policies.items()}
     first, *others = bundles.values()
     for other in others:
         if other.spaces.cameras != first.spaces.cameras:

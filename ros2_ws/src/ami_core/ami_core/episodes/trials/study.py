@@ -18,6 +18,8 @@ MAX_POLICIES, MAX_CONDITIONS, MAX_EPISODES, MAX_PLACEMENTS = 32, 200, 10_000, 10
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 Light = tuple[float, float, float]
 """Brightness from 0 to 1, and red and blue as shares of green."""
+OwnVerdict = Literal["success", "premature", "failure"]
+"""`premature` is a success that was claimed before it was true, in a task that the claim does not stop."""
 
 
 class StudiedPolicy(Strict):
@@ -102,23 +104,30 @@ class Result(Strict):
     """The scene monitor's highest score in the first second."""
     score: float | None = None
     """The task's own measure of progress, if it has one, such as Push-T's best coverage."""
+    verdict: OwnVerdict | None = None
+    """The policy's own, if it has a judge."""
+    warned_before: float | None = None
+    """Seconds from the policy's warning of failure to the end, in the last attempt."""
+    attempts: Annotated[int, Field(ge=1)] = 1
 
     @property
     def succeeded(self) -> bool:
         return self.ending == "success"
 
 
-def cell_fingerprint(robot: Robot, task: Task, speed: float, realign: bool = False) -> str:
+def cell_fingerprint(robot: Robot, task: Task, speed: float, realign: bool = False, retries: int = 0) -> str:
     """Stored studies resume only while this stays the same, so a new key counts only where a robot file sets it.
 
-    `back_off` never counts: it acts after a safety stop, when the trial has its ending.
+    `back_off` counts only with retries: it acts after a safety stop, when an attempt has its ending.
     """
     parts = [
         Rig.of(robot).model_dump_json(),
-        robot.limits.model_dump_json(exclude={"back_off"}),
+        robot.limits.model_dump_json(exclude={"back_off", "retry_after_force_stop"}),
         robot.workspace.model_dump_json(),
         task.model_copy(update={"bundle": None}).model_dump_json(),
     ]
     if robot.compliance:
         parts.append(robot.compliance.model_dump_json(exclude={"controller"}))
+    if retries:
+        parts.append(f"{retries} retries {robot.limits.retry_after_force_stop} {robot.limits.back_off}")
     return hashlib.sha256(f"{parts} {speed}{' realigned' * realign}".encode()).hexdigest()[:16]

@@ -60,7 +60,7 @@ class SceneBaseline:
     @classmethod
     def of(cls, bundle: Bundle, camera: str) -> "SceneBaseline":
         if not bundle.contract.shape("novelty"):
-            raise AmiError(f"{bundle.folder} has no scene monitor and no reference image. Train it again.")
+            raise AmiError(f"{bundle.folder} has no scene monitor and no reference image. Train it with ami again.")
         (summary,) = load_arrays(bundle.folder / CHECK, [f"reference_{camera}"]).values()
         plane = parallax.gripper_plane(bundle.contract.provenance.rig, camera)
         return cls(bundle.spaces.cameras[camera], plane, summary)

@@ -1,0 +1,94 @@
+"""The policy's own verdict on its episode, from the judgements that its graph gives with each chunk."""
+
+from collections import deque
+from statistics import median
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from ami_core.common.settings_files import Strict
+
+Outcome = Literal["success", "missed", "dropped", "stuck"]
+
+WINDOW = 3
+"""Judgements are filtered by the median of this many, so that no single image decides anything."""
+LEAST_ADVANCE = 0.03
+"""Progress has stalled while it has not risen this far above its best."""
+STALL_FACTOR, STALL_MARGIN = 2.0, 1.5
+"""A stall is a failure after this many times the longest held-out one, and this many seconds more."""
+
+CAUSES = DONE, STALLED = "the policy judges the task done", "the task has not advanced"
+"""How each `OutcomeMonitor.cause` begins."""
+_FAILURES: dict[Outcome, str] = {
+    "missed": "the gripper has held nothing",
+    "dropped": "the gripper has lost what it held",
+    "stuck": "the arm does not get further",
+}
+
+
+class Judgement(NamedTuple):
+    """What the graph says of one observation."""
+
+    progress: float
+    """From 0 at the start of a demonstration to 1 at its end."""
+    done: float
+    """The probability that the task is done."""
+    risk: float
+    """How far the policy's latent is from the demonstrations'. Over 1 is further than in any held-out episode."""
+
+
+class JudgeCalibration(Strict):
+    """What training measured on the demonstrations that the judge did not learn from."""
+
+    episodes: Annotated[int, Field(ge=1)]
+    """How many those were. An episode like them crosses each threshold with a probability of 1 / (episodes + 1)."""
+    longest_stall: Annotated[float, Field(ge=0)]
+    """Seconds for which their progress stood still, at most."""
+    ends_holding: bool
+    """Whether demonstrations end with something in the gripper. An empty one is then never done."""
+
+
+class OutcomeMonitor:
+    """Follows one episode. With no calibration, as for a bundle that has no judge, it never says anything.
+
+    `outcome` and `warning` stay once they are set. `speed` below 1 stretches the time that a stall may last.
+    """
+
+    def __init__(self, calibration: JudgeCalibration | None, speed: float = 1.0) -> None:
+        self._calibration, self._speed = calibration, speed
+        self._recent = deque[Judgement](maxlen=WINDOW)
+        self._best, self._advanced_at, self._has_held = -1.0, 0.0, False
+        self.progress: float | None = None
+        self.outcome: Outcome | None = None
+        self.cause = self.warning = ""
+        self.warned_at: float | None = None
+        self.longest_stall = 0.0
+
+    def add(self, time: float, judgement: Judgement, holding: bool | None = None) -> None:
+        """`holding` says whether the gripper holds something, and is None where that is unknown."""
+        self._recent.append(judgement)
+        self._has_held |= bool(holding)
+        if (calibration := self._calibration) is None or self.outcome or len(self._recent) < WINDOW:
+            return
+        self.progress, done, risk = (float(median(values)) for values in zip(*self._recent, strict=True))
+        if self.progress > self._best + LEAST_ADVANCE:
+            self._best, self._advanced_at = self.progress, time
+        stall = (time - self._advanced_at) * self._speed
+        self.longest_stall = max(self.longest_stall, stall)
+        if done > 0.5 and not (calibration.ends_holding and holding is False):
+            self.outcome, self.cause = "success", DONE
+        elif stall > STALL_FACTOR * calibration.longest_stall + STALL_MARGIN:
+            self.outcome = "stuck" if holding is not False else "dropped" if self._has_held else "missed"
+            self.cause = f"{STALLED} for {stall / self._speed:.1f} s, and {_FAILURES[self.outcome]}"
+        elif risk > 1:
+            self._warn(time, "the policy is in a situation that no demonstration shows, and may fail")
+        elif stall > calibration.longest_stall + STALL_MARGIN / 2:
+            self._warn(time, "the task has stopped advancing, and may fail")
+
+    def restart_stall(self) -> None:
+        """Measure progress afresh, as after an operator has moved the arm."""
+        self._best = -1.0
+
+    def _warn(self, time: float, warning: str) -> None:
+        if not self.warning:
+            self.warning, self.warned_at = warning, time

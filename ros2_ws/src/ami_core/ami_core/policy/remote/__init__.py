@@ -1,0 +1,1 @@
+"""Policies that run on a server, and speak openpi's websocket protocol."""

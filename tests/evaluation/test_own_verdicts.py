@@ -1,0 +1,39 @@
+from ami_core.episodes.trials.log import Log
+from ami_tools.evaluation.trials.evaluate import evaluate
+from judged_bundle import with_judge
+from policy_server import serving, turning_the_wrist
+
+ONCE = {"factors": "none", "episodes": 1, "workers": 1}
+
+
+def test_a_verdict_stops_the_arm_and_is_counted_against_the_physics(shipped, tmp_path):
+    hasty = with_judge(shipped, tmp_path / "hasty", done_below=0.06, risk=2, longest_stall=9)
+    result = evaluate(hasty, "unplug_charger", retries=2, **ONCE)
+    (cell,) = result["cells"]
+    assert cell["successes"] == 0 and "were retried" not in result["summary"]
+    assert cell["verdicts"] == {"true_success": 0, "false_success": 1, "true_failure": 0, "false_failure": 0}
+    assert cell["alarms"] == {"on_failures": 1, "on_successes": 0}
+
+
+def test_a_failure_is_retried_as_often_as_asked(shipped, tmp_path, monkeypatch):
+    monkeypatch.setattr("ami_core.policy.monitor.outcome.STALL_MARGIN", 0.5)
+    monkeypatch.setattr("ami_tools.evaluation.trials.runner.on_cores", lambda work, items, _: map(work, items))
+    monkeypatch.setattr("ami_tools.evaluation.trials.runner.film_failures", lambda *_: None)
+    impatient = with_judge(shipped, tmp_path / "impatient")
+    (cell,) = evaluate(impatient, "unplug_charger", retries=1, out=tmp_path / "log", **ONCE)["cells"]
+    (result,) = Log.open(tmp_path / "log").results.values()
+    assert (result.attempts, result.ending, cell["verdicts"]["true_failure"]) == (2, "missed", 1)
+    assert "has not advanced" in result.note
+
+
+def test_retries_need_a_verdict(ami, shipped):
+    assert "gives no verdict" in ami("trials", "run", shipped, "--task=unplug_charger", "--retries=1").refusal()
+
+
+def test_a_policy_on_a_server_runs_in_trials_and_a_lost_one_counts_as_no_failure(ami, tmp_path):
+    (task := tmp_path / "task.yaml").write_text("name: brief\ncameras: [wrist]\ntime_limit: 1\n")
+    angles = []
+    with serving(lambda request: angles.append(request["state"][5]) or turning_the_wrist(request), tmp_path) as path:
+        (cell,) = evaluate(path, task, **ONCE)["cells"]
+    assert cell["endings"] == {"missed": 1} and angles[-1] - angles[0] > 0.05
+    assert "cannot be reached" in ami("trials", "run", path, "--task", task).refusal()

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+import torch
+
+from ami_tools.training.judging import Demonstration, calibrate, progress_of, train_judge
+
+
+def demonstration(steps=40):
+    """Latents that run along a curve as the task advances."""
+    progress = torch.linspace(0, 1, steps)
+    latents = torch.stack([(rate * progress).sin() for rate in range(1, 17)], dim=1)
+    return Demonstration(latents[:, None] + 0.05 * torch.randn(steps, 2, 16), progress)
+
+
+@pytest.fixture(autouse=True)
+def few_steps(monkeypatch):
+    monkeypatch.setattr("ami_tools.training.judging.STEPS", 400)
+
+
+def test_the_judge_finds_progress_the_end_and_what_is_unlike_its_episodes():
+    judge, held_out = train_judge([demonstration() for _ in range(8)]), [demonstration() for _ in range(4)]
+    longest_stall, right = calibrate(judge, held_out, 0.1)
+    assert right == 4 and longest_stall < 0.6
+    latents, progress = demonstration()
+    answers = judge(latents[:, 0])
+    assert (answers[:, 0] - progress).abs().mean() < 0.05
+    assert answers[:, 2].median() < 1 < judge(latents[:, 0] + 0.3)[:, 2].min()
+
+
+def test_a_failed_recording_teaches_that_an_end_is_not_done():
+    demonstrations, near_miss = [demonstration() for _ in range(8)], demonstration().latents[-1] + 0.3
+    assert train_judge(demonstrations, [near_miss])(near_miss)[:, 1].max() < 0.5
+    assert train_judge(demonstrations)(near_miss)[:, 1].min() > 0.5
+
+
+def test_progress_stands_still_in_a_pause_and_in_the_wait_at_the_end():
+    path = np.concatenate([np.arange(20), np.full(20, 20), 20 + np.arange(20), np.full(24, 40)])
+    chunks = np.lib.stride_tricks.sliding_window_view(path, 4)[..., None]
+    progress = progress_of(chunks, np.ones((4, 1)))
+    np.testing.assert_allclose(progress[[9, 22, 38, 62, -1]], [0.25, 0.5, 0.5, 1, 1], atol=0.01)

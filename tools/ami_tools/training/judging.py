@@ -1,0 +1,188 @@
+"""Fits a trained policy's judge to its demonstrations, and calibrates it on episodes that the judge has not seen."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+from ami_core.common.errors import AmiError, warn
+from ami_core.policy.depth_model import DepthModel
+from ami_core.policy.monitor.outcome import WINDOW, JudgeCalibration, Judgement, OutcomeMonitor
+from ami_tools.common.progress import say
+from ami_tools.data.episodes.episode import Episode
+from ami_tools.data.formats.dataset import Dataset
+from ami_tools.data.samples.cache import SampleCache
+from ami_tools.data.samples.sampling import load_samples
+from ami_tools.training.batches.latents import cached_latents
+from ami_tools.training.batches.samples import Batches, encoder_inputs
+from ami_tools.training.checkpoint import JUDGE, Checkpoint
+from ami_tools.training.models.judge import PROTOTYPES, Judge
+from ami_tools.training.models.network import PolicyNetwork
+
+LEAST_EPISODES, MOST_EPISODES = 10, 500
+CALIBRATION_SHARE = 0.2
+STEPS, BATCH, LATENT_NOISE = 1500, 256, 0.15
+DONE_FROM, UNDONE_UNTIL = 0.92, 0.82
+"""In progress. Between the two, a demonstration may or may not be done, and the judge is not told."""
+LEAST_RIGHT = 0.8
+"""A judge is kept only if it finds the end of this share of the held-out episodes, and not too early."""
+HELD_WIDTH = 0.005
+"""Metres. Fingers that end this far from both closed and their starting width hold something."""
+
+
+class Demonstration(NamedTuple):
+    latents: Tensor
+    """(N, views, latent). The first view is of the recorded images."""
+    progress: Tensor
+    """(N,)"""
+
+
+def fit_judge(checkpoint: Checkpoint, batches: Batches, datasets: Sequence[Dataset], accelerator: Accelerator) -> None:
+    """Add the judge to a finished run. A run with too few whole demonstrations gets none."""
+    samples = batches.samples
+    if checkpoint.path(JUDGE).exists() or len(samples.keys) < LEAST_EPISODES:
+        return
+    network, settings = checkpoint.policy(), checkpoint.run.settings
+    whole, failures = set(), list[Tensor]()
+    for episode in (episode for dataset in datasets for episode in dataset.episodes([])):
+        if episode.outcome == "success" and not episode.cut_short:
+            whole.add(episode.key)
+        elif episode.outcome == "failure" and len(failures) < MOST_EPISODES:
+            failures += _failed_ending(episode, checkpoint, network)
+    shuffled = np.random.default_rng(0).permutation(len(samples.keys)).tolist()
+    numbers = [number for number in shuffled if samples.keys[number] in whole]
+    numbers = sorted(numbers, key=lambda number: samples.keys[number] not in batches.held_out)[:MOST_EPISODES]
+    if len(numbers) < LEAST_EPISODES:
+        return
+    table = cached_latents(network, settings, batches, accelerator)
+    if not accelerator.is_main_process:
+        return
+    views, size, scale = settings.ami.cached_views, settings.model.latent, network.action_range.scale.cpu().numpy()
+    episodes = [np.flatnonzero(samples.episode == number) for number in numbers]
+    demonstrations = [
+        Demonstration(
+            torch.from_numpy(table[views * rows[:, None] + np.arange(views)][..., :size].copy()),
+            torch.from_numpy(progress_of(samples.table("actions")[rows], scale)),
+        )
+        for rows in episodes
+    ]
+    count = round(CALIBRATION_SHARE * len(numbers))
+    torch.manual_seed(settings.optimiser.seed)
+    judge = train_judge(demonstrations[count:], failures)
+    period = checkpoint.run.spaces.rate**-1
+    longest_stall, right = calibrate(judge, _at_policy_rate(demonstrations[:count], samples, datasets), period)
+    found = f"the judge finds the end of {right} of {count} held-out demonstrations"
+    if right < LEAST_RIGHT * count:
+        warn(f"{found}, so the bundle will give no verdict. Do they all end in a state that the policy can see?")
+        checkpoint.write(JUDGE, {})
+        return
+    say(f"{found.capitalize()}.")
+    ends_holding = _ends_holding(samples, np.array([rows[-1] for rows in episodes]))
+    calibration = JudgeCalibration(episodes=count, longest_stall=round(longest_stall, 2), ends_holding=ends_holding)
+    checkpoint.write(JUDGE, judge.state_dict(), calibration.model_dump())
+
+
+def progress_of(actions: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """(N,) from an episode's chunks (N, horizon, A): the share of its time in motion, so that pauses do not count."""
+    ahead = max(actions.shape[1] // 4, 1)
+    speed = np.linalg.norm((actions[:, ahead] - actions[:, 0]) / scale[-1], axis=1)
+    moving = np.minimum(speed / (np.quantile(speed, 0.75) / 2 + 1e-9), 1) ** 2 + 1e-6
+    return (moving.cumsum() / moving.sum()).astype(np.float32)
+
+
+def train_judge(demonstrations: Sequence[Demonstration], failures: Sequence[Tensor] = ()) -> Judge:
+    """`failures` are latents (N, latent) from the ends of failed recordings, which teach only what is not done."""
+    latents = torch.cat([each.latents.flatten(0, 1) for each in demonstrations])
+    progress = torch.cat([each.progress.repeat_interleave(each.latents.shape[1]) for each in demonstrations])
+    is_told = ((progress >= DONE_FROM) | (progress <= UNDONE_UNTIL)).float()
+    failed = torch.cat(list(failures)) if failures else None
+    judge, cross_entropy = Judge(latents.shape[1]), nn.functional.binary_cross_entropy_with_logits
+    optimiser = torch.optim.AdamW(judge.parameters(), 2e-3, weight_decay=0.05)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, STEPS)
+
+    def scores(rows: Tensor) -> tuple[Tensor, ...]:
+        return judge.layers(rows + LATENT_NOISE * torch.randn_like(rows)).unbind(1)
+
+    for _ in range(STEPS):
+        rows = torch.randint(len(latents), (BATCH,))
+        advance, done = scores(latents[rows])
+        loss = 4 * (advance.sigmoid() - progress[rows]).abs().mean()
+        loss = loss + cross_entropy(done, (progress[rows] >= DONE_FROM).float(), is_told[rows])
+        if failed is not None:
+            done = scores(failed[torch.randint(len(failed), (BATCH // 8,))])[1]
+            loss = loss + cross_entropy(done, torch.zeros_like(done)) / 8
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+    _place_prototypes(judge, latents)
+    return judge.requires_grad_(False)
+
+
+def calibrate(judge: Judge, held_out: Sequence[Demonstration], period: float) -> tuple[float, int]:
+    """Set the risk's threshold. Return the longest stall in seconds, and how many episodes the judge ends rightly.
+
+    The episodes' samples must be `period` seconds apart.
+    """
+    risks = [judge(each.latents[:, 0])[:, 2] for each in held_out]
+    judge.threshold *= max(
+        nn.functional.pad(risk, (0, WINDOW)).unfold(0, WINDOW, 1).median(1)[0].max() for risk in risks
+    )
+    judge.threshold.clamp_(min=1e-3)
+    patient, stalls, right = JudgeCalibration(episodes=1, longest_stall=1e9, ends_holding=False), [], 0
+    for latents, progress in held_out:
+        monitor, judgements = OutcomeMonitor(patient), judge(latents[:, 0]).tolist()
+        for step in range(len(judgements) + WINDOW):  # The arm rests where the demonstration ends.
+            row = min(step, len(judgements) - 1)
+            monitor.add(step * period, Judgement(*judgements[row]))
+            if monitor.outcome:
+                right += int(progress[row] > UNDONE_UNTIL)
+                break
+        stalls.append(monitor.longest_stall)
+    return max(stalls), right
+
+
+def _at_policy_rate(
+    demonstrations: Sequence[Demonstration], samples: SampleCache, datasets: Sequence[Dataset]
+) -> list[Demonstration]:
+    """A sample is cut at each frame of the lead camera, which may be faster than the policy."""
+    stride = max(round(next(datasets[0].episodes([])).rate / samples.spaces.rate), 1)
+    return [Demonstration(latents[::stride], progress[::stride]) for latents, progress in demonstrations]
+
+
+@torch.no_grad()
+def _place_prototypes(judge: Judge, latents: Tensor) -> None:
+    """k-means, on at most 20,000 of the latents."""
+    latents = latents[torch.randperm(len(latents))[:20_000]]
+    judge.prototypes.copy_(latents[torch.arange(PROTOTYPES) % len(latents)])
+    for _ in range(8):
+        nearest = judge.squared_distances(latents).argmin(1, keepdim=True).expand_as(latents)
+        judge.prototypes.scatter_reduce_(0, nearest, latents, "mean", include_self=False)
+
+
+def _failed_ending(episode: Episode, checkpoint: Checkpoint, network: PolicyNetwork) -> Iterator[Tensor]:
+    """The latents of the last samples of a failed recording, if it has any."""
+    depth = checkpoint.depth
+    try:
+        samples, seen = load_samples(episode, checkpoint.run.spaces, DepthModel(depth) if depth else None)
+    except AmiError:
+        return
+    rows = np.unique(np.linspace(UNDONE_UNTIL * (len(samples.times) - 1), len(samples.times) - 1, 32).astype(int))
+    arrays = {f"image_{camera}": images[indices[rows]] for camera, (images, indices) in seen.items()}
+    batch = {name: torch.from_numpy(array) for name, array in (arrays | {"state": samples.state[rows]}).items()}
+    with torch.no_grad():
+        latents = network.encoder(*encoder_inputs(network, batch))
+    yield latents[:, : network.settings.latent]
+
+
+def _ends_holding(samples: SampleCache, last_rows: np.ndarray) -> bool:
+    spaces = samples.spaces
+    if spaces.raw or "gripper_width" not in spaces.states:
+        return False
+    marked = {name: np.zeros((spaces.state_history, *shape)) for name, shape in spaces.state_shapes.items()}
+    is_width = np.isnan(spaces.state(marked | {"gripper_width": np.full(spaces.state_history, np.nan)}))
+    measured = samples.table("state")[last_rows][:, is_width][:, -1]
+    return bool(np.mean((measured > HELD_WIDTH) & (measured < samples.provenance.start_width - HELD_WIDTH)) > 0.9)

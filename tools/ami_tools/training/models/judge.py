@@ -1,0 +1,31 @@
+"""The judge: a small network on the policy's latent, which says how far the task is and whether it is going wrong."""
+
+import torch
+from torch import Tensor, nn
+
+WIDTH, PROTOTYPES = 128, 512
+
+
+class Judge(nn.Module):
+    prototypes: Tensor
+    """The centres of the demonstrations' latents."""
+    threshold: Tensor
+    """The distance from the nearest of them at which the risk is 1."""
+
+    def __init__(self, latent: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Linear(latent, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, 2)
+        )
+        self.register_buffer("prototypes", torch.zeros(PROTOTYPES, latent))
+        self.register_buffer("threshold", torch.ones(1))
+
+    def forward(self, latent: Tensor) -> Tensor:
+        """(B, 3): the fields of a `Judgement`. Of AMI's two embeddings it reads only the invariant one."""
+        latent = latent[:, : self.prototypes.shape[1]]
+        nearest = (-(-self.squared_distances(latent)).amax(1, keepdim=True)).clamp(min=0).sqrt()
+        return torch.cat([self.layers(latent).sigmoid(), nearest / self.threshold], dim=1)
+
+    def squared_distances(self, latent: Tensor) -> Tensor:
+        """(B, prototypes)"""
+        return latent.square().sum(1, keepdim=True) - 2 * latent @ self.prototypes.T + self.prototypes.square().sum(1)
