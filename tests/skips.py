@@ -11,6 +11,8 @@ EXCUSES = [
     "run it with: make gpu-check",
     "this is a GPU build",
     "Meta-World needs Python 3.11",
+    "AMI_LEROBOT_PYTHON is not set",
+    "AMI_OPENPI is not set",
 ]
 
 

@@ -20,7 +20,8 @@ from ami_nodes.skills.availability import require_interfaces
 
 LOST_AFTER = 1.5
 """Seconds without feedback. The server sends it ten times a second."""
-ACCEPT_SECONDS = 5.0
+FIRST_FEEDBACK = 5.0
+"""Seconds until the first. DDS may still be connecting the topic."""
 
 
 class TaskResult(NamedTuple):
@@ -121,6 +122,7 @@ class _Call:
         self._spinner.add_node(node)
         self._feedback: list[Any] = []
         self._sent: Any = None
+        self._patience = FIRST_FEEDBACK
 
     def run(self, goal: _Goal, wait: float) -> TaskResult:
         if not self._client.wait_for_server(wait):
@@ -131,7 +133,7 @@ class _Call:
             )
         message = self._action.Goal(**goal.model_dump(exclude_none=True))
         self._sent = self._client.send_goal_async(message, self._feedback.append)
-        ended = self._await(self._await(self._sent, ACCEPT_SECONDS).get_result_async(), LOST_AFTER)
+        ended = self._await(self._await(self._sent).get_result_async())
         result, self._sent = ended.result, None
         kind = self._action.Result
         codes = {getattr(kind, name): name.lower() for name in dir(kind) if name.isupper() and name != "SLOT_TYPES"}
@@ -143,12 +145,12 @@ class _Call:
         self._on_feedback = lambda _: None
         with suppress(AmiError):
             if self._sent:
-                handle = self._await(self._sent, ACCEPT_SECONDS)
+                handle = self._await(self._sent)
                 handle.cancel_goal_async()
-                self._await(handle.get_result_async(), LOST_AFTER)
+                self._await(handle.get_result_async())
         self._client.destroy()
 
-    def _await(self, future: Any, silence: float) -> Any:
+    def _await(self, future: Any) -> Any:
         heard_at = time.monotonic()
         while not future.done():
             self._spinner.spin_once(timeout_sec=0.05)
@@ -156,13 +158,13 @@ class _Call:
                 news = self._feedback.pop(0).feedback
                 progress = None if math.isnan(news.progress) else news.progress
                 self._on_feedback(TaskFeedback(news.state, progress, tuple(news.warnings), news.attempt))
-                heard_at = time.monotonic()
-            if time.monotonic() - heard_at > silence:
+                heard_at, self._patience = time.monotonic(), LOST_AFTER
+            if time.monotonic() - heard_at > self._patience:
                 if self._sent and self._sent.done():
                     self._sent.result().cancel_goal_async()  # In case it was only stalled.
                 self._sent = None
                 raise AmiError(
-                    f"the task server has been silent for {silence:g} s, so the outcome is unknown. See its launch. "
+                    f"the task server has been silent for {self._patience:g} s, so the outcome is unknown. "
                     "If the executor is still running, the arm may move until the task's time limit."
                 )
         return future.result()

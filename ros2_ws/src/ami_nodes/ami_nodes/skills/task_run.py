@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from ami_core.control.executor import STARTED, Executor, State
 from ami_core.control.teleop.stop_first import OnAnswer
 from ami_core.episodes.turn import Turn
-from ami_nodes.common.graph_state import GraphState
+from ami_nodes.common.graph_state import NEW_SCENE, GraphState
 from ami_nodes.common.states import ExecutorState, Level, NodeState
 from ami_nodes.deployment import Deployment
 
@@ -180,13 +180,13 @@ class TaskRun:
         return Ending("FORCE_STOP" if executor.force_stopped else "FAULT", executor.message)
 
     def _require(self, service: str) -> Iterator[None]:
-        """Call a service of the executor, again while the arm only settles, and end the goal on any other refusal."""
+        """Call a service, again while the arm or a new scene settles. Any other refusal ends the goal."""
         deadline = time.monotonic() + SETTLE_SECONDS
         while True:
             yield from self._wait(0, lambda: True)
             if not (refusal := (yield from self._call(service))):
                 return
-            if refusal != Executor.STILL_MOVING or time.monotonic() > deadline:
+            if refusal not in (Executor.STILL_MOVING, NEW_SCENE) or time.monotonic() > deadline:
                 raise _Interrupted(Ending("NOT_READY", refusal))
             yield from self._wait(0.05, lambda: False)
 
