@@ -51,9 +51,9 @@ def test_hard_mixing_takes_another_sample_with_probability_seven_tenths():
 def test_only_the_non_invariant_half_is_mixed_and_only_in_training(spaces):
     settings = resolve("debug", "ami-hard")
     objective, latent = MixingLoss(PolicyNetwork(settings, spaces, True), settings), torch.randn(16, 64)
-    mixed = objective.latent({"latent": latent})
+    mixed = objective.encoded({"latent": latent}).latent
     assert torch.equal(mixed[:, :32], latent[:, :32]) and not torch.equal(mixed, latent)
-    assert torch.equal(objective.eval().latent({"latent": latent}), latent)
+    assert torch.equal(objective.eval().encoded({"latent": latent}).latent, latent)
 
 
 def test_steps_not_worth_imitating_add_nothing_to_the_loss(spaces):
@@ -66,7 +66,7 @@ def test_mixing_across_scenes_takes_the_same_sample_in_another(spaces):
     settings = resolve("debug", "ami-hard", ["mix_across=scenes", "cached_views=2", "mix_probability=1", "alpha=5"])
     latent = torch.arange(16.0)[:, None].expand(16, 64)
     objective = MixingLoss(PolicyNetwork(settings, spaces, True), settings)
-    moved = objective.latent({"latent": latent, "other_latent": latent + 0.5}) - latent
+    moved = objective.encoded({"latent": latent, "other_latent": latent + 0.5}).latent - latent
     assert 0 < moved[:, 32:].min() < moved.max() < 0.5
 
 

@@ -58,6 +58,8 @@ def write_page(
         ),
         to_html([["stage", *candidates], ["error", *(f"{100 * error:.2f}" for error in candidates.values())]]),
     ]
+    if bundle.contract.network["landmarks"]:
+        parts.append(_paragraph("Until its fingers close, it steers only by where it finds the place of the grasp."))
     if problems:
         rows = [[problem.episode or "", problem.detail] for problem in problems[:MAX_PROBLEMS]]
         parts += [f"<h2>{len(problems)} problems in the data</h2>", to_html([["episode", "problem"], *rows])]

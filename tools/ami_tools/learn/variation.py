@@ -10,10 +10,9 @@ from ami_core.common import poses
 from ami_core.common.errors import AmiError
 from ami_core.episodes.trials.live import measure_light
 from ami_tools.data.episodes.episode import Episode
+from ami_tools.data.episodes.grasp import last_grasp
 
 SIDE, MOST_EPISODES = 224, 200
-CLOSED = 0.005
-"""Metres. A gripper has begun to close once its command is this far below the widest."""
 START, GRASP, MIDDLE = "at the start", "as the fingers begin to close", "half-way"
 MEASURES = {
     "the arm's starting position": ("mm", 10.0),
@@ -61,8 +60,9 @@ class Survey:
         if self._episodes == MOST_EPISODES:
             return
         self._episodes += 1
-        times = episode.times
-        moments = {START: times[0]} | (self._grasp(episode) or {MIDDLE: times[len(times) // 2]})
+        times, grasp = episode.times, last_grasp(episode)
+        moments = {START: times[0]} | ({GRASP: grasp.begins} if grasp else {MIDDLE: times[len(times) // 2]})
+        self._widths += [grasp.width] if grasp else []
         for name, time in moments.items():
             if episode.has_arm:
                 self._poses[name].append(episode.tcp_at(np.array([time]))[0])
@@ -87,21 +87,6 @@ class Survey:
             if 2 * len(images) >= self._episodes
         ]
         return Variation(spreads, moments)
-
-    def _grasp(self, episode: Episode) -> dict[str, float]:
-        """The start of the closing that ends narrowest and last, so that a missed first try does not count."""
-        if not episode.has_arm:
-            return {}
-        command = episode.signals["commanded_width"]
-        widths = command.rows[:, 0]
-        closed = np.flatnonzero(widths < (widths.min() + widths.max()) / 2)
-        if np.ptp(widths) < 2 * CLOSED or not len(
-            opened := np.flatnonzero(widths[: closed[-1]] > widths.max() - CLOSED)
-        ):
-            return {}
-        held = command.times[closed[closed > opened[-1]]]
-        self._widths.append(float(np.median(episode.signals["width"].at(held))))
-        return {GRASP: command.times[opened[-1]]}
 
     def _pose_deviations(self, moment: str) -> tuple[np.ndarray, np.ndarray]:
         """Millimetres and degrees from the median pose."""

@@ -29,8 +29,6 @@ DONE_FROM, UNDONE_UNTIL = 0.92, 0.82
 """In progress. Between the two, a demonstration may or may not be done, and the judge is not told."""
 LEAST_RIGHT = 0.8
 """A judge is kept only if it finds the end of this share of the held-out episodes, and not too early."""
-HELD_WIDTH = 0.005
-"""Metres. Fingers that end this far from both closed and their starting width hold something."""
 
 
 class Demonstration(NamedTuple):
@@ -80,7 +78,7 @@ def fit_judge(checkpoint: Checkpoint, batches: Batches, datasets: Sequence[Datas
         checkpoint.write(JUDGE, {})
         return
     say(f"{found.capitalize()}.")
-    ends_holding = _ends_holding(samples, np.array([rows[-1] for rows in episodes]))
+    ends_holding = bool(np.isfinite(samples.table("grasp")[np.array([rows[0] for rows in episodes])]).mean() > 0.9)
     calibration = JudgeCalibration(episodes=count, longest_stall=round(longest_stall, 2), ends_holding=ends_holding)
     checkpoint.write(JUDGE, judge.state_dict(), calibration.model_dump())
 
@@ -176,13 +174,3 @@ def _failed_ending(episode: Episode, checkpoint: Checkpoint, network: PolicyNetw
     with torch.no_grad():
         latents = network.encoder(*encoder_inputs(network, batch))
     yield latents[:, : network.settings.latent]
-
-
-def _ends_holding(samples: SampleCache, last_rows: np.ndarray) -> bool:
-    spaces = samples.spaces
-    if spaces.raw or "gripper_width" not in spaces.states:
-        return False
-    marked = {name: np.zeros((spaces.state_history, *shape)) for name, shape in spaces.state_shapes.items()}
-    is_width = np.isnan(spaces.state(marked | {"gripper_width": np.full(spaces.state_history, np.nan)}))
-    measured = samples.table("state")[last_rows][:, is_width][:, -1]
-    return bool(np.mean((measured > HELD_WIDTH) & (measured < samples.provenance.start_width - HELD_WIDTH)) > 0.9)

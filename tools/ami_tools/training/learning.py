@@ -13,6 +13,7 @@ from ami_tools.common.progress import say
 from ami_tools.data.formats.dataset import Dataset
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.training.augmentations.augmenter import Augmenter
+from ami_tools.training.batches.grasps import require_landmarks, why_no_landmarks
 from ami_tools.training.batches.samples import Batches, encoder_inputs
 from ami_tools.training.checkpoint import RUN, Checkpoint, Run
 from ami_tools.training.loop.device import accelerator_for
@@ -42,11 +43,22 @@ class Learnt(NamedTuple):
 
 
 def train_best(
-    datasets: Sequence[Dataset], settings: Settings, work: Path, depth: str | None, deadline: float | None
+    datasets: Sequence[Dataset],
+    settings: Settings,
+    work: Path,
+    depth: str | None,
+    deadline: float | None,
+    chooses_landmarks: bool,
 ) -> Learnt:
     """A run that `work` already holds is resumed with its own schedule. `deadline` is on `time.monotonic`."""
     samples = prepare_samples(datasets, settings.data, depth)[0]
-    batches = Batches(samples, settings.stages.batch_size, settings.data.validation_share, settings.optimiser.seed)
+    if chooses_landmarks:
+        reason = why_no_landmarks(samples, settings)
+        say(f"It uses no landmarks, because {reason}." if reason else "It will steer by landmarks around the grasp.")
+        settings = settings.replace(landmarks=not reason)
+    elif settings.model.landmarks:
+        require_landmarks(samples, settings)
+    batches = Batches.of(samples, settings)
     if not batches.held_out:
         raise AmiError("ami learn must hold episodes out. Give it two or more, and a validation_share over 0.")
     if (work / TEACHER / RUN).exists():

@@ -23,6 +23,7 @@ from ami_tools.data.formats.dataset import Dataset
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.data.samples.fingerprint import content_of, fingerprint
 from ami_tools.data.samples.selection import first_episode
+from ami_tools.training.batches.grasps import require_landmarks
 from ami_tools.training.batches.samples import Batches
 from ami_tools.training.checkpoint import EXAMPLES, MONITOR, RUN, Checkpoint, Run
 from ami_tools.training.depth.export import find_depth_model
@@ -71,7 +72,9 @@ def run_training(
         with accelerator.main_process_first():
             samples, depth_model = prepare_samples(datasets, settings.data, depth, parent, content)
         spaces = samples.spaces
-        batches = Batches(samples, settings.stages.batch_size, settings.data.validation_share, settings.optimiser.seed)
+        if settings.model.landmarks and not parent:
+            require_landmarks(samples, settings)
+        batches = Batches.of(samples, settings)
         _describe(samples, batches, accelerator)
         provenance = samples.provenance.model_copy(update={"held_out": tuple(batches.held_out[:MAX_HELD_OUT_KEYS])})
         if distil and parent:  # The student inherits what its teacher was trained on.

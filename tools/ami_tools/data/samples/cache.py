@@ -21,7 +21,7 @@ from ami_tools.data.samples.row_file import RowFile
 from ami_tools.data.samples.sampling import load_samples
 from ami_tools.data.samples.selection import first_episode, nothing_usable, usable_episodes
 
-LAYOUT = 5
+LAYOUT = 6
 """Part of the cache's key: raise it when the same recordings would give other samples."""
 MAX_START_POSES = 64
 EPISODES_TO_ESTIMATE = 3
@@ -76,7 +76,7 @@ class SampleCache:
         return len(self.episode)
 
     def table(self, name: str) -> RowFile:
-        """All the rows of "state" or "actions"."""
+        """All the rows of "state", "actions" or "grasp"."""
         return self._tables[name]
 
     def batch(self, rows: np.ndarray, images: bool = True) -> dict[str, np.ndarray]:
@@ -105,7 +105,12 @@ def _build(datasets: Sequence[Dataset], spaces: Spaces, failures: bool, depth: D
         except AmiError as error:
             skipped.append(str(error))
             continue
-        arrays = {"state": samples.state, "actions": samples.actions, "imitate": samples.imitate}
+        arrays = {
+            "state": samples.state,
+            "actions": samples.actions,
+            "imitate": samples.imitate,
+            "grasp": samples.grasp,
+        }
         for camera, (images, indices) in seen.items():
             arrays |= {f"pictures_{camera}": images, f"frames_{camera}": indices + count(f"pictures_{camera}")}
         sizes.append(sum(rows.nbytes for rows in arrays.values()))

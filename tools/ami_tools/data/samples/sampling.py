@@ -11,6 +11,7 @@ from ami_core.policy.spaces import Spaces, nearest
 from ami_core.sensors.depth.channel import BadDepth
 from ami_tools.data.episodes import timeline
 from ami_tools.data.episodes.episode import Episode
+from ami_tools.data.episodes.grasp import last_grasp
 
 IDLE_TRAVEL, IDLE_TURN = 0.002, 0.01
 """Metres and radians. The idle lead-in ends once the TCP or the gripper has moved this far."""
@@ -32,6 +33,9 @@ class Samples:
     """(N, horizon, A). Past the episode's end they hold its last pose, which teaches the policy to stop."""
     imitate: np.ndarray
     """(N, horizon): the loss mask. It is false from the first step that was not demonstrated or lies in a hole."""
+    grasp: np.ndarray
+    """(N, 10): the pose of the grasp that the episode keeps, relative to the present TCP, and the seconds until it.
+    It is NaN if there is none."""
 
 
 CameraImages = dict[str, tuple[np.ndarray, np.ndarray]]
@@ -88,7 +92,14 @@ def sample_episode(episode: Episode, spaces: Spaces) -> Samples:
     if not (np.isfinite(state).all() and np.isfinite(actions).all()):
         raise AmiError(f"{episode.name} holds NaN or infinity. Remove it.")
     frames = {c: nearest(episode.frames[c].times, times[:, None] + spaces.image_offsets) for c in spaces.cameras}
-    return Samples(times, frames, state, actions.astype(np.float32), imitate)
+    return Samples(times, frames, state, actions.astype(np.float32), imitate, _grasp_from(episode, times))
+
+
+def _grasp_from(episode: Episode, times: np.ndarray) -> np.ndarray:
+    if not ((grasp := last_grasp(episode)) and grasp.is_kept):
+        return np.full((len(times), 10), np.nan, np.float32)
+    relative = poses.relative(episode.tcp_at(times), episode.tcp_at(np.array([grasp.closes])))
+    return np.column_stack([poses.encode(relative), grasp.closes - times]).astype(np.float32)
 
 
 def images_of(

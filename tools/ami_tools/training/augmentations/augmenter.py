@@ -27,7 +27,7 @@ SURFACE_STRIDE = 4
 class Augmenter(nn.Module):
     """Replaces each uint8 `image_CAMERA` of a batch by `augmented_CAMERA`.
 
-    With a palette it adds `surfaces_CAMERA`, the target of the segmentation loss.
+    With a palette it adds `surfaces_CAMERA`, the target of the segmentation loss. `landmarks` move with the image.
     """
 
     def __init__(self, samples: SampleCache, settings: AugmentationSettings) -> None:
@@ -47,8 +47,11 @@ class Augmenter(nn.Module):
     def forward(self, batch: Batch) -> Batch:
         batch = dict(batch)
         self.to(batch["state"].device)
+        if "landmarks" in batch:
+            batch["landmarks"] = batch["landmarks"].clone()
         for name, camera in zip(self._names, self.cameras, strict=True):
-            batch[f"augmented_{name}"], surfaces = camera(batch.pop(f"image_{name}"))
+            points = batch.get("landmarks") if name == self._names[0] else None
+            batch[f"augmented_{name}"], surfaces = camera(batch.pop(f"image_{name}"), points)
             if surfaces is not None:
                 batch[f"surfaces_{name}"] = surfaces
         if self.project:
@@ -78,9 +81,9 @@ class CameraAugmenter(nn.Module):
         self._settings, seen = settings, visible(view.mask, view.lens.width, view.lens.height)[..., 0]
         self.register_buffer("mask", torch.tensor(seen).float() if view.mask else None)
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor | None]:
+    def forward(self, image: Tensor, points: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
         settings = self._settings
-        images = self.remount(to_images(image.movedim(4, 2).contiguous().movedim(2, 4)))
+        images = self.remount(to_images(image.movedim(4, 2).contiguous().movedim(2, 4)), points)
         surfaces = self.palette(images[:, :, :3]) if self.palette else None
         if self.patterns:
             self._change_appearance(images, surfaces, self.patterns)

@@ -29,8 +29,8 @@ class Remount(nn.Module):
             distances = (torch.linspace(0, KNOTS - 1, side)[:, None] - torch.arange(KNOTS)).abs()
             self.register_buffer(name, (1 - distances).relu())
 
-    def forward(self, images: Tensor) -> Tensor:
-        """The augmented images. The argument may be changed in place."""
+    def forward(self, images: Tensor, points: Tensor | None = None) -> Tensor:
+        """The augmented images. The argument may be changed in place, and `points` (B, N, 2) in −1..1 are."""
         count, (height, width), device = len(images), images.shape[3:], images.device
         if len(rows := random_rows(count, self._settings.remount, device)):
             flows = self.flows[torch.randint(MOUNTS, (len(rows),), device=device)]
@@ -38,12 +38,25 @@ class Remount(nn.Module):
             # Bicubic, because a blur would tell the network which images have moved.
             moved = nn.functional.grid_sample(images[rows].flatten(1, 2), grid.movedim(1, 3), "bicubic", "border", True)
             images[rows] = moved.unflatten(1, images.shape[1:3]).clamp_(0, 1)
+            if points is not None:
+                points[rows] = _carried(points[rows], flows)
         if most := round(self._settings.shift * height):
             padded = nn.functional.pad(images.flatten(1, 2), [most] * 4, "replicate")
             top, left = torch.randint(2 * most + 1, (2, count), device=device)
             crops = padded.unfold(2, height, 1).unfold(3, width, 1)[torch.arange(count, device=device), :, top, left]
             images = crops.unflatten(1, images.shape[1:3])
+            if points is not None:
+                points += 2 * (most - torch.stack([left, top], 1))[:, None] / points.new_tensor([width - 1, height - 1])
         return images
+
+
+def _carried(points: Tensor, flows: Tensor) -> Tensor:
+    """Where the points end up. A flow says where a pixel comes from, so it is inverted by iteration."""
+    moved = points
+    for _ in range(3):
+        at = moved.nan_to_num()[:, None]
+        moved = points - nn.functional.grid_sample(flows, at, "bilinear", "border", True)[:, :, 0].mT
+    return moved
 
 
 def _flows(lens: Lens, plane: np.ndarray | None, settings: AugmentationSettings) -> np.ndarray:

@@ -14,7 +14,7 @@ from ami_core.common.caches import cached
 from ami_tools.common.progress import track
 from ami_tools.data.samples.row_file import RowFile
 from ami_tools.training.augmentations.augmenter import Augmenter
-from ami_tools.training.batches.samples import Batches, encoder_inputs
+from ami_tools.training.batches.samples import Batches, encoder_inputs, offsets_of_views
 from ami_tools.training.models.encoders import AmiEncoder
 from ami_tools.training.models.network import PolicyNetwork
 from ami_tools.training.settings import Settings
@@ -54,10 +54,16 @@ def _encode(
     encode = encoder.raw if isinstance(encoder, AmiEncoder) else encoder
     augmenter = Augmenter(batches.samples, settings.augmentation)
     pieces = batches.split(np.arange(len(batches.samples)))
+    offsets = offsets_of_views(len(batches.samples), settings.ami.cached_views) if batches.grasps else np.empty(0)
     torch.manual_seed(settings.optimiser.seed)
     for rows in track(pieces, "Encoding the samples", len(pieces)):
-        batch = {name: torch.from_numpy(array).to(device) for name, array in batches.samples.batch(rows).items()}
+        arrays = batches.samples.batch(rows)
+        batch = {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
         views = [batch, *(augmenter(batch) for _ in range(settings.ami.cached_views - 1))]
+        for number, view in enumerate(views):
+            if batches.grasps:
+                shift = batches.grasps.labels(rows, arrays, offsets[rows, number])["landmark_shift"]
+                view["landmark_shift"] = torch.from_numpy(shift).to(device)
         with accelerator.autocast():
-            encoded = [encode(*encoder_inputs(network, view)) for view in views]
+            encoded = [encode(*encoder_inputs(network, view), view.get("landmark_shift")) for view in views]
         latents.append(torch.stack(encoded, dim=1).cpu().numpy())

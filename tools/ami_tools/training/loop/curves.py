@@ -10,7 +10,7 @@ from torch.utils.tensorboard import SummaryWriter
 from ami_core.common.outputs import replacing
 from ami_tools.common.plots import save
 
-COLUMNS = ("stage", "step", "loss", "validation_loss", "information", "surfaces")
+COLUMNS = ("stage", "step", "loss", "validation_loss", "information", "surfaces", "landmarks")
 
 LossPoint = dict[str, float]
 

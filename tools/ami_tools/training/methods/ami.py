@@ -12,7 +12,7 @@ from ami_tools.training.loop.objective import Batch
 from ami_tools.training.methods.base import StagePlan
 from ami_tools.training.methods.dp import ImitationLoss
 from ami_tools.training.methods.invariant import Invariant
-from ami_tools.training.models.encoders import AmiEncoder
+from ami_tools.training.models.encoders import AmiEncoder, Encoded
 from ami_tools.training.models.network import PolicyNetwork
 from ami_tools.training.settings import Settings
 
@@ -43,16 +43,18 @@ class MixingLoss(ImitationLoss):
         super().__init__(network, settings.loss)
         self._ami, self._soft = settings.ami, settings.stages.method == "ami-soft"
 
-    def latent(self, batch: Batch) -> Tensor:
+    def encoded(self, batch: Batch) -> Encoded:
         encoder = self.network.encoder
         assert isinstance(encoder, AmiEncoder)
-        latent = encoder.standardised(batch["latent"]) if "latent" in batch else super().latent(batch)
+        latent, maps = (
+            Encoded(encoder.standardised(batch["latent"]), []) if "latent" in batch else super().encoded(batch)
+        )
         if not self.training:
-            return latent
+            return Encoded(latent, maps)
         partners = encoder.standardised(batch["other_latent"]).chunk(2, dim=1)[1] if "other_latent" in batch else None
         invariant, non_invariant = latent.chunk(2, dim=1)
         mixed = mix(non_invariant, self._soft, self._ami.alpha, self._ami.mix_probability, partners)
-        return torch.cat([invariant, mixed], dim=1)
+        return Encoded(torch.cat([invariant, mixed], dim=1), maps)
 
 
 def mix(embeddings: Tensor, soft: bool, alpha: float, probability: float, partners: Tensor | None = None) -> Tensor:

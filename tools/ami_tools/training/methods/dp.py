@@ -9,7 +9,7 @@ from ami_tools.training.loop.objective import Batch, Losses, Objective
 from ami_tools.training.methods.base import Method, StagePlan
 from ami_tools.training.models import diffusion
 from ami_tools.training.models.action_prefix import draw_prefix
-from ami_tools.training.models.encoders import Encoder
+from ami_tools.training.models.encoders import Encoded, Encoder
 from ami_tools.training.models.network import PolicyNetwork
 from ami_tools.training.settings.groups import LossSettings
 
@@ -32,7 +32,7 @@ class DiffusionPolicy(Method):
 
 
 class ImitationLoss(Objective):
-    """The diffusion loss alone."""
+    """The diffusion loss, and that of any landmarks."""
 
     network: PolicyNetwork
 
@@ -41,11 +41,18 @@ class ImitationLoss(Objective):
         self._settings = settings
 
     def forward(self, batch: Batch) -> Losses:
-        loss = self.diffusion_loss(self.latent(batch), batch)
-        return {"total": loss, "loss": loss}
+        latent, maps = self.encoded(batch)
+        return self.losses(self.diffusion_loss(latent, batch), maps, batch)
 
-    def latent(self, batch: Batch) -> Tensor:
-        return self.network.encoder(*encoder_inputs(self.network, batch))
+    def encoded(self, batch: Batch) -> Encoded:
+        return self.network.encoder.encoded(*encoder_inputs(self.network, batch), batch.get("landmark_shift"))
+
+    def losses(self, loss: Tensor, maps: list[Tensor], batch: Batch) -> Losses:
+        """The diffusion loss, with the landmarks' own in every stage that trains the backbone."""
+        if not ((landmarks := self.network.encoder.landmarks) and maps):
+            return {"total": loss, "loss": loss}
+        finding = landmarks.loss(maps[0], batch["landmarks"])
+        return {"total": loss + finding, "loss": loss, "landmarks": finding}
 
     def diffusion_loss(self, latent: Tensor, batch: Batch, with_prefix: bool = True) -> Tensor:
         """The mean over the steps that the batch's `imitate` mask selects."""
@@ -75,16 +82,13 @@ class WarmStartLoss(ImitationLoss):
         self.heads = nn.ModuleList(nn.Sequential(nn.Conv2d(n, 4 * SURFACES, 1), nn.PixelShuffle(2)) for n in widths)
 
     def forward(self, batch: Batch) -> Losses:
-        encoder, (images, state) = self.network.encoder, encoder_inputs(self.network, batch)
-        assert isinstance(encoder, Encoder)
-        maps = [encoder.maps(camera, frames.flatten(0, 1)) for camera, frames in enumerate(images)]
-        latent = encoder.fused([encoder.keypoints[camera](each) for camera, each in enumerate(maps)], state)
-        loss = self.diffusion_loss(latent, batch, with_prefix=False)
+        latent, maps = self.encoded(batch)
+        losses = self.losses(self.diffusion_loss(latent, batch, with_prefix=False), maps, batch)
         if not (self.heads and (surfaces := per_camera(batch, "surfaces_"))):
-            return {"total": loss, "loss": loss}
+            return losses
         cameras = zip(self.heads, maps, surfaces, strict=True)
         segmentation = torch.stack([_segmentation_loss(head(each), truth) for head, each, truth in cameras]).mean()
-        return {"total": loss + self._surface_weight * segmentation, "loss": loss, "surfaces": segmentation}
+        return losses | {"total": losses["total"] + self._surface_weight * segmentation, "surfaces": segmentation}
 
 
 def _segmentation_loss(scores: Tensor, surfaces: Tensor) -> Tensor:

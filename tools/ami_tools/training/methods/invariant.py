@@ -35,10 +35,10 @@ class BottleneckLoss(ImitationLoss):
 
     def forward(self, batch: Batch) -> Losses:
         images, state = encoder_inputs(self.network, batch)
-        latent = self.network.encoder(images, state)
-        loss = self.diffusion_loss(latent, batch)
+        latent, maps = self.network.encoder.encoded(images, state, batch.get("landmark_shift"))
+        losses = self.losses(self.diffusion_loss(latent, batch), maps, batch)
         thumbnails = [nn.functional.adaptive_avg_pool2d(frames.flatten(0, 1), THUMBNAIL) for frames in images]
         observation = torch.cat([*(2 * frames.reshape(len(state), -1) - 1 for frames in thumbnails), state], dim=1)
         information = self.critic(observation, latent.detach())
-        total = loss + self._beta * self.critic.penalty(observation, latent) - information
-        return {"total": total, "loss": loss, "information": information.clamp(min=0)}
+        total = losses["total"] + self._beta * self.critic.penalty(observation, latent) - information
+        return losses | {"total": total, "information": information.clamp(min=0)}

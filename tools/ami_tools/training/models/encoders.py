@@ -1,7 +1,7 @@
 """From images and state to the latent Z that conditions the denoiser."""
 
 import copy
-from typing import cast
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ami_core.policy.spaces import Spaces
 from ami_tools.data.samples.row_file import Spread
 from ami_tools.training.models.backbones import Backbone, Dinov2, ResNet8, ResNet18, SmallCnn
+from ami_tools.training.models.landmarks import COUNT, Landmarks, seen_from_the_hand
 from ami_tools.training.settings.groups import ExperimentSettings, ModelSettings
 
 LOWEST_FREQUENCY = 3.0
@@ -16,6 +17,14 @@ FADE_FROM = 1.5
 """The mean square of the standardised non-invariant embedding above which `fade` weakens it. In training it is 1."""
 DEVIATION_FLOOR = 0.01
 """Standardising a feature that hardly varies would amplify rounding errors."""
+OPEN_ABOVE, CLOSED_BELOW = 0.7, 0.5
+"""Of the normalised width, which is 1 at its widest."""
+
+
+class Encoded(NamedTuple):
+    latent: Tensor
+    maps: list[Tensor]
+    """Each camera's feature maps, for the auxiliary losses."""
 
 
 class SpatialSoftmax(nn.Module):
@@ -42,6 +51,9 @@ class Encoder(nn.Module):
         self.widths, self._balance = [backbone.channels for backbone in backbones], settings.balance
         self.keypoints = nn.ModuleList(SpatialSoftmax(width, settings.keypoints) for width in self.widths)
         coordinates = 2 * settings.keypoints * spaces.image_history * len(spaces.cameras)
+        self.landmarks = Landmarks(self.widths[0]) if settings.landmarks else None
+        self._width_column = spaces.width_column or 0
+        coordinates += (2 * COUNT + 2) * settings.landmarks
         self._frequencies = [LOWEST_FREQUENCY * 2**octave for octave in range(settings.state_octaves)]
         self.fuse = nn.Sequential(
             nn.Linear(coordinates + spaces.state_size * (1 + 2 * settings.state_octaves), 2 * settings.latent),
@@ -59,15 +71,37 @@ class Encoder(nn.Module):
 
     def features(self, camera: int, frames: Tensor) -> Tensor:
         """Keypoints (N, F) of frames (N, channels, H, W). Frames are independent, so a robot encodes each only once."""
-        return self.keypoints[camera](self.maps(camera, frames))
+        return self._points(camera, self.maps(camera, frames))
 
-    def fused(self, features: list[Tensor], state: Tensor) -> Tensor:
-        """The latent, from each camera's `features` and the state."""
+    def fused(self, features: list[Tensor], state: Tensor, shift: Tensor | None = None) -> Tensor:
+        """The latent, from each camera's `features` and the state. In training, `shift` moves the landmarks."""
+        points = [each.reshape(len(state), -1) for each in features]
+        if self.landmarks:
+            points = [self._guided(torch.cat(points, dim=1), state, shift)]
         waves = [wave(frequency * state) for frequency in self._frequencies for wave in (torch.sin, torch.cos)]
-        return self.fuse(torch.cat([*(f.reshape(len(state), -1) for f in features), state, *waves], dim=1)).float()
+        return self.fuse(torch.cat([*points, state, *waves], dim=1)).float()
 
-    def forward(self, images: list[Tensor], state: Tensor) -> Tensor:
-        return self.fused([self.features(camera, frames.flatten(0, 1)) for camera, frames in enumerate(images)], state)
+    def encoded(self, images: list[Tensor], state: Tensor, shift: Tensor | None = None) -> Encoded:
+        maps = [self.maps(camera, frames.flatten(0, 1)) for camera, frames in enumerate(images)]
+        return Encoded(self.fused([self._points(*each) for each in enumerate(maps)], state, shift), maps)
+
+    def forward(self, images: list[Tensor], state: Tensor, shift: Tensor | None = None) -> Tensor:
+        return self.encoded(images, state, shift).latent
+
+    def _points(self, camera: int, maps: Tensor) -> Tensor:
+        """The landmarks come first. Only their own loss trains them."""
+        if camera or not self.landmarks:
+            return self.keypoints[camera](maps)
+        return torch.cat([self.landmarks(maps).flatten(1).detach(), self.keypoints[camera](maps)], dim=1)
+
+    def _guided(self, points: Tensor, state: Tensor, shift: Tensor | None) -> Tensor:
+        """Hide the free keypoints while the fingers are open. The policy would learn each demonstration by them."""
+        landmarks = points[:, : 2 * COUNT].reshape(-1, COUNT, 2)
+        landmarks = landmarks if shift is None else (landmarks + shift).clamp(-1, 1)
+        closed = (
+            (OPEN_ABOVE - state[:, self._width_column : self._width_column + 1]) / (OPEN_ABOVE - CLOSED_BELOW)
+        ).clamp(0, 1)
+        return torch.cat([seen_from_the_hand(landmarks), closed * points[:, 2 * COUNT :]], dim=1)
 
 
 class AmiEncoder(nn.Module):
@@ -107,9 +141,17 @@ class AmiEncoder(nn.Module):
         own, other = ([each.chunk(2, dim=-1)[half] for each in features] for half in (0, 1))
         return self.standardised(self._joined(self.invariant.fused(own, state), self.non_invariant.fused(other, state)))
 
-    def raw(self, images: list[Tensor], state: Tensor) -> Tensor:
-        """Both embeddings, before standardisation."""
-        return self._joined(self.invariant(images, state), self.non_invariant(images, state))
+    def raw(self, images: list[Tensor], state: Tensor, shift: Tensor | None = None) -> Tensor:
+        """Both embeddings, before standardisation. The Non-Invariant Net finds no landmarks, so it gets no shift."""
+        return self._joined(self.invariant(images, state, shift), self.non_invariant(images, state))
+
+    def encoded(self, images: list[Tensor], state: Tensor, shift: Tensor | None = None) -> Encoded:
+        latent, maps = self.invariant.encoded(images, state, shift)
+        return Encoded(self.standardised(self._joined(latent, self.non_invariant(images, state))), maps)
+
+    @property
+    def landmarks(self) -> Landmarks | None:
+        return self.invariant.landmarks
 
     def standardised(self, latents: Tensor) -> Tensor:
         invariant, raw = latents.chunk(2, dim=1)

@@ -92,6 +92,10 @@ class ModelSettings(Group):
     """Octaves of sines and cosines of the state that are added as inputs, to resolve fine positions."""
     keypoints: Width = 32
     """The number of spatial-softmax keypoints in each image."""
+    landmarks: bool = False
+    """Learn to find the place of the grasp in the first camera's images, and steer by that alone while the fingers are
+    open. It needs a calibrated wrist camera, and demonstrations that end holding what they grasped. `ami learn` turns
+    it on if they do."""
     latent: Width = 128
     """The size of the latent Z."""
     denoiser: Literal["mlp", "unet"] = "mlp"

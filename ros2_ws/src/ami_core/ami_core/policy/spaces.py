@@ -179,6 +179,13 @@ class Spaces(Strict):
     def state_size(self) -> int:
         return len(self.state({n: np.zeros((self.state_history, *shape)) for n, shape in self.state_shapes.items()}))
 
+    @property
+    def width_column(self) -> int | None:
+        """Where the newest gripper width is in the state vector, if it is there."""
+        marked = {name: np.zeros((self.state_history, *shape)) for name, shape in self.state_shapes.items()}
+        marked["gripper_width"] = np.full(self.state_history, np.nan)
+        return max(np.flatnonzero(np.isnan(self.state(marked))).tolist(), default=None)
+
     def state(self, past: Mapping[str, np.ndarray]) -> np.ndarray:
         """The model's state vector (..., S), from each of `state_shapes` at `state_offsets`. The sensors come last."""
         if self.raw:
