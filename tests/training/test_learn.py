@@ -9,8 +9,15 @@ from ami_tools.learn.variation import GRASP, Survey
 from ami_tools.training import judging
 from ami_tools.training.settings.presets import PRESETS
 
-SMALL = PRESETS["debug"] | {"backbone": "cnn", "distill_steps": 4, "branch_steps": 4, "mixing_steps": 4}
-OPTIONS = [f"--set={name}={value}" for name, value in (SMALL | {"image_history": 2, "validation_share": 0.25}).items()]
+SMALL = PRESETS["debug"] | {
+    "backbone": "cnn",
+    "warm_steps": 4,
+    "distill_steps": 4,
+    "cached_views": 2,
+    "branch_steps": 4,
+    "mixing_steps": 4,
+}
+OPTIONS = [f"--set={name}={value}" for name, value in (SMALL | {"validation_share": 0.25}).items()]
 
 
 def test_one_command_gives_a_bundle_with_a_judge_and_a_page(ami, demos, tmp_path, monkeypatch, no_plots):
@@ -27,6 +34,7 @@ def test_one_command_gives_a_bundle_with_a_judge_and_a_page(ami, demos, tmp_path
     assert page.count("<img") == 10 and "never varied" in page and "Hiding the hottest square" in page
 
     policy = OnnxPolicy(bundle := Bundle.open(out), "cpu")
+    assert bundle.contract.network["landmarks"]
     assert isinstance(policy.spec.judge, JudgeCalibration) and policy.spec.judge.ends_holding
     stored = bundle.check_pair()
     np.testing.assert_allclose(policy.outputs(policy.check_input())["judgement"], stored["judgement"], atol=1e-3)

@@ -71,7 +71,7 @@ def _quality(assessment: Assessment) -> Iterator[str]:
     yield "<h2>How good is it?</h2>"
     yield _paragraph(
         f"These are the mean errors of its chunks in {assessment.held_out.episodes} episodes that it did not learn "
-        "from. They should be far below those of standing still."
+        "from. They should be well below those of standing still, though no policy can foresee a pause or a detour."
     )
     grid = [["error", "held-out episodes", "training episodes", "standing still"]]
     for name in (name for name in unseen if name in seen):
