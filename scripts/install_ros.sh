@@ -1,7 +1,6 @@
 #!/bin/sh
 # Installs ami over the sourced ROS distribution, without torch, builds its workspace and loads a shipped bundle.
 # ONNXRUNTIME is a pip requirement, such as onnxruntime-gpu. Without it, a runtime that is there already is kept.
-# SKIP_PACKAGES names those of the workspace that are not to be built.
 set -eu
 cd "$(dirname "$0")/.."
 if ! ros2=$(command -v ros2); then
@@ -35,7 +34,7 @@ elif ! pip show --quiet onnxruntime-gpu; then # A Jetson's is a build of its own
 fi
 pip install --constraint "$venv/constraints.txt" "$@"
 
-(cd ros2_ws && "$python" -m colcon build --packages-ignore ${SKIP_PACKAGES:-})
+(cd ros2_ws && "$python" -m colcon build)
 
 packages=$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 cat >ros2_ws/install/ami.bash <<EOF

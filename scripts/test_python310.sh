@@ -29,7 +29,7 @@ if [ ! -e "$system/bin/ros2" ]; then
 fi
 libraries=$(printf ':%s' "$system"/lib/python3.10/site-packages/ros_*.libs)
 export PATH=$system/bin:$PATH LD_LIBRARY_PATH=$system/lib$libraries _ROS_WHEELS_BOOTSTRAP_COMPLETE=1
-export ROS_DISTRO=kilted SKIP_ROSDEP=1 SKIP_PACKAGES=ami_interfaces # The wheels have no CMake macros to build it.
+export ROS_DISTRO=kilted SKIP_ROSDEP=1
 if [ ! -e "$system/.interfaces" ]; then
     scripts/install_packages.sh compiler
     "$python" scripts/install_interfaces.py >/dev/null
@@ -38,5 +38,6 @@ fi
 
 git ls-files -z --cached --others --exclude-standard |
     tar --null --files-from - --ignore-failed-read -c | tar -x -C "$scratch/ami"
+touch "$scratch/ami/ros2_ws/src/ami_interfaces/COLCON_IGNORE" # It is among the interfaces that were built above.
 ln -sfn "$PWD/../shared" "$scratch/shared"
 make -C "$scratch/ami" --no-print-directory test-robot

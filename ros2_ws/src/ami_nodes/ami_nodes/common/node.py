@@ -97,6 +97,8 @@ class AmiNode(Node):
         self._finished = value
 
     def parameter(self, name: str, description: str) -> Any:
+        if self.has_parameter(name):
+            return self.get_parameter(name).value
         descriptor = ParameterDescriptor(description=description, read_only=True, dynamic_typing=True)
         return self.declare_parameter(name, "", descriptor).value
 
