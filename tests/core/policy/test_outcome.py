@@ -4,7 +4,7 @@ from ami_core.policy.monitor.outcome import JudgeCalibration, Judgement, Outcome
 
 CALIBRATION = JudgeCalibration(episodes=10, longest_stall=0.5, ends_holding=True)
 RISING = [Judgement(step / 30, 0, 0.5) for step in range(20)]
-STALLED, DONE = [RISING[-1]] * 40, [Judgement(1, 0.9, 0.5)] * 3
+STALLED, DONE = [RISING[-1]] * 40, [Judgement(1, 0.9, 0.5)] * 6
 
 
 def follow(judgements, holding=lambda _: True, calibration=CALIBRATION, speed=1.0):
@@ -40,8 +40,9 @@ def test_a_stall_is_foretold_and_then_named_by_what_the_gripper_did(holding, out
     assert monitor.outcome == outcome and "stopped advancing" in monitor.warning
 
 
-def test_a_slower_arm_may_stall_for_longer():
+def test_a_slower_arm_may_stall_for_longer_and_must_look_done_for_longer():
     assert follow(RISING + STALLED, speed=0.3).outcome is None
+    assert follow(RISING + DONE, speed=0.3).outcome is None and follow(RISING + DONE[:4]).outcome is None
 
 
 def test_a_risk_warns_and_does_not_end_the_episode():

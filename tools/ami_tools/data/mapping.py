@@ -13,7 +13,7 @@ from ami_core.common.settings_files import LocalPath, Strict, Versioned, read_ya
 from ami_core.policy.units import Units
 from ami_core.robot import Camera, Robot
 
-Column = int | str
+Column = Annotated[int | str, Field(union_mode="left_to_right")]
 """A column's name, or its position from 0."""
 LATER_KEYS = ("columns", "units")
 """The first release had none of these, so a fingerprint holds them only where a map sets them."""

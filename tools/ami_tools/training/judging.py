@@ -1,5 +1,6 @@
 """Fits a trained policy's judge to its demonstrations, and calibrates it on episodes that the judge has not seen."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from ami_core.common.errors import AmiError, warn
 from ami_core.policy.depth_model import DepthModel
-from ami_core.policy.monitor.outcome import WINDOW, JudgeCalibration, Judgement, OutcomeMonitor
+from ami_core.policy.monitor.outcome import DONE_SECONDS, WINDOW, JudgeCalibration, Judgement, OutcomeMonitor
 from ami_tools.common.progress import say
 from ami_tools.data.episodes.episode import Episode
 from ami_tools.data.formats.dataset import Dataset
@@ -133,11 +134,13 @@ def calibrate(judge: Judge, held_out: Sequence[Demonstration], period: float) ->
     patient, stalls, right = JudgeCalibration(episodes=1, longest_stall=1e9, ends_holding=False), [], 0
     for latents, progress in held_out:
         monitor, judgements = OutcomeMonitor(patient), judge(latents[:, 0]).tolist()
-        for step in range(len(judgements) + WINDOW):  # The arm rests where the demonstration ends.
+        for step in range(
+            len(judgements) + WINDOW + math.ceil(DONE_SECONDS / period)
+        ):  # The arm rests where the demonstration ends.
             row = min(step, len(judgements) - 1)
             monitor.add(step * period, Judgement(*judgements[row]))
             if monitor.outcome:
-                right += int(progress[row] > UNDONE_UNTIL)
+                right += int(progress[row] > DONE_FROM)
                 break
         stalls.append(monitor.longest_stall)
     return max(stalls), right

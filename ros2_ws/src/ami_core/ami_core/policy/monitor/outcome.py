@@ -1,5 +1,6 @@
 """The policy's own verdict on its episode, from the judgements that its graph gives with each chunk."""
 
+import math
 from collections import deque
 from statistics import median
 from typing import Annotated, Literal, NamedTuple
@@ -12,6 +13,8 @@ Outcome = Literal["success", "missed", "dropped", "stuck"]
 
 WINDOW = 3
 """Judgements are filtered by the median of this many, so that no single image decides anything."""
+DONE_SECONDS = 0.4
+"""How long the task must look done. The judge says so a little before a demonstration's motion ends."""
 LEAST_ADVANCE = 0.03
 """Progress has stalled while it has not risen this far above its best."""
 STALL_FACTOR, STALL_MARGIN = 2.0, 1.5
@@ -51,13 +54,14 @@ class JudgeCalibration(Strict):
 class OutcomeMonitor:
     """Follows one episode. With no calibration, as for a bundle that has no judge, it never says anything.
 
-    `outcome` and `warning` stay once they are set. `speed` below 1 stretches the time that a stall may last.
+    `outcome` and `warning` stay once they are set. `speed` below 1 stretches every duration.
     """
 
     def __init__(self, calibration: JudgeCalibration | None, speed: float = 1.0) -> None:
         self._calibration, self._speed = calibration, speed
         self._recent = deque[Judgement](maxlen=WINDOW)
         self._best, self._advanced_at, self._has_held = -1.0, 0.0, False
+        self._done_since = math.inf
         self.progress: float | None = None
         self.outcome: Outcome | None = None
         self.cause = self.warning = ""
@@ -75,7 +79,9 @@ class OutcomeMonitor:
             self._best, self._advanced_at = self.progress, time
         stall = (time - self._advanced_at) * self._speed
         self.longest_stall = max(self.longest_stall, stall)
-        if done > 0.5 and not (calibration.ends_holding and holding is False):
+        looks_done = done > 0.5 and not (calibration.ends_holding and holding is False)
+        self._done_since = min(self._done_since, time) if looks_done else math.inf
+        if (time - self._done_since) * self._speed > DONE_SECONDS - 0.01:
             self.outcome, self.cause = "success", DONE
         elif stall > STALL_FACTOR * calibration.longest_stall + STALL_MARGIN:
             self.outcome = "stuck" if holding is not False else "dropped" if self._has_held else "missed"
