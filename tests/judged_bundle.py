@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from ami_core.policy.bundle import CHECK, MODEL, Bundle, Tensor
-from ami_core.policy.monitor.outcome import JudgeCalibration
+from ami_core.policy.outcome import JudgeCalibration
 
 
-def with_judge(shipped, folder, done_below=-1.0, risk=0.0, longest_stall=0.0):
-    """Its progress stays at a half. It is done once the fingers hold something narrower than `done_below`."""
+def with_judge(shipped, folder, done_below=-1.0, risk=0.0, longest_stall=0.0, ends_holding=True):
+    """Its progress stays at a half. It is done once the fingers are narrower than `done_below`."""
     onnx = pytest.importorskip("onnx")
     from ami_tools.training.export.bundles import save_bundle
 
@@ -20,7 +20,7 @@ def with_judge(shipped, folder, done_below=-1.0, risk=0.0, longest_stall=0.0):
     graph.graph.node.append(onnx.helper.make_node("Gemm", ["state", "weights", "offsets"], ["judgement"]))
     graph.graph.output.append(onnx.helper.make_tensor_value_info("judgement", onnx.TensorProto.FLOAT, (1, 3)))
     output = Tensor(name="judgement", role="judgement", dtype="float32", shape=(1, 3))
-    judge = JudgeCalibration(episodes=10, longest_stall=longest_stall, ends_holding=True)
+    judge = JudgeCalibration(episodes=10, longest_stall=longest_stall, ends_holding=ends_holding)
     contract = bundle.contract.model_copy(update={"outputs": (*bundle.contract.outputs, output), "judge": judge})
     folder.mkdir()
     save_bundle({MODEL: graph}, contract, dict(np.load(shipped / CHECK)) | {"judgement": offsets[None]}, folder)

@@ -7,7 +7,7 @@ ONCE = {"factors": "none", "episodes": 1, "workers": 1}
 
 
 def test_a_verdict_stops_the_arm_and_is_counted_against_the_physics(shipped, tmp_path):
-    hasty = with_judge(shipped, tmp_path / "hasty", done_below=0.06, risk=2, longest_stall=9)
+    hasty = with_judge(shipped, tmp_path / "hasty", done_below=0.1, risk=2, ends_holding=False)
     result = evaluate(hasty, "unplug_charger", retries=2, **ONCE)
     (cell,) = result["cells"]
     assert cell["successes"] == 0 and "were retried" not in result["summary"]
@@ -16,7 +16,7 @@ def test_a_verdict_stops_the_arm_and_is_counted_against_the_physics(shipped, tmp
 
 
 def test_a_failure_is_retried_as_often_as_asked(shipped, tmp_path, monkeypatch):
-    monkeypatch.setattr("ami_core.policy.monitor.outcome.STALL_MARGIN", 0.5)
+    monkeypatch.setattr("ami_core.policy.outcome.STALL_MARGIN", 0.5)
     monkeypatch.setattr("ami_tools.evaluation.trials.runner.on_cores", lambda work, items, _: map(work, items))
     monkeypatch.setattr("ami_tools.evaluation.trials.runner.film_failures", lambda *_: None)
     impatient = with_judge(shipped, tmp_path / "impatient")

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from ami_core.policy.bundle import Bundle
-from ami_core.policy.monitor.outcome import JudgeCalibration
 from ami_core.policy.onnx_policy import OnnxPolicy
+from ami_core.policy.outcome import JudgeCalibration
 from ami_tools.data.formats import open_datasets
 from ami_tools.learn.variation import GRASP, Survey
 from ami_tools.training import judging

@@ -1,6 +1,6 @@
 import pytest
 
-from ami_core.policy.monitor.outcome import JudgeCalibration, Judgement, OutcomeMonitor
+from ami_core.policy.outcome import JudgeCalibration, Judgement, OutcomeMonitor
 
 CALIBRATION = JudgeCalibration(episodes=10, longest_stall=0.5, ends_holding=True)
 RISING = [Judgement(step / 30, 0, 0.5) for step in range(20)]

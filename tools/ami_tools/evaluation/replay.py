@@ -12,9 +12,9 @@ from ami_core.control.chunks import BadChunk, Chunk
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.history import ObservationHistory
 from ami_core.policy.interface import ActionChunk
-from ami_core.policy.monitor.outcome import OutcomeMonitor
 from ami_core.policy.monitor.scene_monitor import SceneMonitor
 from ami_core.policy.onnx_policy import OnnxPolicy
+from ami_core.policy.outcome import OutcomeMonitor
 from ami_core.recording.reader import read_messages
 from ami_core.robot import Robot
 from ami_core.robot.kinematics import Kinematics

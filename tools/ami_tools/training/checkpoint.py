@@ -11,7 +11,7 @@ from ami_core.common.errors import AmiError
 from ami_core.common.settings_files import Versioned, read_yaml, validate
 from ami_core.policy.bundle import Provenance
 from ami_core.policy.depth_model import DepthBundle
-from ami_core.policy.monitor.outcome import JudgeCalibration
+from ami_core.policy.outcome import JudgeCalibration
 from ami_core.policy.spaces import Spaces
 from ami_tools.training.loop.store import Tensors, TensorStore, snapshot_name
 from ami_tools.training.models.judge import Judge

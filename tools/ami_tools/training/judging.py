@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ami_core.common.errors import AmiError, warn
 from ami_core.policy.depth_model import DepthModel
-from ami_core.policy.monitor.outcome import DONE_SECONDS, WINDOW, JudgeCalibration, Judgement, OutcomeMonitor
+from ami_core.policy.outcome import DONE_SECONDS, WINDOW, JudgeCalibration, Judgement, OutcomeMonitor
 from ami_tools.common.progress import say
 from ami_tools.data.episodes.episode import Episode
 from ami_tools.data.formats.dataset import Dataset

@@ -15,7 +15,7 @@ from ami_core.policy.bundle import Bundle
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.interface import ActionChunk, Observation, PolicySpec
 from ami_core.policy.monitor.baseline import Realigner
-from ami_core.policy.monitor.outcome import OutcomeMonitor
+from ami_core.policy.outcome import OutcomeMonitor
 from ami_core.policy.preprocessing import FramePreprocessor
 from ami_core.policy.runner import PolicyAdapter
 from ami_core.robot.joint_states import StaleData

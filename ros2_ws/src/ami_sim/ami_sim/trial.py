@@ -12,7 +12,7 @@ from ami_core.episodes.runner import EpisodeResult
 from ami_core.episodes.trials.clips import side_by_side
 from ami_core.episodes.trials.study import OwnVerdict
 from ami_core.policy.interface import Policy
-from ami_core.policy.monitor.outcome import OutcomeMonitor
+from ami_core.policy.outcome import OutcomeMonitor
 from ami_sim.cell import Cell
 from ami_sim.environment import CellEnvironment
 from ami_sim.perturbations import Perturbation

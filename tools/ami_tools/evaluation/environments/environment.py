@@ -11,7 +11,7 @@ from ami_core.episodes.judge import Verdict
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.history import ObservationHistory
 from ami_core.policy.interface import ActionChunk, Observation, PolicySpec
-from ami_core.policy.monitor.outcome import OutcomeMonitor
+from ami_core.policy.outcome import OutcomeMonitor
 from ami_core.robot.joint_states import interpolate
 from ami_tools.evaluation.environments.task import GymnasiumTask
 

@@ -24,8 +24,8 @@ from ami_core.policy.bundle import (
     sha256,
 )
 from ami_core.policy.depth_model import FOLDER
-from ami_core.policy.monitor.outcome import JudgeCalibration, Judgement
 from ami_core.policy.onnx_policy import OnnxPolicy, difference
+from ami_core.policy.outcome import JudgeCalibration, Judgement
 from ami_core.policy.providers import Arrays
 from ami_tools.training.checkpoint import EXAMPLES, Checkpoint, Run
 from ami_tools.training.export.depth_model import copy_folded

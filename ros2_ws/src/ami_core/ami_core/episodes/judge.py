@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple, Protocol
 
 from ami_core.control.executor import STARTED, State
-from ami_core.policy.monitor.outcome import OutcomeMonitor
+from ami_core.policy.outcome import OutcomeMonitor
 
 Ending = Literal["success", "missed", "dropped", "timed out", "safety stop"]
 """The endings that a trial log stores."""

@@ -15,7 +15,7 @@ from ami_core.common.names import Name
 from ami_core.common.npz import read_npz
 from ami_core.common.outputs import finish_publishing
 from ami_core.common.settings_files import Strict, Versioned, read_yaml
-from ami_core.policy.monitor.outcome import JudgeCalibration
+from ami_core.policy.outcome import JudgeCalibration
 from ami_core.policy.spaces import Spaces
 from ami_core.robot.rig import Rig
 

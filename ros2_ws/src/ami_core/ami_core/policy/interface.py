@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from ami_core.common.errors import AmiError
-from ami_core.policy.monitor.outcome import JudgeCalibration, Judgement
+from ami_core.policy.outcome import JudgeCalibration, Judgement
 from ami_core.policy.spaces import Spaces
 from ami_core.robot import Gripper
 

@@ -21,7 +21,7 @@ from ami_core.policy.bundle import (
     load_arrays,
 )
 from ami_core.policy.interface import ActionChunk, Observation, PolicySpec
-from ami_core.policy.monitor.outcome import Judgement
+from ami_core.policy.outcome import Judgement
 from ami_core.policy.providers import Arrays, Session, require_check
 
 CHECK_TOLERANCE = {"cpu": 2e-4, "cuda": 2e-3, "tensorrt": 5e-3}

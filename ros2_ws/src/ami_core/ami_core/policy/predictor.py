@@ -13,7 +13,7 @@ from ami_core.policy.bundle import Bundle
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.history import ObservationHistory
 from ami_core.policy.interface import ActionChunk, Observation
-from ami_core.policy.monitor.outcome import Judgement
+from ami_core.policy.outcome import Judgement
 from ami_core.policy.sources import LoadedPolicy, open_bundle, open_policy
 from ami_core.policy.spaces import from_actions
 from ami_core.robot import Robot, load_robot

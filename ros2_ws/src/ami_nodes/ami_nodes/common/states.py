@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from ami_core.common.histogram import Histogram
 from ami_core.control.executor import STARTED, Executor, State
 from ami_core.episodes.judge import Ending
-from ami_core.policy.monitor.outcome import CAUSES, Judgement, Outcome
+from ami_core.policy.outcome import CAUSES, Judgement, Outcome
 
 NOT_DIAGNOSTIC = {"kind", "node", "level", "message"}
 NOT_DIAGNOSTIC |= {"force_stopped", "held_by", "loads", "peak_force", "ending", "obstacle", "episode"}

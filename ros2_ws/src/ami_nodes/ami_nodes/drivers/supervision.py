@@ -12,7 +12,7 @@ from ami_core.episodes.judge import PolicyJudge, interruption_of
 from ami_core.episodes.runner import EpisodeRunner
 from ami_core.episodes.turn import Turn
 from ami_core.policy.bundle import Bundle
-from ami_core.policy.monitor.outcome import OutcomeMonitor
+from ami_core.policy.outcome import OutcomeMonitor
 from ami_nodes.common.node import AmiNode
 from ami_nodes.common.states import PolicyReport
 
