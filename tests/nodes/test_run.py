@@ -65,7 +65,7 @@ def test_services_start_stop_and_home_the_arm_and_ctrl_c_leaves_nothing(probe, r
     os.killpg(run.pid, signal.SIGINT)
     out, err = run.communicate(timeout=30)
     assert run.returncode == 130 and json.loads(out)["outcomes"][0]["outcome"] == "stopped"
-    assert len(nodes) == 4 and not any(node.is_running() for node in nodes) and "Traceback" not in err
+    assert len(nodes) == 5 and not any(node.is_running() for node in nodes) and "Traceback" not in err
 
 
 @pytest.mark.parametrize("killed", ["ami_nodes.policy", "ami_tools"])
