@@ -6,7 +6,7 @@ import pytest
 from ami_bringup.graph import describe
 from ami_bringup.supervisor import Supervisor
 from ami_core.common.errors import AmiError
-from ami_sim.world.arm import SERVO_LAG
+from ami_sim.world.ur5e import SERVO_LAG
 from ami_tools.benchmarks import faults
 from driver import cell_file
 

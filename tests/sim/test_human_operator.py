@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from ami_core.robot import load_robot
+from ami_core.episodes.task import load_task
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
-from ami_sim.tasks import SCENES
+from ami_sim.tasks import SCENES, shipped_robot_for
 from ami_sim.tasks.human_operator import HumanOperator
 
 
@@ -31,7 +31,7 @@ def commands(cell, seed):
 
 @pytest.mark.parametrize("task", SCENES)
 def test_it_solves_each_task_at_the_second_try_and_marks_no_flaw(task):
-    cell = Cell(load_robot(), task)
+    cell = Cell(shipped_robot_for(load_task(task)), task)
     seed = next(seed for seed in range(100) if operator_of(cell, seed).misses)
     assert all(moment.demonstrating for moment in Lockstep(cell, seed).demonstrate(20, "human"))
     assert cell.succeeded

@@ -4,15 +4,15 @@ import mujoco
 import numpy as np
 import pytest
 
-from ami_core.robot import load_robot
+from ami_core.episodes.task import load_task
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
-from ami_sim.tasks import SCENES
+from ami_sim.tasks import SCENES, shipped_robot_for
 
 
 @cache
 def cell_of(task):
-    return Cell(load_robot(), task)
+    return Cell(shipped_robot_for(load_task(task)), task)
 
 
 def laid_out(task):

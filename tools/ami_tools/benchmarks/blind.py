@@ -8,9 +8,9 @@ from ami_core.episodes.runner import EpisodeRunner
 from ami_core.episodes.task import FIRST_REPORTING_SEED, load_task
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.spaces import Motion
-from ami_core.robot import load_robot
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
+from ami_sim.tasks import shipped_robot_for
 from ami_tools.common.progress import track
 
 
@@ -20,7 +20,7 @@ def bench_blind(policy: OnnxPolicy, episodes: int) -> int:
     if bundle.spaces.cameras or bundle.spaces.raw:
         raise AmiError(f"{bundle.folder} is not a blind policy. Train one on 'ami demos', with --set 'cameras=[]'.")
     task = load_task(bundle.contract.provenance.task)
-    cell = Cell(task.applied_to(load_robot()), task.scene)
+    cell = Cell(shipped_robot_for(task), task.scene)
     seeds = range(FIRST_REPORTING_SEED, FIRST_REPORTING_SEED + episodes)
     runs = (Lockstep(cell, seed) for seed in track(seeds, "Episodes", episodes))
     return sum(_run_episode(run, policy, task.time_limit) for run in runs)

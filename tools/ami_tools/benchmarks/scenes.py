@@ -22,12 +22,11 @@ from ami_core.episodes.task import (
     load_task,
     require_applicable,
 )
-from ami_core.robot import load_robot
 from ami_core.sensors.images import to_jpeg
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
 from ami_sim.perturbations import Perturbation
-from ami_sim.tasks import SCENES, operator_for, scene_for
+from ami_sim.tasks import SCENES, operator_for, scene_for, shipped_robot_for
 from ami_sim.world import room
 from ami_tools.common.progress import track
 from ami_tools.common.workers import on_cores
@@ -142,7 +141,7 @@ def _masks(cell: Cell, camera: str) -> list[np.ndarray]:
 @cache
 def _cell(task: str) -> tuple[Cell, Task]:
     loaded = load_task(task)
-    return Cell(loaded.applied_to(load_robot()), loaded.scene), loaded
+    return Cell(shipped_robot_for(loaded), loaded.scene), loaded
 
 
 def _examine(operator: str, job: _Job) -> tuple[bool, bool]:

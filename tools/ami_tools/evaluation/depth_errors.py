@@ -7,12 +7,12 @@ import numpy as np
 
 from ami_core.episodes.task import FIRST_REPORTING_SEED, Task
 from ami_core.policy.depth_model import DepthModel
-from ami_core.robot import load_robot
 from ami_core.sensors.calibration import load_mask
 from ami_core.sensors.images import View
 from ami_sim.cell import Cell
 from ami_sim.lockstep import Lockstep
 from ami_sim.perturbations import Perturbation
+from ami_sim.tasks import shipped_robot_for
 from ami_tools.data.samples.rgbd import Rgbd
 
 LIGHTS = {
@@ -58,7 +58,7 @@ def score(models: dict[str, DepthModel], frames: Sequence[Rgbd]) -> dict[str, Er
 
 def simulated(task: Task, episodes: int, size: int) -> Iterator[tuple[str, list[Rgbd]]]:
     """The same views of the expert's episodes, on seeds that no training saw, in each light."""
-    cell, camera = Cell(task.applied_to(load_robot()), task.scene), task.cameras[0]
+    cell, camera = Cell(shipped_robot_for(task), task.scene), task.cameras[0]
     view = View(lens=cell.cameras[camera].lens, mask=load_mask(cell.robot.camera(camera))).at_size(size, size)
     for name, perturbation in LIGHTS.items():
         cell.perturbation, frames = perturbation, []

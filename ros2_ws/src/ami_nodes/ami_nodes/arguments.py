@@ -110,7 +110,7 @@ class OperatorArguments(Arguments):
     """Teleoperation, trials and the operator page."""
 
     input: str = Field(
-        "", description="gamepad, spacemouse, keyboard or an input file. Beside a policy, it can take over."
+        "", description="gamepad, spacemouse, keyboard, leader or an input file. Beside a policy, it can take over."
     )
     plan: LocalPath | None = Field(None, description="The plan file, which perturbation_trials needs.")
     console: bool = Field(False, description="Serve the operator page.")

@@ -81,7 +81,10 @@ class Deployment:
         """The teleoperation inputs. The page's keys work beside any other, and in trials nobody steers."""
         names = () if self.arguments.plan else (self.arguments.input, "keyboard" * self.arguments.has_console)
         paths = dict.fromkeys(config_file("input", name) for name in names if name)
-        return [read_yaml(path, Controls) for path in paths]
+        controls = [read_yaml(path, Controls) for path in paths]
+        if controls and self.arguments.input:
+            controls[0].require_suits(self.robot)
+        return controls
 
     @property
     def speed(self) -> float:

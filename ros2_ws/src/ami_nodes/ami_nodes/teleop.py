@@ -1,4 +1,4 @@
-"""The teleop node: Joy messages or a tracked pose in, the operator's chunks out."""
+"""The teleop node: Joy messages, a tracked pose or a leader arm's joints in, the operator's chunks out."""
 
 from functools import partial
 
@@ -11,7 +11,8 @@ from ami_core.common import topics
 from ami_core.common.errors import AmiError
 from ami_core.control.chunks import Chunk
 from ami_core.control.executor import State
-from ami_core.control.teleop.controls import Pad
+from ami_core.control.teleop.controls import Leader, Pad
+from ami_core.control.teleop.leader import LeaderState
 from ami_core.control.teleop.stop_first import OnAnswer
 from ami_core.control.teleop.teleoperation import PERIOD, Teleoperation
 from ami_core.robot.joint_states import JointStates
@@ -30,7 +31,7 @@ class TeleopNode(AmiNode):
         self.load_urdf()
         pads, measured = [Pad(controls) for controls in self.deployment.controls], JointStates(self.robot)
         if not pads:
-            raise AmiError("teleoperation needs a device. Give input:=gamepad, spacemouse, keyboard or a file.")
+            raise AmiError("teleoperation needs a device. Give input:=gamepad, spacemouse, keyboard, leader or a file.")
         self._advice = f"hold the dead-man on {' or '.join(pad.controls.topic for pad in pads)} to steer"
         self._core = Teleoperation(self.robot, measured, pads, self, has_policy=not self.has_operator())
         self._published: object = None
@@ -45,6 +46,8 @@ class TeleopNode(AmiNode):
             self.inbox.subscribe(Joy, pad.controls.topic, partial(self._on_joy, pad), sensor_qos(50))
             if pad.controls.pose_topic:
                 self.inbox.subscribe(PoseStamped, pad.controls.pose_topic, self._on_pose, sensor_qos())
+            if leader := pad.controls.leader:
+                self.inbox.subscribe(JointState, leader.topic, partial(self._on_leader, leader), sensor_qos(10))
         self.steady_timer(PERIOD, self._tick)
 
     def state(self) -> NodeState:
@@ -72,6 +75,11 @@ class TeleopNode(AmiNode):
 
     def _on_pose(self, batch: list[PoseStamped]) -> None:
         self._core.hand = (self.now(), messages.to_pose(batch[-1].pose))
+
+    def _on_leader(self, leader: Leader, batch: list[JointState]) -> None:
+        for message in batch:
+            if state := LeaderState.read(leader, self.robot, message.name, message.position):
+                self._core.leader = (self.now(), state)
 
     def _on_joy(self, pad: Pad, batch: list[Joy]) -> None:
         for message in batch:

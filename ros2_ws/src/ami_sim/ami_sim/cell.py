@@ -20,6 +20,7 @@ from ami_sim.perturbations.editor import SceneEditor
 from ami_sim.rendering.camera import SimulatedCamera, body_name, looking_at
 from ami_sim.rendering.sensor import Sensor
 from ami_sim.tasks import scene_for
+from ami_sim.tasks.five_joints import nearest_joints
 from ami_sim.world import arm, room
 from ami_sim.world.arm_covers import cover_arm
 
@@ -45,7 +46,7 @@ class Cell:
         self.perturbation = perturbation or Perturbation()
         """The perturbation that the next `reset` applies."""
         self._delays = delays or Delays()
-        self._kinematics = Kinematics(robot.arm)
+        self._kinematics, self._arm = Kinematics(robot.arm), self.scene.arm(robot)
         self.cameras = {name: SimulatedCamera(name, load_lens(c.calibration)) for name, c in robot.cameras.items()}
         self.model = self._build()
         self.data = mujoco.MjData(self.model)
@@ -55,7 +56,7 @@ class Cell:
         self._joints = np.array([self.model.joint(name).qposadr[0] for name in robot.arm.joints])
         if self._joints.tolist() != list(range(len(self._joints))):
             raise AmiError("the simulator needs arm.joints in order, from the base to the flange.")
-        self._finger = self.model.joint(arm.FINGERS[0]).qposadr[0]
+        self._finger = self.model.joint(self._arm.finger_joints[0]).qposadr[0]
         self.controller = TrajectoryController(robot.arm.joints, np.array(robot.arm.home))
         self.admittance: AdmittanceController | None = None
         if robot.compliance:
@@ -85,7 +86,7 @@ class Cell:
 
     @property
     def width(self) -> float:
-        return 2 * float(self.data.qpos[self._finger])
+        return self._arm.width(float(self.data.qpos[self._finger]))
 
     @property
     def wrench(self) -> np.ndarray:
@@ -112,7 +113,11 @@ class Cell:
         for camera in self.cameras.values():
             camera.upload_assets()
         self.start_pose = self.scene.start_pose(rng)
-        joints = self._kinematics.inverse(self.start_pose, np.array(self.robot.arm.home))
+        home = np.array(self.robot.arm.home)
+        if self.robot.arm.reaches_any_pose:
+            joints = self._kinematics.inverse(self.start_pose, home)
+        else:
+            joints = nearest_joints(self._kinematics, self.start_pose, home)
         self.data.qpos[self._joints] = joints
         self.controller.hold(joints)
         if self.admittance:
@@ -124,8 +129,8 @@ class Cell:
         self._to_gripper: DelayLine[float] = DelayLine(self._delays.gripper)
         self._from_cameras: DelayLine[CameraFrame] = DelayLine(self._delays.camera)
         self._width_goal = self._width_setpoint = self.robot.gripper.stroke
-        for finger in arm.FINGERS:
-            self.data.joint(finger).qpos = self._width_goal / 2
+        for finger in self._arm.finger_joints:
+            self.data.joint(finger).qpos = self._arm.finger_position(self._width_goal)
         mujoco.mj_forward(self.model, self.data)
 
     def command_gripper(self, joint_value: float) -> None:
@@ -148,7 +153,7 @@ class Cell:
             for width in self._to_gripper.take(age):
                 self._width_goal = width
             self._width_setpoint += min(max(self._width_goal - self._width_setpoint, -travel), travel)
-            controls[-1] = self._width_setpoint / 2
+            controls[-1] = self._arm.finger_position(self._width_setpoint)
             mujoco.mj_step(self.model, data)
         self.scene.update(self.model, data)
         self._achieved_for = self._achieved_for + STEP if self.scene.achieved(self.model, data) else 0.0
@@ -195,12 +200,12 @@ class Cell:
     def _build(self) -> mujoco.MjModel:
         if self.robot.workspace.table_height < 0:
             raise AmiError("the simulated table is at height 0, and workspace.table_height is below it. Raise it.")
-        spec = arm.build_arm(self.robot)
+        spec = self._arm.build()
         flange = spec.body(self.robot.arm.flange_frame)
         for name, camera in self.cameras.items():
             if mount := self.robot.cameras[name].mount:
                 camera.attach(flange, mount.matrix())
-                arm.add_camera_housing(flange, mount.position, mount.quaternion)
+                self._arm.add_camera_housing(flange, mount.position, mount.quaternion)
             else:
                 camera.attach(spec.worldbody, looking_at(self.scene.looked_at, self.scene.viewpoint))
         if self.scene.covered_arm:

@@ -11,6 +11,7 @@ from ami_core.control.executor import TICK, Executor, State
 from ami_sim.cell import STEP, Cell, JointMessage
 from ami_sim.tasks import operator_for
 from ami_sim.tasks.expert import PERIOD
+from ami_sim.tasks.five_joints import in_joint_space
 
 SETTLE_SECONDS, LONGEST_MOVE = 0.5, 60.0
 
@@ -47,6 +48,8 @@ class Lockstep:
             messages, chunk = self.step(), None
             if cell.due(1 / PERIOD):
                 chunk = driver.act(cell.time, cell.data)
+                if not cell.robot.arm.reaches_any_pose:
+                    chunk = in_joint_space(chunk, self.executor.kinematics, cell.joints)
                 self.executor.submit(chunk, cell.time)
             yield Moment(messages, chunk, driver.demonstrating)
 

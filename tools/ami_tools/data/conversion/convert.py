@@ -102,4 +102,4 @@ def _like(episode: Episode, first: Episode) -> Episode:
 
 def _layout(episode: Episode) -> object:
     sizes = {name: episode.signals[name].rows.shape[1] for name in ("state", "action") if name in episode.signals}
-    return {name: frames.view for name, frames in episode.frames.items()}, sizes
+    return {name: frames.view for name, frames in episode.frames.items()}, sizes, episode.needs_joint_space

@@ -96,21 +96,26 @@ class Writer:
         write_yaml(self._folder / ORIGIN, origin)
 
     def _vectors(self, segment: Segment) -> dict[str, np.ndarray]:
-        """An arm's action is its next pose and the commanded width."""
+        """An arm's action is its next pose, or joints if it has only five, and the commanded width."""
         episode, times = segment.episode, segment.times
         if not episode.has_arm:
             state, action = (episode.signals[name].latest_at(times) for name in ("state", "action"))
             return {STATE: state, "action": action}
         later = np.minimum(times + 1 / self.rate, timeline.next_hole(episode.holes(), times))
-        now, then = (poses.encode(episode.tcp_at(at)) for at in (times, later))
+        if self._first.needs_joint_space:
+            now, then = (episode.signals["joints"].at(at) for at in (times, later))
+        else:
+            now, then = (poses.encode(episode.tcp_at(at)) for at in (times, later))
         width, commanded = (episode.signals[name].at(times) for name in ("width", "commanded_width"))
         return {STATE: np.hstack([now, width]), "action": np.hstack([then, commanded])}
 
     def _info(self) -> dict[str, Any]:
         first, features = self._first, dict[str, Any]()
         for key, pieces in self._values.items():
-            names = None
-            if key in (STATE, "action"):
+            names: tuple[str, ...] | None = None
+            if key in (STATE, "action") and first.needs_joint_space:
+                names = (*(f"{joint}.pos" for joint in first.joint_names), "gripper_width")
+            elif key in (STATE, "action"):
                 names = ARM_COLUMNS if first.has_arm else first.columns.get(key.removeprefix("observation.")) or None
             features[key] = {"dtype": pieces[0].dtype.name, "shape": pieces[0].shape[1:], "names": names}
         for camera in first.frames:

@@ -12,6 +12,7 @@ from ami_core.common import poses
 from ami_core.common.errors import AmiError, warn
 from ami_core.policy.spaces import Motion, nearest
 from ami_core.recording.metadata import Outcome
+from ami_core.robot.arm import POSE_JOINTS
 from ami_core.robot.joint_states import SENSORS, interpolate
 from ami_core.robot.rig import Rig
 from ami_tools.data.episodes import timeline
@@ -111,6 +112,11 @@ class Episode:
     @property
     def joint_names(self) -> tuple[str, ...]:
         return self.columns.get("joints", ())
+
+    @property
+    def needs_joint_space(self) -> bool:
+        """Whether it is from an arm of five joints, which cannot follow poses."""
+        return self.has_arm and len(self.joint_names) == POSE_JOINTS - 1
 
     @property
     def lead_signal(self) -> Signal:

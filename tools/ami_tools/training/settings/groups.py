@@ -44,7 +44,8 @@ class DataSettings(Group):
     """The number of steps in an action chunk. Step 0 is the present."""
     action_space: ActionSpace = "relative_pose"
     """`relative_pose` is a pose relative to the present TCP, as in UMI. `joints` is absolute joint angles, which tie
-    the policy to one arm. The commanded gripper width follows either."""
+    the policy to one arm. The commanded gripper width follows either. An arm of five joints always gets `joints`, as
+    its actions and among its `states`."""
     angles: tuple[int, ...] = ()
     """For a dataset of raw vectors: the state's columns that wrap around. The policy sees their sine and cosine."""
     relative_to: tuple[int, ...] = ()
@@ -68,7 +69,9 @@ class DataSettings(Group):
                 raise AmiError(f"{episode.name} has no {'camera' if depth.sha256 else 'measured depth'} for --depth.")
             chosen["depth"] = depth.model_copy(update={"cameras": served})
         if episode.has_arm:
-            chosen["joints"] = episode.joint_names if "joints" in (self.action_space, *self.states) else ()
+            if episode.needs_joint_space:
+                chosen |= {"action_space": "joints", "states": tuple(dict.fromkeys([*self.states, "joints"]))}
+            chosen["joints"] = episode.joint_names if "joints" in (chosen["action_space"], *chosen["states"]) else ()
         else:
             sizes = {f"{name}_size": episode.signals[name].rows.shape[1] for name in ("state", "action")}
             chosen["raw"] = sizes | {"angles": self.angles, "relative_to": self.relative_to, "columns": episode.columns}

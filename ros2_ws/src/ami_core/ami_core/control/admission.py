@@ -52,6 +52,8 @@ class Admission:
         if chunk.joints is not None:
             self._require_near(poses.distance(here, chunk.poses[first]), np.abs(chunk.joints[first] - joints).max())
             return chunk.joints[first:]
+        if refusal := self._robot.arm.why_not_poses("it"):
+            raise BadChunk(f"{refusal}. Send joint angles")
         targets = self._guard.confine(chunk.poses[first:], here)
         self.confined += not np.array_equal(targets, chunk.poses[first:])
         self._require_near(poses.distance(here, targets[0]), poses.angle(here, targets[0]))

@@ -220,6 +220,8 @@ class Executor:
         """Move the TCP of an idle arm for `JOG_SECONDS`. `twist` (6,) is in the base frame: m/s, then rad/s."""
         if not np.isfinite(twist).all():
             raise AmiError("a jog command holds NaN or infinity.")
+        if refusal := self.robot.arm.why_not_poses("jogging"):
+            raise AmiError(f"{refusal}. Steer it with a leader arm.")
         if self.state is not State.JOGGING or (stream := self._link.stream) is None:
             if not twist.any():
                 return
@@ -408,7 +410,7 @@ class Executor:
         if self._reference is None:  # Timed here, since `home` may have taken long.
             time, joints = stream.committed(stream.ready_at(now))
             self._reference = slow_moves.way_home(time, joints, home, self.kinematics, limits)
-        elif now > self._reference.end and np.abs(self.tracking.position() - home).max() < 0.005:
+        elif now > self._reference.end and np.abs(self.tracking.position() - home).max() < limits.home_tolerance:
             self._enter(State.IDLE, self.AT_HOME)
         elif now > self._reference.end + limits.hold_timeout:
             self.fault("the arm did not reach home in time. Is it blocked?")

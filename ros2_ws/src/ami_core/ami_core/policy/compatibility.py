@@ -38,6 +38,8 @@ def require_compatible(bundle: Bundle, robot: Robot, allow: Sequence[str] = ()) 
             f"demonstrations or, if you accept the risk, add allow:={','.join([*allow, *refusals])}"
         )
     spaces = bundle.spaces
+    if spaces.action_space != "joints" and (refusal := robot.arm.why_not_poses(str(bundle.folder))):
+        raise AmiError(f"{refusal}. Use a policy whose actions are this arm's joint angles.")
     if spaces.joints and spaces.joints != robot.arm.joints:
         raise AmiError(f"{bundle.folder} works on the joints {', '.join(spaces.joints)}, and arm.joints differs.")
     if robot.limits.chunk_timeout < 1.5 / spaces.rate:

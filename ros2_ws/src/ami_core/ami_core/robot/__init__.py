@@ -33,6 +33,8 @@ class Robot(Versioned):
     def _compliance_is_watched(self) -> "Robot":
         if self.compliance and not self.signals.wrench:
             raise ValueError("compliance needs signals.wrench, the topic of the sensor that the controller reads")
+        if self.compliance and (refusal := self.arm.why_not_poses("compliance")):
+            raise ValueError(f"{refusal}. Leave the section out")
         return self
 
     @property

@@ -8,6 +8,9 @@ from pydantic import Field, model_validator
 from ami_core.common.settings_files import LocalPath, Strict
 from ami_core.robot.fields import CellPoint, Latency, Placement, ToolLength, Topic
 
+POSE_JOINTS = 6
+"""The joints that an arm needs to give its TCP any position and orientation."""
+
 
 class Capsule(Strict):
     """Everything within `radius` of a line that is fixed in one of the URDF's links."""
@@ -23,7 +26,7 @@ class Arm(Strict):
     """A file, or an absolute topic that ends in /robot_description."""
     base_frame: str
     flange_frame: str
-    joints: Annotated[tuple[str, ...], Field(min_length=6, max_length=7)]
+    joints: Annotated[tuple[str, ...], Field(min_length=5, max_length=7)]
     home: tuple[float, ...]
     """Radians, in the order of `joints`."""
     tcp: Placement
@@ -43,6 +46,16 @@ class Arm(Strict):
         if max(map(abs, self.home)) > 2 * np.pi:
             raise ValueError("home has an angle past a full turn. Give radians, not degrees")
         return self
+
+    @property
+    def reaches_any_pose(self) -> bool:
+        return len(self.joints) >= POSE_JOINTS
+
+    def why_not_poses(self, what: str) -> str | None:
+        """The refusal of `what`, which needs a full pose, or None if this arm has the joints for that."""
+        if self.reaches_any_pose:
+            return None
+        return f"{what} needs a full pose, which an arm of {len(self.joints)} joints cannot reach"
 
     @property
     def flange_rotation_in_tcp(self) -> np.ndarray:

@@ -11,7 +11,7 @@ from ami_core.robot.fields import Latency, ToolLength, Topic, metres
 
 
 class Gripper(Strict):
-    """A parallel gripper whose fingers close along the TCP's x axis and point along its z axis."""
+    """A parallel gripper or a hinged jaw. Its fingers close along the TCP's x axis and point along its z axis."""
 
     name: str
     joint: str

@@ -18,6 +18,7 @@ class Limits(Strict):
     acceleration: Annotated[PositiveFloat, radians(50, "rad/s²")] = 8.0
     jerk: Annotated[PositiveFloat, radians(10_000, "rad/s³")] = 100.0
     homing_velocity: Annotated[PositiveFloat, radians(1, "rad/s")] = 0.3
+    home_tolerance: Annotated[PositiveFloat, radians(0.1)] = 0.005
     jog_speed: Annotated[PositiveFloat, metres(0.25, "m/s")] = 0.05
     tcp_speed: Annotated[PositiveFloat, metres(5, "m/s")] = 1.0
     tcp_turn_rate: Annotated[PositiveFloat, radians(10, "rad/s")] = 3.0

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ami_sim.rendering.sensor import Sensor, Spot
-from ami_sim.tasks.scene import CENTRE
+from ami_sim.tasks.expert import CENTRE
 from ami_sim.tasks.unplug_charger import CHARGER_SIZE, UnplugCharger
 from ami_sim.world.materials import PRINT_SIZE, add_material, banded, grainy, set_texture, write
 from ami_sim.world.meshes import HIDDEN, add_mesh, block, replace_block

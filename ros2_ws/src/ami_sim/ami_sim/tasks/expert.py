@@ -10,6 +10,8 @@ import numpy as np
 from ami_sim.world.arm import FINGER_SPEED
 
 PERIOD = 0.1
+CENTRE = np.array([0.5, 0.13, 0.0])
+"""The centre of the UR5e's working area on the table, in metres in the base frame."""
 POINTING_DOWN = np.array([[0.0, -1.0, 0.0], [-1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
 SQUEEZE_WIDTH = 0.01
 
@@ -61,6 +63,9 @@ class Intent:
 class Expert(ABC):
     """How to solve one task. It reads the simulator's state, which a policy never does."""
 
+    centre = CENTRE
+    scale = 1.0
+    """Of the detours, the injected errors and the spread of the start, for a smaller arm."""
     miss_height = 0.04
     """A try that is aimed this many metres too high misses, and disturbs nothing."""
 

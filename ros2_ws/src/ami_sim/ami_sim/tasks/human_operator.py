@@ -6,7 +6,6 @@ import numpy as np
 
 from ami_sim.tasks.expert import PERIOD, Expert, Intent, Setpoint
 from ami_sim.tasks.operators import LOOKAHEAD, Operator
-from ami_sim.tasks.scene import CENTRE
 
 REACTION_SECONDS = (0.15, 0.3)
 UNANTICIPATED = 0.3
@@ -85,9 +84,10 @@ class HumanOperator(Operator):
             progress = replace(progress, waypoint=self._second_waypoint, aim_offset=np.zeros(3), missed_at=None)
         intent = self._expert.decide(replace(at, position=at.position - progress.aim_offset))
         if progress.waypoint is not None:
-            waypoint = intent.goal + progress.waypoint
-            waypoint[:2] = np.clip(waypoint[:2], CENTRE[:2] - WAYPOINT_REACH, CENTRE[:2] + WAYPOINT_REACH)
-            if np.linalg.norm(waypoint - at.position) > WAYPOINT_TOLERANCE:
+            centre, scale = self._expert.centre[:2], self._expert.scale
+            waypoint = intent.goal + scale * progress.waypoint
+            waypoint[:2] = np.clip(waypoint[:2], centre - scale * WAYPOINT_REACH, centre + scale * WAYPOINT_REACH)
+            if np.linalg.norm(waypoint - at.position) > scale * WAYPOINT_TOLERANCE:
                 lean = intent.lean + self._detour_lean
                 return replace(intent, goal=waypoint, above=0.0, lean=lean, speed=np.inf), progress
             progress = replace(progress, waypoint=None)

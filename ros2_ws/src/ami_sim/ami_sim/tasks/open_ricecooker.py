@@ -3,8 +3,8 @@
 import mujoco
 import numpy as np
 
-from ami_sim.tasks.expert import Clearance, Expert, Intent, Setpoint
-from ami_sim.tasks.scene import CENTRE, SOLID, Scene, scatter
+from ami_sim.tasks.expert import CENTRE, Clearance, Expert, Intent, Setpoint
+from ami_sim.tasks.scene import SOLID, Scene, scatter
 from ami_sim.world.arm import DRAWN_ONLY, Geom
 
 MASS = 2.0

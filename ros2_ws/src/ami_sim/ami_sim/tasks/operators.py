@@ -96,7 +96,7 @@ class IdealOperator(Operator):
         return path
 
     def _next_slip(self, at: Setpoint) -> Slip | None:
-        rng = self._rng
+        rng, scale = self._rng, self._expert.scale
         if self._slip is not None:
             return replace(self._slip, steps=self._slip.steps - 1) if self._slip.steps > 1 else None
         clearance = self._expert.clearance(at)
@@ -105,10 +105,11 @@ class IdealOperator(Operator):
             return None
         self._slips_left -= 1
         if clearance == "much":
-            drift = rng.normal(0, (0.07, 0.07, 0.03))
+            drift = scale * rng.normal(0, (0.07, 0.07, 0.03))
             drift[2] = abs(drift[2])
             return Slip(int(rng.integers(2, 6)), drift, rng.normal(0, (0.1, 0.1, 0.3)), rng.random() < 0.25)
-        return Slip(2, rng.uniform(-1, 1, 3) * (0.06, 0.05, 0.02), rng.normal(0, (0.05, 0.05, 0.2)), closing=False)
+        drift = scale * rng.uniform(-1, 1, 3) * (0.06, 0.05, 0.02)
+        return Slip(2, drift, rng.normal(0, (0.05, 0.05, 0.2)), closing=False)
 
 
 def _limited(vector: np.ndarray, length: float) -> np.ndarray:

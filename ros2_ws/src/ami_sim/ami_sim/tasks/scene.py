@@ -9,12 +9,11 @@ from scipy.spatial.transform import Rotation
 
 from ami_core.common import poses
 from ami_sim.rendering.sensor import Sensor
-from ami_sim.tasks.expert import POINTING_DOWN, Expert
+from ami_sim.tasks.expert import CENTRE, POINTING_DOWN, Expert
 from ami_sim.world import room
-from ami_sim.world.arm import FINGERS, FIRM_CONTACT
+from ami_sim.world.arm import FINGERS, FIRM_CONTACT, SimulatedArm
+from ami_sim.world.ur5e import Ur5e
 
-CENTRE = np.array([0.5, 0.13, 0.0])
-"""The centre of the working area on the table, in metres in the base frame."""
 START_SHIFT, START_TURN = np.array([0.05, 0.05, 0.04]), np.radians([5, 5, 15])
 SCATTER_DEGREES = 30
 SOLID: dict[str, Any] = {"conaffinity": 1, **FIRM_CONTACT}
@@ -24,6 +23,7 @@ class Scene(ABC):
     expert: type[Expert]
     target: str
     """The geom that the fingers have to reach."""
+    arm: type[SimulatedArm] = Ur5e
     carried = False
     """Whether the gripper picks the target up, and so can drop it."""
     hold_seconds = 0.5
@@ -57,7 +57,8 @@ class Scene(ABC):
 
     def start_pose(self, rng: np.random.Generator) -> np.ndarray:
         lean = Rotation.from_euler("xyz", rng.uniform(-START_TURN, START_TURN)).as_matrix()
-        position = np.add(CENTRE, (0, 0, self.start_height)) + rng.uniform(-START_SHIFT, START_SHIFT)
+        shift = self.expert.scale * rng.uniform(-START_SHIFT, START_SHIFT)
+        position = np.add(self.expert.centre, (0, 0, self.start_height)) + shift
         return poses.compose(position, lean @ POINTING_DOWN)
 
     def fingers_on_target(self, model: mujoco.MjModel, data: mujoco.MjData) -> int:

@@ -3,8 +3,8 @@
 import mujoco
 import numpy as np
 
-from ami_sim.tasks.expert import SQUEEZE_WIDTH, Clearance, Expert, Intent, Setpoint
-from ami_sim.tasks.scene import CENTRE, SOLID, Scene, scatter
+from ami_sim.tasks.expert import CENTRE, SQUEEZE_WIDTH, Clearance, Expert, Intent, Setpoint
+from ami_sim.tasks.scene import SOLID, Scene, scatter
 from ami_sim.world.arm import Geom
 
 SIDES = {"cube": 0.04, "plinth": 0.05}

@@ -3,8 +3,8 @@
 import mujoco
 import numpy as np
 
-from ami_sim.tasks.expert import SQUEEZE_WIDTH, Clearance, Expert, Intent, Setpoint
-from ami_sim.tasks.scene import CENTRE, SOLID, Scene, scatter
+from ami_sim.tasks.expert import CENTRE, SQUEEZE_WIDTH, Clearance, Expert, Intent, Setpoint
+from ami_sim.tasks.scene import SOLID, Scene, scatter
 from ami_sim.world.arm import DRAWN_ONLY, FIRM_CONTACT, Geom
 from ami_sim.world.materials import add_material, banded, grainy, write
 from ami_sim.world.meshes import HIDDEN, add_mesh, block, replace_block

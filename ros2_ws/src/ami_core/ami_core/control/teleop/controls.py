@@ -6,7 +6,9 @@ from typing import Annotated, Literal, get_args
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
+from ami_core.common.errors import AmiError
 from ami_core.common.settings_files import Strict, Versioned
+from ami_core.robot import Robot
 from ami_core.robot.fields import Topic, metres, radians
 
 Direction = Literal["x", "y", "z", "roll", "pitch", "yaw"]
@@ -33,6 +35,27 @@ class Control(Strict):
         return self
 
 
+class Leader(Strict):
+    """A small arm that the operator moves, whose joint angles mean the same as the robot's."""
+
+    topic: Topic
+    joints: tuple[str, ...] = ()
+    """Its names for `arm.joints`, in their order. By default, the same names."""
+    gripper: str | None = None
+    """The joint of its trigger. By default, the gripper's."""
+    gripper_range: tuple[float, float] | None = None
+    """That joint's values when closed and when open. By default, `gripper.width_map` applies."""
+    velocity: Annotated[PositiveFloat, radians(3, "rad/s")] = 1.0
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> "Leader":
+        if self.gripper_range and self.gripper_range[0] == self.gripper_range[1]:
+            raise ValueError("gripper_range has one value twice. Give it when closed, and when open")
+        if len(set(self.joints)) != len(self.joints):
+            raise ValueError("a joint is named twice")
+        return self
+
+
 class Controls(Versioned):
     topic: Topic
     repeats: bool = True
@@ -44,6 +67,8 @@ class Controls(Versioned):
     motion: dict[Direction, Control] = Field(default_factory=dict)
     pose_topic: Topic | None = None
     """In place of `motion`: a PoseStamped, in axes like the base's, that the TCP copies while the dead-man is held."""
+    leader: Leader | None = None
+    """In place of `motion`: the arm copies its joint angles while the dead-man is held."""
     buttons: dict[Button, Index]
 
     @model_validator(mode="after")
@@ -52,9 +77,20 @@ class Controls(Versioned):
             raise ValueError("buttons must name a 'deadman'. Nothing moves without one")
         if len(set(self.buttons.values())) != len(self.buttons):
             raise ValueError("one button has two jobs. Give each its own")
-        if bool(self.motion) == bool(self.pose_topic):
-            raise ValueError("give either 'motion' or 'pose_topic'")
+        if sum(map(bool, (self.motion, self.pose_topic, self.leader))) != 1:
+            raise ValueError("give either 'motion', 'pose_topic' or 'leader'")
         return self
+
+    def require_suits(self, robot: Robot) -> None:
+        if (leader := self.leader) is None:
+            if refusal := robot.arm.why_not_poses("steering the TCP"):
+                raise AmiError(f"{refusal}. Use a leader arm, as in input:=leader.")
+        elif len(leader.joints) not in (0, joints := len(robot.arm.joints)):
+            raise AmiError(
+                f"the input file's leader.joints has {len(leader.joints)} names, and the arm {joints} joints."
+            )
+        elif leader.topic.lstrip("/") in {topic.lstrip("/") for topic in robot.joint_states_topics}:
+            raise AmiError(f"the input file's leader.topic is the robot's own {leader.topic}. Give the leader another.")
 
 
 class Pad:
@@ -87,7 +123,7 @@ class Pad:
 
     def is_lost(self, now: float) -> bool:
         """Whether the device fell silent while its dead-man button was held."""
-        should_speak = self.controls.repeats or self.controls.pose_topic is not None or self.twist.any()
+        should_speak = self.controls.repeats or not self.controls.motion or self.twist.any()
         return "deadman" in self._down and bool(should_speak) and abs(now - self._heard) > SILENCE
 
     def is_held(self, now: float) -> bool:

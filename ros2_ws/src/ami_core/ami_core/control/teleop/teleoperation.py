@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from ami_core.control.chunks import Chunk
 from ami_core.control.executor import STARTED, State
 from ami_core.control.fingers import FAR, FingerWatch
 from ami_core.control.teleop.controls import SILENCE, Button, Pad
+from ami_core.control.teleop.leader import LeaderState, LeaderSteering
+from ami_core.control.teleop.press import Press
 from ami_core.control.teleop.steering import Steering
 from ami_core.control.teleop.stop_first import OnAnswer, StopFirst, ignore_answer
 from ami_core.robot import Robot
@@ -20,6 +22,8 @@ PERIOD = 0.025
 """Seconds between calls of `Teleoperation.tick`. Every second one sends a chunk."""
 NOTICE_SECONDS = 8.0
 """How long a problem is reported if there is no policy. Steering then resumes by itself after a silence."""
+
+T = TypeVar("T")
 
 
 class ExecutorClient(Protocol):
@@ -42,7 +46,7 @@ class Teleoperation:
         self._client, self._has_policy = client, has_policy
         self._kinematics, self._fingers = Kinematics(robot.arm), FingerWatch(robot.gripper)
         self._stop_first = StopFirst(client.call)
-        self._steering: tuple[Pad, Steering] | None = None
+        self._steering: tuple[Pad, Steering | LeaderSteering] | None = None
         self._interrupted: tuple[float, float] | None = None
         """The width and the goal (m) of a gripper that was still travelling when the operator let go."""
         self._ticks, self._was_started, self._fine_at = 0, False, 0.0
@@ -50,6 +54,8 @@ class Teleoperation:
         """The executor's last command to the gripper, in metres."""
         self.hand: tuple[float, np.ndarray | None] = (-np.inf, None)
         """When a tracked pose last arrived, and that pose (4, 4)."""
+        self.leader: tuple[float, LeaderState | None] = (-np.inf, None)
+        """When a leader arm's joints last arrived, and those."""
         self.problem = ""
         """Why the last press was refused or cut short. The next press clears it, and so does a new start."""
 
@@ -61,6 +67,9 @@ class Teleoperation:
         return self._steering[0] if self._steering else next((pad for pad in self._pads if pad.is_held(now)), None)
 
     def add_joy(self, pad: Pad, now: float, axes: Sequence[float], buttons: Sequence[int]) -> None:
+        if not pad.controls.leader and (refusal := self._robot.arm.why_not_poses("steering the TCP")):
+            self.problem = refusal if any(buttons) else self.problem  # The page's keys are there beside any input.
+            return
         for button in pad.add(now, axes, buttons):
             self._press(button, now)
 
@@ -107,23 +116,31 @@ class Teleoperation:
 
     def _steer(self, pad: Pad, now: float) -> None:
         self._steering = self._steering or (pad, self._begin_steering(pad, now))
-        steering, (seen_at, hand) = self._steering[1], self.hand
-        twist = steering.towards(hand if now - seen_at <= SILENCE else None) if pad.controls.pose_topic else pad.twist
-        self._client.send_chunk(steering.step(now, twist))
+        steering = self._steering[1]
+        if isinstance(steering, LeaderSteering):
+            had_problem = bool(steering.problem)
+            self._client.send_chunk(steering.step(now, _if_fresh(*self.leader, now)))
+            if had_problem or steering.problem:
+                self.problem = steering.problem
+        else:
+            twist = steering.towards(_if_fresh(*self.hand, now)) if pad.controls.pose_topic else pad.twist
+            self._client.send_chunk(steering.step(now, twist))
 
-    def _begin_steering(self, pad: Pad, now: float) -> Steering:
+    def _begin_steering(self, pad: Pad, now: float) -> Steering | LeaderSteering:
         """The last command keeps a grasp squeezed. If the fingers are open, something else has overruled it."""
         width = self._measured.newest(now)[2]
         if self._fingers.is_open(width):
             self._interrupted = None
         elif self.commanded_width is not None:
             width = self.commanded_width
+        if leader := pad.controls.leader:
+            return LeaderSteering(self._robot, self._kinematics, self._measured, leader, now, width)
         steering = Steering(self._robot, self._kinematics, self._measured, pad.controls, now, width)
         if self._interrupted and abs(self._interrupted[0] - width) <= FAR:
             steering.unfinished_goal = self._interrupted[1]
         return steering
 
-    def _let_go(self, pad: Pad, steering: Steering, now: float, executor_is_silent: bool) -> None:
+    def _let_go(self, pad: Pad, steering: Press, now: float, executor_is_silent: bool) -> None:
         """Only a real release hands back to a policy. An operator who is cut off may have been avoiding something."""
         goal, self._steering = steering.unfinished_goal, None
         self._interrupted = None if goal is None else (steering.width, goal)
@@ -142,3 +159,7 @@ class Teleoperation:
 
     def _on_answer(self, service: str, success: bool, message: str) -> None:
         self.problem = "" if success else f"{service} was refused: {message}"
+
+
+def _if_fresh(seen_at: float, value: T | None, now: float) -> T | None:
+    return value if abs(now - seen_at) <= SILENCE else None
