@@ -120,9 +120,10 @@ def cell_fingerprint(robot: Robot, task: Task, speed: float, realign: bool = Fal
 
     `back_off` counts only with retries: it acts after a safety stop, when an attempt has its ending.
     """
+    unset = {"home_tolerance"} - robot.limits.model_fields_set
     parts = [
         Rig.of(robot).model_dump_json(),
-        robot.limits.model_dump_json(exclude={"back_off", "retry_after_force_stop"}),
+        robot.limits.model_dump_json(exclude={"back_off", "retry_after_force_stop", *unset}),
         robot.workspace.model_dump_json(),
         task.model_copy(update={"bundle": None}).model_dump_json(),
     ]
