@@ -84,7 +84,7 @@ class EpisodeWriter:
                 effort=_NONE,
                 time_from_start=new_message("builtin_interfaces/Duration", **stamps.split(offset)),
             )
-            for offset, row in zip(chunk.offsets, chunk.to_rows(), strict=True)
+            for offset, row in zip(chunk.offsets, np.ascontiguousarray(chunk.to_rows()), strict=True)
         ]
         header = new_header(chunk.stamp, self._metadata.base_frame)
         names = list(chunk.channels(self._metadata.joints))
