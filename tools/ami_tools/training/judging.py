@@ -160,7 +160,7 @@ def _place_prototypes(judge: Judge, latents: Tensor) -> None:
     latents = latents[torch.randperm(len(latents))[:20_000]]
     judge.prototypes.copy_(latents[torch.arange(PROTOTYPES) % len(latents)])
     for _ in range(8):
-        nearest = judge.squared_distances(latents).argmin(1, keepdim=True).expand_as(latents)
+        nearest = torch.cdist(latents, judge.prototypes).argmin(1, keepdim=True).expand_as(latents)
         judge.prototypes.scatter_reduce_(0, nearest, latents, "mean", include_self=False)
 
 

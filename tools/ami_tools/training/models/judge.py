@@ -23,9 +23,6 @@ class Judge(nn.Module):
     def forward(self, latent: Tensor) -> Tensor:
         """(B, 3): the fields of a `Judgement`. Of AMI's two embeddings it reads only the invariant one."""
         latent = latent[:, : self.prototypes.shape[1]]
-        nearest = (-(-self.squared_distances(latent)).amax(1, keepdim=True)).clamp(min=0).sqrt()
+        squared_distances = (latent[:, None] - self.prototypes).square().sum(2)
+        nearest = (-(-squared_distances).amax(1, keepdim=True)).sqrt()
         return torch.cat([self.layers(latent).sigmoid(), nearest / self.threshold], dim=1)
-
-    def squared_distances(self, latent: Tensor) -> Tensor:
-        """(B, prototypes)"""
-        return latent.square().sum(1, keepdim=True) - 2 * latent @ self.prototypes.T + self.prototypes.square().sum(1)
