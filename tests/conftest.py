@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
+from ami_core.common.errors import WARNED
 from ami_core.episodes.task import load_task
 from ami_core.robot import load_robot
 from ami_tools.cli.main import main
@@ -92,6 +93,7 @@ def ami(capfd, monkeypatch):
 
     def call(*arguments):
         capfd.readouterr()
+        monkeypatch.delenv(WARNED, raising=False)
         monkeypatch.setattr(sys, "argv", ["ami", *map(str, arguments)])
         with pytest.raises(SystemExit) as ending:
             main()

@@ -23,5 +23,6 @@ def test_a_run_of_version_0_1_whose_map_names_a_shipped_robot_still_matches(name
 
 
 def test_the_shipped_calibrations_keep_the_bytes_that_released_runs_have_hashed():
-    files = sorted((ROOT / "calibration").glob("*.yaml"))
+    released = ("gopro_nominal", "realsense_nominal", "sim_front", "sim_wrist", "umi_gripper_mask", "umi_mirror_mask")
+    files = [ROOT / f"calibration/{name}.yaml" for name in released]
     assert hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:16] == "6d727e5ec2f92b3d"

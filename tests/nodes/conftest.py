@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -91,5 +92,7 @@ def domains():
 @pytest.fixture
 def probe():
     probe = Probe()
+    gc.freeze()  # The stand-in drivers keep real time in this process, and a full collection would stall them.
     yield probe
+    gc.unfreeze()
     probe.close()

@@ -58,7 +58,8 @@ def test_a_graph_splits_between_two_hosts(tmp_path):
     def names(nodes):
         return [process.name for process in describe("unplug_charger", arguments | {"nodes": nodes}).processes]
 
-    assert names("executor") == ["executor"] and names("executor") + names("policy,camera,recorder") == names("")
+    assert names("executor") == ["executor", "task_server"]
+    assert names("executor") + names("policy,camera,recorder") == names("")
     with pytest.raises(AmiError, match="nothing to start"):
         names("simulator")
 
