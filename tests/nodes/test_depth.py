@@ -30,7 +30,11 @@ def test_the_page_shows_depth_and_the_arm_stops_when_it_is_late(probe, page):
     page.goto(probe.status["console"]["address"])
     probe.until(lambda: (probe.spin(0.1), "depth" in page.inner_text("#inputs"))[1])
     probe.until(lambda: probe.call("start").success)
-    probe.until(lambda: probe.state() == "running")
+
+    def joints():
+        return [sorted(message.position) for message in states if len(message.name) == 6]
+
+    probe.until(lambda: probe.state() == "running" and np.ptp(joints(), axis=0).max() > 0.01)
     node = next(child for child in psutil.Process(run.pid).children() if "ami_nodes.depth" in child.cmdline())
     node.suspend()
     try:
@@ -38,8 +42,7 @@ def test_the_page_shows_depth_and_the_arm_stops_when_it_is_late(probe, page):
         probe.spin(1.5)
     finally:
         node.resume()
-    joints = [sorted(message.position) for message in states if len(message.name) == 6]
-    assert np.ptp(joints, axis=0).max() > 0.01 and np.ptp(joints[-20:], axis=0).max() < 1e-3
+    assert np.ptp(joints()[-20:], axis=0).max() < 1e-3
 
 
 def test_the_node_keeps_the_stamp_and_skips_to_the_newest_image(probe, student):
