@@ -17,6 +17,11 @@
   </transport_descriptors>
   <participant profile_name="ami" is_default_profile="true">
     <rtps>
+      <!-- An inbox is named after its port, and keeps its creator's health check. So these are not the usual ports,
+           where a killed program with the default settings may have left one. Discovery's ports do not change. -->
+      <port>
+        <offsetd3>131</offsetd3>
+      </port>
       <userTransports>
         <transport_id>large_shm</transport_id>
         <transport_id>udp</transport_id>

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 
 import rclpy
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -18,4 +19,6 @@ if sys.argv[1:]:
             time.sleep(0.005)
 node.create_subscription(String, "pictures", lambda message: print(message.data.split()[0], flush=True), qos)
 node.create_subscription(String, "states", lambda _: None, qos)
-rclpy.spin(node)
+print(0, flush=True)
+with suppress(KeyboardInterrupt):
+    rclpy.spin(node)

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -32,15 +33,31 @@ def wait_for_a_new_image(log):
         time.sleep(0.05)
 
 
-@pytest.mark.parametrize(("size", "large"), [(224 * 224 * 3, False), (640 * 480 * 3, True)])
-def test_a_reader_that_was_suspended_hears_again(tmp_path, environment, size, large):
-    environment |= transport_environment(environment, large) | {"ROS_DOMAIN_ID": str(claim_domain())}
-    command, log = [sys.executable, Path(__file__).with_name("stream_ends.py")], tmp_path / "stamps"
+@contextmanager
+def stream(environment, size, log):
+    command = [sys.executable, Path(__file__).with_name("stream_ends.py")]
     with log.open("w") as stamps:
         reader = subprocess.Popen(command, env=environment, stdout=stamps)
+    while not log.read_text() and reader.poll() is None:  # The first to start gets the first port.
+        time.sleep(0.05)
     writer = subprocess.Popen([*command, str(size)], env=environment)
     try:
         wait_for_a_new_image(log)
+        yield reader
+    finally:
+        reader.send_signal(signal.SIGCONT)
+        writer.kill()  # So the reader's inbox outlives them both.
+        reader.send_signal(signal.SIGINT)
+        for end in (reader, writer):
+            end.wait()
+
+
+@pytest.mark.parametrize(("size", "large"), [(224 * 224 * 3, False), (640 * 480 * 3, True)])
+def test_a_reader_that_was_suspended_hears_again(tmp_path, environment, size, large):
+    environment["ROS_DOMAIN_ID"], log = str(claim_domain()), tmp_path / "stamps"
+    with stream(environment, 100, log):
+        pass  # Programs with Fast DDS's default settings were here before.
+    with stream(environment | transport_environment(environment, large), size, log) as reader:
         reader.send_signal(signal.SIGSTOP)
         time.sleep(3.5)
         # An abandoned inbox deafens a reader only now and then, but it always shows here.
@@ -48,11 +65,6 @@ def test_a_reader_that_was_suspended_hears_again(tmp_path, environment, size, la
         assert bool(inboxes) == large and not any("deleted" in inbox for inbox in inboxes)
         reader.send_signal(signal.SIGCONT)
         wait_for_a_new_image(log)
-    finally:
-        reader.send_signal(signal.SIGCONT)
-        for end in (reader, writer):
-            end.terminate()
-            end.wait()
 
 
 def test_a_graph_takes_shared_memory_only_for_large_images(robot):
