@@ -7,11 +7,15 @@ from hypothesis import strategies as st
 
 from ami_core.common import poses
 from ami_tools.data.formats import open_datasets
+from ami_tools.training.augmentations.augmenter import Augmenter
+from ami_tools.training.augmentations.mirror import mirrored
 from ami_tools.training.augmentations.remount import Remount
 from ami_tools.training.batches.grasps import GraspLabels, corrected, why_no_landmarks
-from ami_tools.training.batches.samples import Batches
+from ami_tools.training.batches.samples import Batches, encoder_inputs
 from ami_tools.training.models.encoders import Encoder
-from ami_tools.training.models.landmarks import COUNT, Landmarks
+from ami_tools.training.models.images import to_images
+from ami_tools.training.models.landmarks import COUNT, OFFSET_SCALE, Landmarks
+from ami_tools.training.models.network import PolicyNetwork
 from ami_tools.training.settings.groups import AugmentationSettings
 from ami_tools.training.settings.presets import resolve
 from ami_tools.training.train import prepare_samples
@@ -65,18 +69,64 @@ def test_the_labels_move_with_the_augmented_image(samples):
     assert (found - (points[:, 0] + 1) * 31.5).abs().max() < 0.7 and found.float().std(0).min() > 2
 
 
-def test_the_loss_puts_the_landmarks_where_they_are_told_and_skips_the_unknown(minimise):
-    landmarks, maps, truth = Landmarks(16), torch.eye(16).view(1, 16, 4, 4), torch.rand(1, COUNT, 2) * 1.8 - 0.9
-    truth[0, 0] = torch.nan
-    minimise(lambda: landmarks.loss(maps, truth), landmarks, 200, rate=0.1)
-    assert (landmarks(maps) - truth)[0, 1:].abs().max() < 0.05
+@pytest.mark.parametrize("zoom", [1, 1.5])
+def test_the_loss_puts_the_landmarks_where_they_are_told_and_skips_the_unknown(minimise, zoom):
+    torch.manual_seed(0)
+    landmarks, maps, truth = Landmarks(16, zoom), torch.eye(16).view(1, 16, 4, 4), torch.rand(1, COUNT, 2) * 1.2 - 0.6
+    truth[0, 1] = torch.nan
+    minimise(lambda: landmarks.loss(maps, truth), landmarks, 400, rate=0.05)
+    points, doubt = landmarks(maps)
+    assert (points - truth).nan_to_num().abs().max() < 0.05 and doubt < 0.05
 
 
-def test_the_free_keypoints_count_only_once_the_fingers_close(samples):
-    encoder, features = Encoder(SETTINGS.model, samples.spaces), torch.rand(2, 2 * COUNT + 16)
+def test_of_two_lookalikes_the_likelier_is_taken_whole_and_the_doubt_says_so():
+    landmarks, maps = Landmarks(2, 1).requires_grad_(False), torch.zeros(1, 2, 8, 8)
+    for parameter in landmarks.parameters():
+        parameter.zero_()
+    maps[0, 0, 0, 0] = maps[0, 1, 6, 6] = 1
+    landmarks.scores.weight[0, :, 0, 0] = 20 + torch.tensor([0.6, 0.4]).log()
+    landmarks.offsets.weight[0, :, 0, 0] = torch.tensor([1, -1]) / OFFSET_SCALE
+    points, doubt = landmarks(maps)
+    np.testing.assert_allclose(points[0, :2], [(-1, -1), (0, -1)], atol=1e-3)
+    assert doubt.item() == pytest.approx(0.4, abs=1e-3)
+
+
+def test_the_free_keypoints_count_only_once_the_fingers_close_and_the_doubt_only_before(samples):
+    encoder, features = Encoder(SETTINGS.model, samples.spaces), torch.rand(2, 2 * COUNT + 17)
     features[1, : 2 * COUNT] = features[0, : 2 * COUNT]
-    opened, closed = (encoder.fused([features], torch.full((2, 5), width)) for width in (1.0, -0.5))
+    states = [torch.full((2, 5), width) for width in (1.0, -0.5)]
+    opened, closed = (encoder.fused([features], state) for state in states)
     assert torch.allclose(*opened, atol=1e-6) and not torch.allclose(*closed, atol=1e-3)
+    opened, closed = (encoder.doubt([features], state)[:, 0] for state in states)
+    assert torch.equal(opened, features[:, 2 * COUNT]) and not closed.any()
+
+
+def test_a_mirrored_label_stays_on_the_charger_and_the_policy_sees_no_change(samples):
+    batch = Batches.of(samples, SETTINGS).at(np.arange(len(samples)), np.random.default_rng(0), is_training=True)
+    after = mirrored(batch, "image_wrist")
+    flipped = (after["image_wrist"] != batch["image_wrist"]).flatten(1).any(1)
+    assert 0.3 < flipped[batch["may_mirror"]].float().mean() < 0.7 and not flipped[~batch["may_mirror"]].any()
+    x, y = ((after["landmarks"][flipped, 0] + 1) * 31.5).round().long().T
+    colours = after["image_wrist"][flipped][range(len(x)), 0, y, x].int()
+    assert (colours[:, 2] > colours[:, 0] + 20).float().mean() > 0.9
+    seen = [each["landmarks"] + each["landmark_shift"] for each in (batch, after)]
+    torch.testing.assert_close(*seen, equal_nan=True)
+
+
+def test_a_zoomed_backbone_sees_the_same_middle_in_training_as_on_the_robot(samples):
+    settings = SETTINGS.replace(zoom=2, **AugmentationSettings(shift=0, jitter=0).model_dump())
+    network, batch = PolicyNetwork(settings, samples.spaces, two_encoders=False), samples.batch(np.arange(4))
+    batch = {name: torch.from_numpy(array) for name, array in batch.items()}
+    cropped = Augmenter(samples, settings.augmentation, 2)(batch)
+    assert torch.equal(cropped["augmented_wrist"], to_images(batch["image_wrist"][:, :, 16:48, 16:48]))
+    torch.testing.assert_close(*(network.encoder(*encoder_inputs(network, each)) for each in (batch, cropped)))
+
+
+def test_the_chosen_zoom_keeps_the_approach_in_view_and_far_samples_are_drawn_most(samples):
+    labels, grasp = GraspLabels(samples), samples.table("grasp")[rows := np.arange(len(samples))]
+    before, zoom, weights = grasp[:, 9] > 0, labels.widest_zoom(), labels.weights(rows)
+    assert zoom > 1.2 and np.abs(labels.landmarks(grasp[before])[:, [0, -2, -1]]).max() < 1 / zoom
+    assert weights[0] > weights[before][-1] > weights[-1] > 0
 
 
 def test_landmarks_are_refused_where_the_data_cannot_label_them(ami, samples, demos, tmp_path, monkeypatch):

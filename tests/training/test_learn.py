@@ -7,6 +7,7 @@ from ami_core.policy.outcome import JudgeCalibration
 from ami_tools.data.formats import open_datasets
 from ami_tools.learn.variation import GRASP, Survey
 from ami_tools.training import judging
+from ami_tools.training.learning import FINDING
 from ami_tools.training.settings.presets import PRESETS
 
 SMALL = PRESETS["debug"] | {
@@ -17,12 +18,15 @@ SMALL = PRESETS["debug"] | {
     "branch_steps": 4,
     "mixing_steps": 4,
 }
-OPTIONS = [f"--set={name}={value}" for name, value in (SMALL | {"validation_share": 0.25}).items()]
+OPTIONS = [
+    f"--set={name}={value}" for name, value in (SMALL | {"validation_share": 0.25}).items() if name not in FINDING
+]
 
 
 def test_one_command_gives_a_bundle_with_a_judge_and_a_page(ami, demos, tmp_path, monkeypatch, no_plots):
     for name, value in {"LEAST_EPISODES": 4, "LEAST_RIGHT": 0, "STEPS": 20}.items():
         monkeypatch.setattr(judging, name, value)
+    monkeypatch.setitem(FINDING, "image_size", 32)
     out = tmp_path / "skill"
     assert "Add at least" in ami("learn", demos, "--out", out, "--minutes=0.1", *OPTIONS).refusal()
     assert not out.exists()
@@ -34,7 +38,7 @@ def test_one_command_gives_a_bundle_with_a_judge_and_a_page(ami, demos, tmp_path
     assert page.count("<img") == 10 and "never varied" in page and "Hiding the hottest square" in page
 
     policy = OnnxPolicy(bundle := Bundle.open(out), "cpu")
-    assert bundle.contract.network["landmarks"]
+    assert bundle.contract.network["landmarks"] and bundle.contract.network["zoom"] == 1.5
     assert isinstance(policy.spec.judge, JudgeCalibration) and policy.spec.judge.ends_holding
     stored = bundle.check_pair()
     np.testing.assert_allclose(policy.outputs(policy.check_input())["judgement"], stored["judgement"], atol=1e-3)

@@ -82,7 +82,7 @@ def learn(
         raise AmiError(f"{work}, where the checkpoints would go, holds something else. Choose another --out.")
     with publishing_folder(out) as folder:
         problems, survey = _inspect(opened, resolved)
-        learnt = train_best(opened, resolved, work, depth, deadline, "landmarks" not in changes)
+        learnt = train_best(opened, resolved, work, depth, deadline, changes)
         say("Exporting and assessing the policy.")
         export_bundle(learnt.checkpoint, work / "bundle", overwrite=True)
         shutil.copytree(work / "bundle", folder, dirs_exist_ok=True)

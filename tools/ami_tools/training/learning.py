@@ -1,7 +1,7 @@
 """The training half of `ami learn`: fit the schedule to a time budget, train, distil, and keep what does best."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from ami_tools.common.progress import say
 from ami_tools.data.formats.dataset import Dataset
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.training.augmentations.augmenter import Augmenter
-from ami_tools.training.batches.grasps import require_landmarks, why_no_landmarks
+from ami_tools.training.batches.grasps import GraspLabels, require_landmarks, why_no_landmarks
 from ami_tools.training.batches.samples import Batches, encoder_inputs
 from ami_tools.training.checkpoint import RUN, Checkpoint, Run
 from ami_tools.training.loop.device import accelerator_for
@@ -24,6 +24,8 @@ from ami_tools.training.train import prepare_samples, run_training
 
 TEACHER, STUDENT = "teacher", "student"
 SCHEDULE = ("warm_steps", "branch_steps", "mixing_steps", "distill_steps")
+FINDING, SIDE_STEP = {"image_size": 96, "batch_size": 16}, 16
+"""With landmarks: the pixels that the backbone sees, and the batch that makes up for their cost."""
 TIMED_STEPS, LEAST_WARM_STEPS = 8, 200
 LATENT_STEP_SECONDS = 0.035
 """A step on cached latents, on one core. It does not grow with the cameras."""
@@ -48,16 +50,22 @@ def train_best(
     work: Path,
     depth: str | None,
     deadline: float | None,
-    chooses_landmarks: bool,
+    given: Collection[str],
 ) -> Learnt:
-    """A run that `work` already holds is resumed with its own schedule. `deadline` is on `time.monotonic`."""
+    """A run that `work` already holds is resumed with its own schedule. `deadline` is on `time.monotonic`.
+
+    `given` names the settings that the user has chosen, which the data then do not decide.
+    """
     samples = prepare_samples(datasets, settings.data, depth)[0]
-    if chooses_landmarks:
+    if "landmarks" not in given:
         reason = why_no_landmarks(samples, settings)
         say(f"It uses no landmarks, because {reason}." if reason else "It will steer by landmarks around the grasp.")
         settings = settings.replace(landmarks=not reason)
     elif settings.model.landmarks:
         require_landmarks(samples, settings)
+    if settings.model.landmarks and settings.model.backbone != "dinov2" and not {"zoom", *FINDING} & {*given}:
+        settings = _zoomed_in(settings, GraspLabels(samples).widest_zoom())
+        samples = prepare_samples(datasets, settings.data, depth)[0]
     batches = Batches.of(samples, settings)
     if not batches.held_out:
         raise AmiError("ami learn must hold episodes out. Give it two or more, and a validation_share over 0.")
@@ -90,15 +98,22 @@ def train_best(
 def held_out_error(checkpoint: Checkpoint, batches: Batches) -> float:
     """The mean error of whole sampled chunks. Every policy meets the same noise and the same augmentations."""
     network, total, count = checkpoint.policy(), 0.0, 0.0
-    augmenter = Augmenter(batches.samples, checkpoint.run.settings.augmentation)
+    augmenter = Augmenter(batches.samples, checkpoint.run.settings.augmentation, network.settings.zoom)
     torch.manual_seed(0)
     for recorded in batches.validation():
         for batch in (recorded, augmenter(recorded)):
             target = network.action_range(batch["actions"])
-            chunk = network.sample(network.encoder(*encoder_inputs(network, batch)), torch.randn_like(target), None)
+            latent = network.encoder.encoded(*encoder_inputs(network, batch), batch.get("landmark_shift")).latent
+            chunk = network.sample(latent, torch.randn_like(target), None)
             total += ((chunk - target).abs().mean(-1) * batch["imitate"]).sum().item() / 2
             count += batch["imitate"].sum().item()
     return total / max(count, 1)
+
+
+def _zoomed_in(settings: Settings, zoom: float) -> Settings:
+    """To find a small object, pixels count for more than the size of a batch."""
+    whole = SIDE_STEP * int(FINDING["image_size"] * zoom / SIDE_STEP)
+    return settings.replace(**FINDING | {"image_size": whole, "zoom": whole / FINDING["image_size"]})
 
 
 def _as_invariant(trained: Checkpoint) -> Checkpoint:

@@ -12,11 +12,12 @@ from ami_core.sensors.images import View, visible
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.training.augmentations import drip, light
 from ami_tools.training.augmentations.draws import random_rows, uniform
+from ami_tools.training.augmentations.mirror import mirrored
 from ami_tools.training.augmentations.palette import Palette
 from ami_tools.training.augmentations.patterns import Patterns
 from ami_tools.training.augmentations.remount import Remount
 from ami_tools.training.loop.objective import Batch
-from ami_tools.training.models.images import to_images
+from ami_tools.training.models.images import middle, to_images, zoomed_side
 from ami_tools.training.models.three_axis import SensorColumns
 from ami_tools.training.settings.groups import AugmentationSettings
 
@@ -28,10 +29,12 @@ class Augmenter(nn.Module):
     """Replaces each uint8 `image_CAMERA` of a batch by `augmented_CAMERA`.
 
     With a palette it adds `surfaces_CAMERA`, the target of the segmentation loss. `landmarks` move with the image.
+    Of the first camera's images it keeps only what a backbone with this `zoom` sees.
     """
 
-    def __init__(self, samples: SampleCache, settings: AugmentationSettings) -> None:
+    def __init__(self, samples: SampleCache, settings: AugmentationSettings, zoom: float = 1) -> None:
         super().__init__()
+        self._zoom = zoom
         self._settings, self._names = settings, list(samples.spaces.cameras)
         patterns = Patterns() if self._names and settings.changes_appearance else None
         sensors, history = len(samples.spaces.sensors), samples.spaces.state_history
@@ -48,10 +51,10 @@ class Augmenter(nn.Module):
         batch = dict(batch)
         self.to(batch["state"].device)
         if "landmarks" in batch:
-            batch["landmarks"] = batch["landmarks"].clone()
+            batch |= mirrored(batch, f"image_{self._names[0]}")
         for name, camera in zip(self._names, self.cameras, strict=True):
-            points = batch.get("landmarks") if name == self._names[0] else None
-            batch[f"augmented_{name}"], surfaces = camera(batch.pop(f"image_{name}"), points)
+            points, zoom = (batch.get("landmarks"), self._zoom) if name == self._names[0] else (None, 1)
+            batch[f"augmented_{name}"], surfaces = camera(batch.pop(f"image_{name}"), points, zoom)
             if surfaces is not None:
                 batch[f"surfaces_{name}"] = surfaces
         if self.project:
@@ -81,9 +84,11 @@ class CameraAugmenter(nn.Module):
         self._settings, seen = settings, visible(view.mask, view.lens.width, view.lens.height)[..., 0]
         self.register_buffer("mask", torch.tensor(seen).float() if view.mask else None)
 
-    def forward(self, image: Tensor, points: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
+    def forward(self, image: Tensor, points: Tensor | None = None, zoom: float = 1) -> tuple[Tensor, Tensor | None]:
         settings = self._settings
         images = self.remount(to_images(image.movedim(4, 2).contiguous().movedim(2, 4)), points)
+        side = zoomed_side(images.shape[-1], zoom)
+        images = middle(images, side).contiguous()
         surfaces = self.palette(images[:, :, :3]) if self.palette else None
         if self.patterns:
             self._change_appearance(images, surfaces, self.patterns)
@@ -96,7 +101,7 @@ class CameraAugmenter(nn.Module):
         ):
             images = drop(images, rate) if rate else images
         if self.mask is not None:  # The mask is fixed in the image, so remounting must not move it.
-            images.mul_(self.mask)
+            images.mul_(middle(self.mask, side))
         return images, None if surfaces is None else nn.functional.avg_pool2d(surfaces.flatten(0, 1), SURFACE_STRIDE)
 
     def _change_appearance(self, images: Tensor, surfaces: Tensor | None, patterns: Patterns) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from ami_core.common import poses
 from ami_core.common.errors import AmiError
 from ami_tools.data.samples.cache import SampleCache
-from ami_tools.training.models.landmarks import GRASP_POINTS, HAND_POINTS
+from ami_tools.training.models.landmarks import GRASP_POINTS, HAND_POINTS, MIRRORED
 from ami_tools.training.settings import Settings
 
 MOVED_SHARE = 0.6
@@ -20,6 +20,11 @@ LEVER, CORRECTION_SPEED, LEAST_SECONDS = 0.1, 0.08, 0.2
 TOO_LATE, WAITS_WITHIN = 0.3, 1.2
 """Seconds before the grasp. After the first nothing is moved, and within the second the approach waits to align."""
 LEAST_SHARE = 0.9
+FAR, NEAR_WEIGHT, LATER_WEIGHT = 0.1, 0.5, 0.35
+"""A sample's weight falls by 1 over these last metres of the approach, to the first figure. After it, the second."""
+SYMMETRIC_WITHIN = 0.1
+"""Images are mirrored only if the hand's own landmarks then move by less than this: the camera sits between them."""
+ZOOM_MARGIN, MOST_ZOOM, SURVEYED_SAMPLES = 0.25, 2, 4000
 
 
 def why_no_landmarks(samples: SampleCache, settings: Settings) -> str | None:
@@ -60,6 +65,22 @@ class GraspLabels:
         self._tcp_in_camera = poses.relative(rig.camera_mounts[spaces.lead_camera].matrix(), rig.tcp.matrix())
         self._column, spread = spaces.width_column, samples.table("state").spread()
         self._open_above = (0.9 * spread.high + 0.1 * spread.low)[self._column]
+        hand = self.landmarks(poses.encode(np.eye(4)[None]))[0]
+        self._is_symmetric = bool(np.abs(hand[list(MIRRORED)] * (-1, 1) - hand).max() < SYMMETRIC_WITHIN)
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        """How often to draw each sample. Finding the object from afar is the hardest to learn, and carrying it easy."""
+        grasp = self._samples.table("grasp")[rows]
+        distance = np.minimum(np.linalg.norm(grasp[:, :3], axis=1) / FAR, 1)
+        return np.where(grasp[:, 9] > 0, NEAR_WEIGHT + distance, LATER_WEIGHT)
+
+    def widest_zoom(self) -> float:
+        """The zoom that keeps the grasp and the fingertips in view on the way there, with a margin."""
+        rows = np.random.default_rng(0).integers(len(self._samples), size=SURVEYED_SAMPLES)
+        grasp = self._samples.table("grasp")[rows]
+        points = np.delete(self.landmarks(grasp[grasp[:, 9] > 0]), np.s_[1 : len(GRASP_POINTS)], axis=1)
+        reach = np.quantile(np.abs(np.nan_to_num(points, nan=1)).max(axis=(1, 2)), 0.99)
+        return float(np.clip(1 / (reach + ZOOM_MARGIN), 1, MOST_ZOOM))
 
     def landmarks(self, grasp: np.ndarray) -> np.ndarray:
         """(B, landmarks, 2) from −1 to 1, for rows of `Samples.grasp`. A point far out of view is NaN."""
@@ -73,10 +94,10 @@ class GraspLabels:
         """The true `landmarks`, their `landmark_shift` for a grasp moved by `offsets`, and the `actions` for that."""
         grasp = self._samples.table("grasp")[rows]
         landmarks, actions = self.landmarks(grasp), batch["actions"].copy()
-        shift, may_move = np.zeros_like(landmarks), np.isfinite(landmarks).all(axis=(1, 2)) & (grasp[:, 9] > TOO_LATE)
-        if len(
-            some := np.flatnonzero(may_move & offsets.any(1) & (batch["state"][:, self._column] > self._open_above))
-        ):
+        approaching = np.isfinite(landmarks).all(axis=(1, 2)) & (batch["state"][:, self._column] > self._open_above)
+        approaching &= grasp[:, 9] > TOO_LATE
+        shift = np.zeros_like(landmarks)
+        if len(some := np.flatnonzero(approaching & offsets.any(1))):
             pose, times = poses.decode(grasp[some, :9]), self._samples.spaces.action_offsets
             moved = _moves(pose, offsets[some], np.ones((len(some), 1)))[:, 0] @ pose
             shift[some] = np.nan_to_num(self.landmarks(poses.encode(moved)) - landmarks[some])
@@ -85,6 +106,7 @@ class GraspLabels:
             "landmarks": landmarks.astype(np.float32),
             "landmark_shift": shift.astype(np.float32),
             "actions": actions,
+            "may_mirror": approaching & self._is_symmetric,
         }
 
 

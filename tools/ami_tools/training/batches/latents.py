@@ -24,7 +24,7 @@ def cached_latents(network: PolicyNetwork, settings: Settings, batches: Batches,
     """`cached_views` rows for each sample: the recorded view, then augmented ones. AMI's are not yet standardised."""
     views, flat = settings.ami.cached_views, settings.flat()
     weights = {name: weight.cpu().contiguous() for name, weight in network.encoder.named_parameters()}
-    others = {name: flat[name] for name in ("seed", "balance", "batch_size", "subtraction")}
+    others = {name: flat[name] for name in ("seed", "zoom", "balance", "batch_size", "subtraction")}
     relevant = to_json(settings.augmentation.model_dump(mode="json") | others).decode()
     arithmetic = f"{accelerator.device.type} {accelerator.mixed_precision}"
     recipe = f"{batches.samples.key} {views} {relevant} {arithmetic}"
@@ -52,7 +52,7 @@ def _encode(
 ) -> None:
     encoder, device = network.to(accelerator.device).encoder, accelerator.device
     encode = encoder.raw if isinstance(encoder, AmiEncoder) else encoder
-    augmenter = Augmenter(batches.samples, settings.augmentation)
+    augmenter = Augmenter(batches.samples, settings.augmentation, settings.model.zoom)
     pieces = batches.split(np.arange(len(batches.samples)))
     offsets = offsets_of_views(len(batches.samples), settings.ami.cached_views) if batches.grasps else np.empty(0)
     torch.manual_seed(settings.optimiser.seed)

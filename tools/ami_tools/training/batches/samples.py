@@ -48,7 +48,8 @@ class Batches(BatchSource):
 
     def __getitem__(self, seed: int) -> Batch:
         rng = np.random.default_rng(seed)
-        return self.at(rng.choice(self.training_rows, self.batch_size), rng, is_training=True)
+        shares = self._shares if self.latents is None else None
+        return self.at(rng.choice(self.training_rows, self.batch_size, p=shares), rng, is_training=True)
 
     def augmented(self, batch: Batch) -> Batch:
         return self.augmenter(batch) if self.augmenter else batch
@@ -75,6 +76,14 @@ class Batches(BatchSource):
         elif self.grasps:
             arrays |= self.grasps.labels(rows, arrays, draw_offsets(rng, len(rows)) * is_training)
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+    @cached_property
+    def _shares(self) -> np.ndarray | None:
+        """The probability of each training row, or None if all are equal."""
+        if not self.grasps:
+            return None
+        weights = self.grasps.weights(self.training_rows).astype(float)
+        return weights / weights.sum()
 
     @cached_property
     def view_offsets(self) -> np.ndarray:

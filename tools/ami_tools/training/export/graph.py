@@ -35,10 +35,11 @@ class ActionGraph(nn.Module):
     def forward(self, *inputs: Tensor) -> list[Tensor]:
         network = self.network
         *features, state, noise = inputs[:-1] if network.settings.prefix_steps else inputs
-        latent = network.encoder.fused(features, network.normalised(state))
+        state = network.normalised(state)
+        latent = network.encoder.fused(features, state)
         chunk = network.action_range.restore(network.sample(latent, noise, inputs[-1]))
         actions = with_exact_prefix(chunk, inputs[-1]) if network.settings.prefix_steps else chunk
-        return [actions, self.judge(latent)] if self.judge else [actions]
+        return [actions, self.judge(latent, network.encoder.doubt(features, state))] if self.judge else [actions]
 
 
 class PolicyGraph(EncoderGraph):

@@ -36,7 +36,8 @@ class Method(ABC):
         """Build the network of one of the run's stages, and say how to train it."""
 
     def image_batches(self, stage: str) -> Batches:
-        return replace(self.batches, augmenter=Augmenter(self.batches.samples, self.settings.augmentation_in(stage)))
+        augmenter = Augmenter(self.batches.samples, self.settings.augmentation_in(stage), self.settings.model.zoom)
+        return replace(self.batches, augmenter=augmenter)
 
     def latent_batches(self, latents: RowFile) -> Batches:
         """With no images to encode, a step's cost is mostly fixed, so its batch can be larger."""

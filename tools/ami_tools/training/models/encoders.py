@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ami_core.policy.spaces import Spaces
 from ami_tools.data.samples.row_file import Spread
 from ami_tools.training.models.backbones import Backbone, Dinov2, ResNet8, ResNet18, SmallCnn
+from ami_tools.training.models.images import middle, zoomed_side
 from ami_tools.training.models.landmarks import COUNT, Landmarks, seen_from_the_hand
 from ami_tools.training.settings.groups import ExperimentSettings, ModelSettings
 
@@ -51,7 +52,9 @@ class Encoder(nn.Module):
         self.widths, self._balance = [backbone.channels for backbone in backbones], settings.balance
         self.keypoints = nn.ModuleList(SpatialSoftmax(width, settings.keypoints) for width in self.widths)
         coordinates = 2 * settings.keypoints * spaces.image_history * len(spaces.cameras)
-        self.landmarks = Landmarks(self.widths[0]) if settings.landmarks else None
+        whole = spaces.cameras[spaces.lead_camera].lens.width if backbones else 0
+        self._side = zoomed_side(whole, settings.zoom)
+        self.landmarks = Landmarks(self.widths[0], (whole - 1) / (self._side - 1)) if settings.landmarks else None
         self._width_column = spaces.width_column or 0
         coordinates += (2 * COUNT + 2) * settings.landmarks
         self._frequencies = [LOWEST_FREQUENCY * 2**octave for octave in range(settings.state_octaves)]
@@ -67,6 +70,7 @@ class Encoder(nn.Module):
             cast(Backbone, backbone).load_pretrained(source)
 
     def maps(self, camera: int, frames: Tensor) -> Tensor:
+        frames = frames if camera else middle(frames, self._side)
         return self.trunks[camera](_balanced(frames) if self._balance else frames)
 
     def features(self, camera: int, frames: Tensor) -> Tensor:
@@ -88,20 +92,28 @@ class Encoder(nn.Module):
     def forward(self, images: list[Tensor], state: Tensor, shift: Tensor | None = None) -> Tensor:
         return self.encoded(images, state, shift).latent
 
+    def doubt(self, features: list[Tensor], state: Tensor) -> Tensor | None:
+        """(B, 1): the landmarks' doubt while the policy steers by them, and 0 once the fingers have closed."""
+        if not self.landmarks:
+            return None
+        return (1 - self._closed(state)) * features[0].reshape(len(state), -1)[:, 2 * COUNT : 2 * COUNT + 1]
+
     def _points(self, camera: int, maps: Tensor) -> Tensor:
-        """The landmarks come first. Only their own loss trains them."""
+        """The landmarks and their doubt come first. Only their own loss trains them."""
         if camera or not self.landmarks:
             return self.keypoints[camera](maps)
-        return torch.cat([self.landmarks(maps).flatten(1).detach(), self.keypoints[camera](maps)], dim=1)
+        points, doubt = self.landmarks(maps)
+        return torch.cat([points.flatten(1).detach(), doubt.detach(), self.keypoints[camera](maps)], dim=1)
 
     def _guided(self, points: Tensor, state: Tensor, shift: Tensor | None) -> Tensor:
         """Hide the free keypoints while the fingers are open. The policy would learn each demonstration by them."""
         landmarks = points[:, : 2 * COUNT].reshape(-1, COUNT, 2)
         landmarks = landmarks if shift is None else (landmarks + shift).clamp(-1, 1)
-        closed = (
-            (OPEN_ABOVE - state[:, self._width_column : self._width_column + 1]) / (OPEN_ABOVE - CLOSED_BELOW)
-        ).clamp(0, 1)
-        return torch.cat([seen_from_the_hand(landmarks), closed * points[:, 2 * COUNT :]], dim=1)
+        return torch.cat([seen_from_the_hand(landmarks), self._closed(state) * points[:, 2 * COUNT + 1 :]], dim=1)
+
+    def _closed(self, state: Tensor) -> Tensor:
+        width = state[:, self._width_column : self._width_column + 1]
+        return ((OPEN_ABOVE - width) / (OPEN_ABOVE - CLOSED_BELOW)).clamp(0, 1)
 
 
 class AmiEncoder(nn.Module):
@@ -148,6 +160,9 @@ class AmiEncoder(nn.Module):
     def encoded(self, images: list[Tensor], state: Tensor, shift: Tensor | None = None) -> Encoded:
         latent, maps = self.invariant.encoded(images, state, shift)
         return Encoded(self.standardised(self._joined(latent, self.non_invariant(images, state))), maps)
+
+    def doubt(self, features: list[Tensor], state: Tensor) -> Tensor | None:
+        return self.invariant.doubt(features, state)  # Its features come first.
 
     @property
     def landmarks(self) -> Landmarks | None:

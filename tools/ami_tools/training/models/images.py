@@ -16,6 +16,17 @@ def to_images(image: Tensor) -> Tensor:
     return image.float().div_(255).permute(0, 1, 4, 2, 3)
 
 
+def zoomed_side(side: int, zoom: float) -> int:
+    """The pixels across the middle 1/`zoom` of an image, with the same margin on either side."""
+    return side - 2 * round((side - side / zoom) / 2)
+
+
+def middle(images: Tensor, side: int) -> Tensor:
+    """The central square of square images (..., H, W). Images that have this side already stay as they are."""
+    margin = (images.shape[-1] - side) // 2
+    return images[..., margin:-margin, margin:-margin] if margin else images
+
+
 def as_imagenet(images: Tensor) -> Tensor:
     """Standardise images (B, C, H, W) in 0..1 as the pretrained backbones expect."""
     mean, deviation = (images.new_tensor(values[: images.shape[1]])[:, None, None] for values in (_MEAN, _DEVIATION))

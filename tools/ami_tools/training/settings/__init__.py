@@ -9,11 +9,12 @@ from ami_core.common.settings_files import Strict, validate
 from ami_core.robot.joint_states import SENSORS
 from ami_tools.training.settings import groups
 
-DINOV2_PATCH = 14
+DINOV2_PATCH, LEAST_SIDE = 14, 32
 STORED_NAMES = {"backbone": "trunk", "backbone_learning_rate": "trunk_learning_rate"}
 """The first release's spellings, which files keep and `--set` also takes."""
 
 _MIXING = {"mixing_steps", "alpha", "mix_probability", "inherit_denoiser", *groups.ExperimentSettings.model_fields}
+_OF_IMAGES = ["image_size", "image_history", "backbone", "keypoints", "zoom"]
 _TUNING = groups.FineTuningSettings.model_fields
 _LATER = {*_MIXING, *_TUNING, "method", "denoising_steps", "cached_views", "cached_batch_size"}
 _WITHOUT_EFFECT_ON = {
@@ -62,6 +63,10 @@ class Settings(Strict):
                 raise ValueError("the U-Net would be over 4096 wide. Lower denoiser_width or denoiser_depth")
         if model.backbone == "dinov2":
             _require_multiple("image_size", data.image_size, DINOV2_PATCH, "DINOv2's patches")
+            if model.zoom > 1:
+                raise ValueError("DINOv2 takes whole images. Set zoom to 1")
+        if data.image_size < LEAST_SIDE * model.zoom:
+            raise ValueError(f"zoom leaves under {LEAST_SIDE} pixels of the image. Lower it, or raise image_size")
         if data.states == ("tcp_motion",) and data.state_history == 1:
             raise ValueError("tcp_motion alone needs a state_history of 2 or more")
         if self.augmentation.three_axis != "none" and not set(data.states) & set(SENSORS):
@@ -91,7 +96,7 @@ class Settings(Strict):
             (not self.mixes, sorted(_MIXING), f"method {method} has no mixing stage"),
             (method == "dp", ["beta"], "method dp has no information bottleneck"),
             (not self.augmentation.remount, ["remount_turn", "remount_travel"], "remount is 0"),
-            (self.data.cameras == (), ["image_size", "image_history", "backbone", "keypoints"], "there are no cameras"),
+            (self.data.cameras == (), _OF_IMAGES, "there are no cameras"),
         ]
         return {name: reason for applies, names, reason in cases if applies for name in names}
 

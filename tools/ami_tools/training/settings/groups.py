@@ -99,6 +99,9 @@ class ModelSettings(Group):
     """Learn to find the place of the grasp in the first camera's images, and steer by that alone while the fingers are
     open. It needs a calibrated wrist camera, and demonstrations that end holding what they grasped. `ami learn` turns
     it on if they do."""
+    zoom: Annotated[float, Field(ge=1, le=4)] = 1
+    """The backbone sees only the middle of the first camera's images: this many times fewer pixels across than
+    `image_size`. With `landmarks`, `ami learn` chooses both from where the grasp appears in the demonstrations."""
     latent: Width = 128
     """The size of the latent Z."""
     denoiser: Literal["mlp", "unet"] = "mlp"
