@@ -19,7 +19,7 @@ SMALL = PRESETS["debug"] | {
     "mixing_steps": 4,
 }
 OPTIONS = [
-    f"--set={name}={value}" for name, value in (SMALL | {"validation_share": 0.25}).items() if name not in FINDING
+    f"--set={name}={value}" for name, value in (SMALL | {"validation_share": 0.25}).items() if name != "image_size"
 ]
 
 

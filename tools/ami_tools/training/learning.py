@@ -24,8 +24,8 @@ from ami_tools.training.train import prepare_samples, run_training
 
 TEACHER, STUDENT = "teacher", "student"
 SCHEDULE = ("warm_steps", "branch_steps", "mixing_steps", "distill_steps")
-FINDING, SIDE_STEP = {"image_size": 96, "batch_size": 16}, 16
-"""With landmarks: the pixels that the backbone sees, and the batch that makes up for their cost."""
+FINDING, SIDE_STEP = {"image_size": 96, "batch_size": 16, "warm_steps": 10_000}, 16
+"""With landmarks: the pixels that the backbone sees, and the batches and steps that make up for their cost."""
 TIMED_STEPS, LEAST_WARM_STEPS = 8, 200
 LATENT_STEP_SECONDS = 0.035
 """A step on cached latents, on one core. It does not grow with the cameras."""
@@ -63,8 +63,9 @@ def train_best(
         settings = settings.replace(landmarks=not reason)
     elif settings.model.landmarks:
         require_landmarks(samples, settings)
-    if settings.model.landmarks and settings.model.backbone != "dinov2" and not {"zoom", *FINDING} & {*given}:
-        settings = _zoomed_in(settings, GraspLabels(samples).widest_zoom())
+    if settings.model.landmarks and not {"image_size", "zoom"} & {*given} and settings.model.backbone != "dinov2":
+        chosen = _zoomed_in(GraspLabels(samples).widest_zoom())
+        settings = settings.replace(**{name: value for name, value in chosen.items() if name not in given})
         samples = prepare_samples(datasets, settings.data, depth)[0]
     batches = Batches.of(samples, settings)
     if not batches.held_out:
@@ -110,10 +111,10 @@ def held_out_error(checkpoint: Checkpoint, batches: Batches) -> float:
     return total / max(count, 1)
 
 
-def _zoomed_in(settings: Settings, zoom: float) -> Settings:
-    """To find a small object, pixels count for more than the size of a batch."""
+def _zoomed_in(zoom: float) -> dict[str, float]:
+    """To find a small object, pixels count for more than samples."""
     whole = SIDE_STEP * int(FINDING["image_size"] * zoom / SIDE_STEP)
-    return settings.replace(**FINDING | {"image_size": whole, "zoom": whole / FINDING["image_size"]})
+    return FINDING | {"image_size": whole, "zoom": whole / FINDING["image_size"]}
 
 
 def _as_invariant(trained: Checkpoint) -> Checkpoint:

@@ -86,9 +86,8 @@ class CameraAugmenter(nn.Module):
 
     def forward(self, image: Tensor, points: Tensor | None = None, zoom: float = 1) -> tuple[Tensor, Tensor | None]:
         settings = self._settings
-        images = self.remount(to_images(image.movedim(4, 2).contiguous().movedim(2, 4)), points)
-        side = zoomed_side(images.shape[-1], zoom)
-        images = middle(images, side).contiguous()
+        side = zoomed_side(image.shape[3], zoom)
+        images = self.remount(to_images(image.movedim(4, 2).contiguous().movedim(2, 4)), points, side)
         surfaces = self.palette(images[:, :, :3]) if self.palette else None
         if self.patterns:
             self._change_appearance(images, surfaces, self.patterns)

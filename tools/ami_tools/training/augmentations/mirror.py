@@ -11,11 +11,12 @@ def mirrored(batch: Batch, image: str) -> Batch:
 
     The shift carries the landmarks that are found back to where they were recorded, so the actions stay as they are.
     """
-    recorded, images = batch["landmarks"], batch[image]
-    chosen = (batch["may_mirror"] & (torch.rand(len(images), device=images.device) < 0.5))[:, None, None]
-    landmarks = torch.where(chosen, recorded[:, MIRRORED] * recorded.new_tensor([-1, 1]), recorded)
+    recorded, images, landmarks = batch["landmarks"], batch[image].clone(), batch["landmarks"].clone()
+    chosen = batch["may_mirror"] & (torch.rand(len(images), device=images.device) < 0.5)
+    images[chosen] = images[chosen].flip(3)
+    landmarks[chosen] = recorded[chosen][:, MIRRORED] * recorded.new_tensor([-1, 1])
     return {
+        image: images,
         "landmarks": landmarks,
         "landmark_shift": batch["landmark_shift"] + (recorded - landmarks).nan_to_num(),
-        image: torch.where(chosen[..., None, None], images.flip(3), images),
     }

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from ami_core.policy.monitor import parallax
 from ami_core.sensors.intrinsics import Lens
 from ami_tools.training.augmentations.draws import random_rows
+from ami_tools.training.models.images import middle
 from ami_tools.training.settings.groups import AugmentationSettings
 
 MOUNTS, KNOTS = 8192, 11
@@ -29,21 +30,25 @@ class Remount(nn.Module):
             distances = (torch.linspace(0, KNOTS - 1, side)[:, None] - torch.arange(KNOTS)).abs()
             self.register_buffer(name, (1 - distances).relu())
 
-    def forward(self, images: Tensor, points: Tensor | None = None) -> Tensor:
-        """The augmented images. The argument may be changed in place, and `points` (B, N, 2) in −1..1 are."""
-        count, (height, width), device = len(images), images.shape[3:], images.device
+    def forward(self, whole: Tensor, points: Tensor | None = None, side: int | None = None) -> Tensor:
+        """The augmented images, or their middles of that `side`.
+
+        The argument may be changed in place, and `points` (B, N, 2) in −1..1 are.
+        """
+        count, (height, width), device = len(whole), whole.shape[3:], whole.device
+        images = middle(whole, side := side or width).contiguous()
         if len(rows := random_rows(count, self._settings.remount, device)):
             flows = self.flows[torch.randint(MOUNTS, (len(rows),), device=device)]
-            grid = self.down @ flows @ self.across.T + self.grid
+            grid = middle(self.down @ flows @ self.across.T + self.grid, side)
             # Bicubic, because a blur would tell the network which images have moved.
-            moved = nn.functional.grid_sample(images[rows].flatten(1, 2), grid.movedim(1, 3), "bicubic", "border", True)
+            moved = nn.functional.grid_sample(whole[rows].flatten(1, 2), grid.movedim(1, 3), "bicubic", "border", True)
             images[rows] = moved.unflatten(1, images.shape[1:3]).clamp_(0, 1)
             if points is not None:
                 points[rows] = _carried(points[rows], flows)
         if most := round(self._settings.shift * height):
             padded = nn.functional.pad(images.flatten(1, 2), [most] * 4, "replicate")
             top, left = torch.randint(2 * most + 1, (2, count), device=device)
-            crops = padded.unfold(2, height, 1).unfold(3, width, 1)[torch.arange(count, device=device), :, top, left]
+            crops = padded.unfold(2, side, 1).unfold(3, side, 1)[torch.arange(count, device=device), :, top, left]
             images = crops.unflatten(1, images.shape[1:3])
             if points is not None:
                 points += 2 * (most - torch.stack([left, top], 1))[:, None] / points.new_tensor([width - 1, height - 1])
