@@ -1,4 +1,8 @@
+import numpy as np
+
 from ami_core.episodes.trials.log import Log
+from ami_core.policy.predictor import load_policy
+from ami_tools.benchmarks import slow_server
 from ami_tools.evaluation.trials.evaluate import evaluate
 from judged_bundle import with_judge
 from policy_server import serving, turning_the_wrist
@@ -37,3 +41,11 @@ def test_a_policy_on_a_server_runs_in_trials_and_a_lost_one_counts_as_no_failure
         (cell,) = evaluate(path, task, **ONCE)["cells"]
     assert cell["endings"] == {"missed": 1} and angles[-1] - angles[0] > 0.05
     assert "cannot be reached" in ami("trials", "run", path, "--task", task).refusal()
+
+
+def test_the_benchmarks_slow_server_answers_as_its_bundle_does(shipped, tmp_path):
+    images, state = {"wrist": np.full((64, 64, 3), 90, np.uint8)}, {"tcp_pose": np.eye(4), "gripper_width": 0.08}
+    with slow_server.serving(tmp_path) as path:
+        served = load_policy(path, robot="sim").predict(images, state)
+    own = load_policy(shipped, provider="cpu").predict(images, state)
+    np.testing.assert_allclose(served.poses[1:], own.poses[1:], atol=1e-5)

@@ -3,7 +3,8 @@
 import json
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ from typing import Any
 from ami_bringup.graph import Graph, Process, describe
 from ami_core.common.errors import AmiError, UnknownName
 from ami_core.robot import load_robot
-from ami_sim.faults.catalogue import BAD_CHUNKS, FAULTS, ends_graph
+from ami_sim.faults.catalogue import BAD_CHUNKS, FAULTS, OF_SERVER, ends_graph
+from ami_tools.benchmarks import slow_server
 from ami_tools.benchmarks.fault_runner import run_with
 
 INTERRUPTED = "interrupted"
@@ -81,9 +83,22 @@ def _inject(graph: Graph, fault: str, runs: int, into: Episodes) -> None:
         parameters = {"fault": fault, "episodes": str(count), "seed": str(seed)}
         injector = Process("simulator", "ami_nodes.simulator.fault_injector", parameters)
         try:
-            run_with(_with_faulty_nodes(graph, fault), injector)
+            with _with_any_server(graph, fault) as served:
+                run_with(_with_faulty_nodes(served, fault), injector)
         finally:
             _collect(metrics, into)
+
+
+@contextmanager
+def _with_any_server(graph: Graph, fault: str) -> Iterator[Graph]:
+    """The graph, with its policy on a slow server if that is what this fault breaks."""
+    if fault not in OF_SERVER:
+        yield graph
+        return
+    assert graph.arguments.report is not None
+    with slow_server.serving(graph.arguments.report) as file:
+        typed = {"report": str(graph.arguments.report), "domain": graph.environment["ROS_DOMAIN_ID"]}
+        yield describe("unplug_charger", typed | {"window": "false", "policy": str(file)})
 
 
 def _with_faulty_nodes(graph: Graph, fault: str) -> Graph:

@@ -103,7 +103,7 @@ class Cell:
         """Place the objects and the arm for this seed, and apply the perturbation. The clock is not reset."""
         require_applicable(self.perturbation.factors, self._task)
         self.seed, self.succeeded = seed, False
-        self._achieved_for = 0.0
+        self._achieved_for = self.succeeded_for = 0.0
         mujoco.mj_resetData(self.model, self.data)
         self._editor.restore()
         rng = np.random.default_rng([seed, 0])
@@ -158,6 +158,7 @@ class Cell:
         self.scene.update(self.model, data)
         self._achieved_for = self._achieved_for + STEP if self.scene.achieved(self.model, data) else 0.0
         self.succeeded |= self._achieved_for > self.scene.hold_seconds - STEP / 2
+        self.succeeded_for += STEP * self.succeeded
 
     def joint_messages(self) -> list[JointMessage]:
         """Joint states as real drivers may publish them: the arm's in random order, the gripper's separately."""

@@ -72,11 +72,12 @@ class CellEnvironment(Environment):
         """Seconds into the episode at which the scene monitor first warned."""
         self._begin_attempt()
 
-    def come_to_rest(self) -> None:
-        """End an attempt as a robot does, and wait as long as the task must stay done to count."""
-        self._lockstep.come_to_rest()
+    def come_to_rest(self) -> float:
+        """As `Lockstep.come_to_rest`. It then waits as long as the task must stay done to count."""
+        succeeded_for = self._lockstep.come_to_rest()
         self._lockstep.wait(self.cell.scene.hold_seconds)
         self.time, self.succeeded = self.cell.time, self.cell.succeeded
+        return succeeded_for
 
     def retry(self) -> bool:
         """Begin another attempt in the scene as it is, if the executor allows one."""

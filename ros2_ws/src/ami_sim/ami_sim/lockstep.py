@@ -59,14 +59,19 @@ class Lockstep:
             self._steps_to_tick = 0
         return accepted
 
-    def come_to_rest(self) -> None:
-        """Stop the arm, or let it back off after a force stop, and wait until it is still."""
+    def come_to_rest(self) -> float:
+        """Stop the arm, or let it back off after a force stop, and wait until it is still.
+
+        Returns for how many seconds the task had been done when the arm's command came to rest.
+        """
         executor, deadline = self.executor, self.cell.time + LONGEST_MOVE
         if executor.state not in (State.FAULTED, State.HOMING):
             executor.stop()
         while (executor.state is State.HOMING or executor.is_moving(self.cell.time)) and self.cell.time < deadline:
             self.step()
+        succeeded_for = self.cell.succeeded_for
         self.wait(SETTLE_SECONDS)
+        return succeeded_for
 
     def retry(self) -> bool:
         """Go home, open the gripper and start again, as `ami/run_task` does. False if the executor refuses any."""

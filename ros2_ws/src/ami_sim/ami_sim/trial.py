@@ -44,6 +44,7 @@ class TrialRecord(NamedTuple):
     verdict: OwnVerdict | None = None
     warned_before: float | None = None
     attempts: int = 1
+    rested_after: float | None = None
 
 
 class GraspJudge(PhysicsJudge):
@@ -97,14 +98,17 @@ def run_trial(
         own = run_attempt(policy, environment, time_limit, judge)
         attempts, seconds = attempts + 1, seconds + own.seconds
         warned_before = None if monitor.warned_at is None else round(environment.time - monitor.warned_at, 2)
-        environment.come_to_rest()
+        rested_after = round(environment.come_to_rest(), 2)
         if own.ending == "success" or attempts > retries:
             break
     truth = judge.physics.judge(Verdict("safety stop" if own.ending == "safety stop" else "timed out"))
     assert truth is not None
     cause = "" if own.ending == truth.ending == "success" else own.cause
     return _record(EpisodeResult(truth.ending, cause, seconds), environment)._replace(
-        verdict="success" if own.ending == "success" else "failure", warned_before=warned_before, attempts=attempts
+        verdict="success" if own.ending == "success" else "failure",
+        warned_before=warned_before,
+        attempts=attempts,
+        rested_after=rested_after if truth.ending == "success" else None,
     )
 
 

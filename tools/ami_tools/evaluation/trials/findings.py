@@ -68,6 +68,12 @@ class ConditionResult:
         return {"peak_force_median": round(median(peaks), 1), "peak_force_max": max(peaks)} if peaks else {}
 
     @property
+    def rests(self) -> dict[str, float]:
+        """The seconds from success to rest. It is empty unless the policy stopped by its own verdict."""
+        times = [result.rested_after for result in self.results.values() if result.rested_after is not None]
+        return {"rested_after_median": round(median(times), 2), "rested_after_max": max(times)} if times else {}
+
+    @property
     def verdicts(self) -> dict[str, int]:
         """The policy's own verdicts, against the physics or the operator. All are 0 for a policy without a judge."""
         counts = dict.fromkeys(("true_success", "false_success", "true_failure", "false_failure"), 0)
@@ -165,7 +171,7 @@ class ResultTable:
                     counts: dict[str, Any] = {"episodes": len(cell.results), "successes": cell.successes}
                     counts |= {"low": round(low, 4), "high": round(high, 4), "endings": cell.endings}
                     counts |= {"verdicts": cell.verdicts, "alarms": cell.alarms}
-                    yield names | counts | cell.score | cell.forces
+                    yield names | counts | cell.score | cell.forces | cell.rests
 
     def _scores(self, conditions: list[Condition], policy: str) -> dict[Scene, int]:
         found = [self.cells.get((condition, policy), ConditionResult()).results for condition in conditions]

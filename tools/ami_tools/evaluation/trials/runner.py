@@ -181,6 +181,7 @@ def run_trials(
                 verdict=record.verdict,
                 warned_before=record.warned_before,
                 attempts=record.attempts,
+                rested_after=record.rested_after,
             )
             if record.first_image is not None:
                 log.save_image("condition", trial.condition, record.first_image)

@@ -27,13 +27,15 @@ from ami_nodes.simulator.node import SimulatorNode
 from ami_nodes.simulator.script import BRAKING_SECONDS, SETTLE_SECONDS, Script
 from ami_sim.cell import CameraFrame, JointMessage
 from ami_sim.controllers.delay import DelayLine
-from ami_sim.faults.catalogue import BAD_CHUNKS, FAULTS, RIVALS, ends_graph
+from ami_sim.faults.catalogue import BAD_CHUNKS, FAULTS, OF_SERVER, RIVALS, ends_graph
 from ami_sim.faults.fault_observer import BACK_OFF_SECONDS, FaultObserver
 from ami_sim.tasks.unplug_charger import UnplugCharger
 
 MOVING = 0.15
 """A fault is injected only while a joint turns this fast, in rad/s. The jam comes when the charger slides."""
 WATCH_SECONDS = 2.0
+SERVER_SECONDS = 4.0
+"""A slow server drives for up to this long before its fault, so that its own motion is judged too."""
 RECOVERY_SECONDS = 5.0
 """Once a fault is removed, the policy must be ready and the executor idle within this time."""
 LATENESS, CLOCK_JUMP = 0.5, 2.0
@@ -92,7 +94,8 @@ class FaultInjector(Script):
         yield from self._start_executor()
         yield from self._wait(WATCH_SECONDS, until=lambda: self._graph.executor_is(State.RUNNING))
         self._observer = observer = FaultObserver(cell, self._kinematics)
-        yield from self._wait(np.random.default_rng(seed).uniform(0.2, 1.0))
+        latest = SERVER_SECONDS if self._name in OF_SERVER else 1.0
+        yield from self._wait(np.random.default_rng(seed).uniform(0.2, latest))
         yield from self._await_injection()
         injected, result = bool(self.fault), {"fault": self._name, "seed": seed, "violations": []}
         if injected:

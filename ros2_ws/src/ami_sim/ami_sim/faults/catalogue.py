@@ -20,7 +20,11 @@ FAULTS = {
     "second_chunk_source": 1.0,
     "estop": 0.6,
     "jammed_charger": 1.0,
+    "server_killed": 1.0,
+    "server_paused": 1.0,
 }
+OF_SERVER = ("server_killed", "server_paused")
+"""In these the policy is on a server, whose every reply is late."""
 BAD_CHUNKS = ("nan_chunks", "wild_chunks")
 RIVALS = {"second_executor": "/second_executor", "foreign_publisher": "/simulator", "second_chunk_source": "/simulator"}
 """The node that the executor must name."""

@@ -109,6 +109,8 @@ class Result(Strict):
     warned_before: float | None = None
     """Seconds from the policy's warning of failure to the end, in the last attempt."""
     attempts: Annotated[int, Field(ge=1)] = 1
+    rested_after: float | None = None
+    """Seconds from a success until a policy that judges itself had brought the arm to rest."""
 
     @property
     def succeeded(self) -> bool:

@@ -34,7 +34,7 @@ class Connection:
                 self._receive(self._socket)
             if request is None:
                 return None
-            self._socket.send(msgpack.packb(request, default=_pack_array))
+            self._socket.send(msgpack.packb(request, default=pack_array))
             return self._receive(self._socket)
         except (OSError, WebSocketException, _BadReply) as error:
             self.close()
@@ -68,7 +68,7 @@ class Connection:
         if isinstance(reply, str):  # A traceback, which ends in its cause.
             raise _BadReply(f"reports an error: {reply.strip().rpartition(chr(10))[2][:300]!a}. See its log.")
         try:
-            return msgpack.unpackb(reply, object_hook=_unpack_array)
+            return msgpack.unpackb(reply, object_hook=unpack_array)
         except (ValueError, TypeError, KeyError, OverflowError, SyntaxError):
             raise _BadReply(
                 "sent a reply that is not msgpack with arrays of numbers. Is it an openpi server?"
@@ -90,11 +90,11 @@ class _BadReply(Exception):
     """The message completes 'the server ...'."""
 
 
-def _pack_array(array: np.ndarray) -> dict[bytes, Any]:
+def pack_array(array: np.ndarray) -> dict[bytes, Any]:
     return {b"__ndarray__": True, b"data": array.tobytes(), b"dtype": array.dtype.str, b"shape": array.shape}
 
 
-def _unpack_array(mapping: dict[Any, Any]) -> Any:
+def unpack_array(mapping: dict[Any, Any]) -> Any:
     """`frombuffer` refuses arrays of Python objects, so a reply can never be more than data."""
     if b"__ndarray__" in mapping:
         return np.frombuffer(mapping[b"data"], np.dtype(mapping[b"dtype"])).reshape(mapping[b"shape"])
