@@ -53,6 +53,16 @@ def shipped():
     return ROOT / "models" / "unplug_charger"
 
 
+@pytest.fixture(autouse=True)
+def no_earlier_warnings(monkeypatch):
+    monkeypatch.setenv(WARNED, "")
+
+
+@pytest.fixture(scope="session")
+def lifelike():
+    return ROOT / "models" / "unplug_lifelike"
+
+
 @pytest.fixture(scope="session")
 def with_depth():
     return ROOT / "models" / "open_ricecooker"

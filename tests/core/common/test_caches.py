@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from ami_core.common import caches
-from ami_core.common.errors import WARNED, AmiError
+from ami_core.common.errors import AmiError
 from ami_core.common.locks import LOCK_FILE, lock
 
 
@@ -16,7 +16,6 @@ from ami_core.common.locks import LOCK_FILE, lock
 def root(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("AMI_CACHE_GB", "3e-6")  # 3000 bytes.
-    monkeypatch.setenv(WARNED, "")
     return tmp_path / "ami"
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ami_core.common.errors import WARNED, AmiError
+from ami_core.common.errors import AmiError
 from ami_core.common.settings_files import read_yaml, write_mapping
 from ami_core.episodes.task import Task
 from ami_core.episodes.trials.plan import TrialPlan
@@ -69,9 +69,7 @@ def test_a_garbled_file_reads_or_is_refused_plainly(tmp_path_factory, where, len
 
 
 @pytest.fixture
-def read(tmp_path, monkeypatch):
-    monkeypatch.setenv(WARNED, "")
-
+def read(tmp_path):
     def read(kind, text):
         (tmp_path / "a.yaml").write_text(text)
         return read_yaml(tmp_path / "a.yaml", kind)

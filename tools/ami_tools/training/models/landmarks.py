@@ -45,7 +45,7 @@ class Landmarks(nn.Module):
             return torch.cat([centre, centre + self._offsets(maps, weights), hand], dim=1), 1 - best[:, 0]
 
     def loss(self, maps: Tensor, truth: Tensor) -> Tensor:
-        """The heat maps' cross-entropy, which favours one peak, plus the distances. Points that are NaN do not count."""
+        """The heat maps' cross-entropy, which favours one peak, plus the distances. A NaN point does not count."""
         peaks = truth.clamp(-self._reach, self._reach)
         with torch.autocast(maps.device.type, enabled=False):
             maps, places, aims = maps.float(), self._places(maps), peaks.nan_to_num()

@@ -37,7 +37,7 @@ class Judgement(NamedTuple):
     done: float
     """The probability that the task is done."""
     risk: float
-    """How far the policy's latent is from the demonstrations'. Over 1 is further than in any held-out episode."""
+    """Over 1 if the latent is stranger than in any held-out demonstration, or the landmarks are in doubt."""
 
 
 class JudgeCalibration(Strict):
