@@ -19,8 +19,8 @@ def few_steps(monkeypatch):
 
 def test_the_judge_finds_progress_the_end_and_what_is_unlike_its_episodes():
     judge, held_out = train_judge([demonstration() for _ in range(8)]), [demonstration() for _ in range(4)]
-    longest_stall, right = calibrate(judge, held_out, 0.1)
-    assert right == 4 and longest_stall < 0.6
+    stalls, right = calibrate(judge, held_out, 0.1)
+    assert right == 4 and max(stalls) < 0.6
     latents, progress = demonstration()
     answers = judge(latents[:, 0])
     assert (answers[:, 0] - progress).abs().mean() < 0.05

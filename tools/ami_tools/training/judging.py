@@ -24,7 +24,7 @@ from ami_tools.training.models.judge import PROTOTYPES, Judge
 from ami_tools.training.models.network import PolicyNetwork
 
 LEAST_EPISODES, MOST_EPISODES = 10, 500
-CALIBRATION_SHARE = 0.2
+CALIBRATION_SHARE, USUAL_SHARE = 0.2, 0.8
 STEPS, BATCH, LATENT_NOISE = 1500, 256, 0.15
 DONE_FROM, UNDONE_UNTIL = 0.92, 0.82
 """In progress. Between the two, a demonstration may or may not be done, and the judge is not told."""
@@ -72,7 +72,7 @@ def fit_judge(checkpoint: Checkpoint, batches: Batches, datasets: Sequence[Datas
     torch.manual_seed(settings.optimiser.seed)
     judge = train_judge(demonstrations[count:], failures)
     period = checkpoint.run.spaces.rate**-1
-    longest_stall, right = calibrate(judge, _at_policy_rate(demonstrations[:count], samples, datasets), period)
+    stalls, right = calibrate(judge, _at_policy_rate(demonstrations[:count], samples, datasets), period)
     found = f"the judge finds the end of {right} of {count} held-out demonstrations"
     if right < LEAST_RIGHT * count:
         warn(f"{found}, so the bundle will give no verdict. Do they all end in a state that the policy can see?")
@@ -80,7 +80,8 @@ def fit_judge(checkpoint: Checkpoint, batches: Batches, datasets: Sequence[Datas
         return
     say(f"{found.capitalize()}.")
     ends_holding = bool(np.isfinite(samples.table("grasp")[np.array([rows[0] for rows in episodes])]).mean() > 0.9)
-    calibration = JudgeCalibration(episodes=count, longest_stall=round(longest_stall, 2), ends_holding=ends_holding)
+    usual, longest = np.quantile(stalls, (USUAL_SHARE, 1), method="inverted_cdf").round(2).tolist()
+    calibration = JudgeCalibration(episodes=count, longest_stall=longest, usual_stall=usual, ends_holding=ends_holding)
     checkpoint.write(JUDGE, judge.state_dict(), calibration.model_dump())
 
 
@@ -121,8 +122,8 @@ def train_judge(demonstrations: Sequence[Demonstration], failures: Sequence[Tens
     return judge.requires_grad_(False)
 
 
-def calibrate(judge: Judge, held_out: Sequence[Demonstration], period: float) -> tuple[float, int]:
-    """Set the risk's threshold. Return the longest stall in seconds, and how many episodes the judge ends rightly.
+def calibrate(judge: Judge, held_out: Sequence[Demonstration], period: float) -> tuple[list[float], int]:
+    """Set the risk's threshold. Return each episode's longest stall in seconds, and how many the judge ends rightly.
 
     The episodes' samples must be `period` seconds apart.
     """
@@ -143,7 +144,7 @@ def calibrate(judge: Judge, held_out: Sequence[Demonstration], period: float) ->
                 right += int(progress[row] > DONE_FROM)
                 break
         stalls.append(monitor.longest_stall)
-    return max(stalls), right
+    return stalls, right
 
 
 def _at_policy_rate(

@@ -99,7 +99,7 @@ def run_trial(
         attempts, seconds = attempts + 1, seconds + own.seconds
         warned_before = None if monitor.warned_at is None else round(environment.time - monitor.warned_at, 2)
         rested_after = round(environment.come_to_rest(), 2)
-        if own.ending == "success" or attempts > retries:
+        if monitor.outcome in ("success", "unsure") or attempts > retries:
             break
     truth = judge.physics.judge(Verdict("safety stop" if own.ending == "safety stop" else "timed out"))
     assert truth is not None

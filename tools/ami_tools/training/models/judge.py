@@ -4,8 +4,6 @@ import torch
 from torch import Tensor, nn
 
 WIDTH, PROTOTYPES = 128, 512
-MOST_DOUBT = 0.5
-"""Past this doubt of the landmarks, the risk is over 1."""
 
 
 class Judge(nn.Module):
@@ -23,10 +21,9 @@ class Judge(nn.Module):
         self.register_buffer("threshold", torch.ones(1))
 
     def forward(self, latent: Tensor, doubt: Tensor | None = None) -> Tensor:
-        """(B, 3): the fields of a `Judgement`. Of AMI's two embeddings it reads only the invariant one."""
+        """(B, 4): the fields of a `Judgement`. Of AMI's two embeddings it reads only the invariant one."""
         latent = latent[:, : self.prototypes.shape[1]]
         squared_distances = (latent[:, None] - self.prototypes).square().sum(2)
         nearest = (-(-squared_distances).amax(1, keepdim=True)).sqrt()
-        risk = nearest / self.threshold
-        risk = risk if doubt is None else torch.maximum(risk, doubt / MOST_DOUBT)
-        return torch.cat([self.layers(latent).sigmoid(), risk], dim=1)
+        doubt = 0 * nearest if doubt is None else doubt
+        return torch.cat([self.layers(latent).sigmoid(), nearest / self.threshold, doubt], dim=1)

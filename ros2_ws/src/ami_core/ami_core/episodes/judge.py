@@ -39,7 +39,7 @@ class PhysicsJudge:
 
 
 class PolicyJudge:
-    """Trusts the policy's own verdict. An arm that is stuck counts as timed out."""
+    """Trusts the policy's own verdict. An arm that is stuck, or a policy that is unsure, counts as timed out."""
 
     def __init__(self, monitor: OutcomeMonitor) -> None:
         self._monitor = monitor
@@ -47,7 +47,7 @@ class PolicyJudge:
     def judge(self, interruption: Verdict | None) -> Verdict | None:
         if interruption or (outcome := self._monitor.outcome) is None:
             return interruption
-        return Verdict("timed out" if outcome == "stuck" else outcome, self._monitor.cause)
+        return Verdict("timed out" if outcome == "stuck" or outcome == "unsure" else outcome, self._monitor.cause)
 
 
 class OperatorJudge:

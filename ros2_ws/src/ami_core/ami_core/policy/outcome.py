@@ -9,16 +9,18 @@ from pydantic import Field
 
 from ami_core.common.settings_files import Strict
 
-Outcome = Literal["success", "missed", "dropped", "stuck"]
+Outcome = Literal["success", "missed", "dropped", "stuck", "unsure"]
 
 WINDOW = 3
 """Judgements are filtered by the median of this many, so that no single image decides anything."""
-DONE_SECONDS = 0.4
-"""How long the task must look done. The judge says so a little before a demonstration's motion ends."""
+DONE_SECONDS = 0.8
+"""How long the task must look done. The judge says so before the motion ends, and sooner in a new scene."""
 LEAST_ADVANCE = 0.03
 """Progress has stalled while it has not risen this far above its best."""
 STALL_FACTOR, STALL_MARGIN = 2.0, 1.5
 """A stall is a failure after this many times the longest held-out one, and this many seconds more."""
+MOST_DOUBT, SURE_FROM = 0.3, 0.35
+"""From afar some doubt is usual. Past this progress, more than this means that the policy may take the wrong thing."""
 
 CAUSES = DONE, STALLED = "the policy judges the task done", "the task has not advanced"
 """How each `OutcomeMonitor.cause` begins."""
@@ -37,7 +39,9 @@ class Judgement(NamedTuple):
     done: float
     """The probability that the task is done."""
     risk: float
-    """Over 1 if the latent is stranger than in any held-out demonstration, or the landmarks are in doubt."""
+    """How far the policy's latent is from the demonstrations'. Over 1 is further than in any held-out episode."""
+    doubt: float = 0.0
+    """For a policy with landmarks, until it closes its fingers: the probability that it heads for the wrong place."""
 
 
 class JudgeCalibration(Strict):
@@ -47,6 +51,8 @@ class JudgeCalibration(Strict):
     """How many those were. An episode like them crosses each threshold with a probability of 1 / (episodes + 1)."""
     longest_stall: Annotated[float, Field(ge=0)]
     """Seconds for which their progress stood still, at most."""
+    usual_stall: Annotated[float, Field(ge=0)] | None = None
+    """The same without the worst fifth of them, in which the operator may have failed at first."""
     ends_holding: bool
     """Whether demonstrations end with something in the gripper. An empty one is then never done."""
 
@@ -61,7 +67,7 @@ class OutcomeMonitor:
         self._calibration, self._speed = calibration, speed
         self._recent = deque[Judgement](maxlen=WINDOW)
         self._best, self._advanced_at, self._has_held = -1.0, 0.0, False
-        self._done_since = math.inf
+        self._done_since, self._has_doubted = math.inf, False
         self.progress: float | None = None
         self.outcome: Outcome | None = None
         self.cause = self.warning = ""
@@ -74,21 +80,26 @@ class OutcomeMonitor:
         self._has_held |= bool(holding)
         if (calibration := self._calibration) is None or self.outcome or len(self._recent) < WINDOW:
             return
-        self.progress, done, risk = (float(median(values)) for values in zip(*self._recent, strict=True))
+        self.progress, done, risk, doubt = (float(median(values)) for values in zip(*self._recent, strict=True))
         if self.progress > self._best + LEAST_ADVANCE:
             self._best, self._advanced_at = self.progress, time
         stall = (time - self._advanced_at) * self._speed
         self.longest_stall = max(self.longest_stall, stall)
         looks_done = done > 0.5 and not (calibration.ends_holding and holding is False)
         self._done_since = min(self._done_since, time) if looks_done else math.inf
+        self._has_doubted |= doubt > MOST_DOUBT and self.progress > SURE_FROM
+        usual_stall = calibration.longest_stall if calibration.usual_stall is None else calibration.usual_stall
         if (time - self._done_since) * self._speed > DONE_SECONDS - 0.01:
-            self.outcome, self.cause = "success", DONE
+            self.outcome = "unsure" if self._has_doubted else "success"
+            self.cause = DONE + ", but it may have taken the wrong object" * self._has_doubted
         elif stall > STALL_FACTOR * calibration.longest_stall + STALL_MARGIN:
             self.outcome = "stuck" if holding is not False else "dropped" if self._has_held else "missed"
             self.cause = f"{STALLED} for {stall / self._speed:.1f} s, and {_FAILURES[self.outcome]}"
+        elif self._has_doubted:
+            self._warn(time, "the policy is unsure which object to take, and may fail")
         elif risk > 1:
             self._warn(time, "the policy is in a situation that no demonstration shows, and may fail")
-        elif stall > calibration.longest_stall + STALL_MARGIN / 2:
+        elif stall > usual_stall + STALL_MARGIN / 2:
             self._warn(time, "the task has stopped advancing, and may fail")
 
     def restart_stall(self) -> None:

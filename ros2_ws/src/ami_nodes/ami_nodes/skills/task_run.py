@@ -17,6 +17,7 @@ from ami_nodes.deployment import Deployment
 
 READY_SECONDS, ANSWER_SECONDS, REST_SECONDS, SETTLE_SECONDS = 15.0, 5.0, 15.0, 2.0
 RETRIED = ("MISSED", "DROPPED", "STUCK", "TIMED_OUT")
+_ERRORS = {"success": "NONE", "unsure": "UNKNOWN_OUTCOME"}
 _FOLLOWS_TURNS = ("camera_", "depth_", "recorder", "executor", "policy")
 
 
@@ -169,7 +170,7 @@ class TaskRun:
             done = Ending("NONE", "the simulator finds the task done")
             return done if physics == "success" else Ending("TIMED_OUT", Executor.TIME_IS_UP)
         if executor.message != Executor.TIME_IS_UP and executor.outcome:
-            return Ending("NONE" if executor.outcome == "success" else executor.outcome.upper(), executor.message)
+            return Ending(_ERRORS.get(executor.outcome, executor.outcome.upper()), executor.message)
         if self._deployment.judge == "policy" and self._deployment.bundles[self.turn.policy].contract.judge:
             return Ending("TIMED_OUT", executor.message)
         return Ending("UNKNOWN_OUTCOME", f"{executor.message}, and nothing judges whether the task is done")
