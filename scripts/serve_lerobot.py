@@ -10,6 +10,7 @@ import argparse
 import json
 import sys
 import threading
+import traceback
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,8 @@ class Checkpoint:
         batch: dict[str, Any] = {"task": request.get("prompt", "")}
         for key in self.config.input_features:
             tensor = torch.from_numpy(request[key].copy())[None]
+            if self.config.observation_delta_indices == [0]:  # It takes a history, which ami omits if it is of one.
+                tensor = tensor[None]
             batch[key] = tensor.movedim(-1, -3) / 255 if key in self.config.image_features else tensor
         with self._one_at_a_time, torch.inference_mode():
             chunk = self._policy.predict_action_chunk(self._before(batch))
@@ -91,6 +94,7 @@ class Checkpoint:
                 try:
                     actions = self.infer(msgpack.unpackb(message, object_hook=_unpack_array))
                 except Exception as error:  # Whatever it is, the client must hear of it.
+                    traceback.print_exc()
                     connection.send(f"{type(error).__name__}: {error}")
                     return
                 array = {b"__ndarray__": True, b"data": actions.tobytes(), b"dtype": actions.dtype.str}

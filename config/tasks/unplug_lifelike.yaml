@@ -5,3 +5,4 @@ name: unplug_lifelike
 cameras: [wrist]
 scene: unplug_lifelike
 time_limit: 20.0
+bundle: package://ami_bringup/models/unplug_lifelike

@@ -19,6 +19,11 @@ def test_a_verdict_stops_the_arm_and_is_counted_against_the_physics(shipped, tmp
     assert cell["alarms"] == {"on_failures": 1, "on_successes": 0}
 
 
+def test_the_lifelike_policy_finds_a_new_socket_and_stops_by_itself(lifelike):
+    (cell,) = evaluate(lifelike, "unplug_lifelike", factors="socket", episodes=4, seed=0, workers=1)["cells"]
+    assert cell["verdicts"]["true_success"] >= 3 and 0 <= cell["rested_after_median"] <= cell["rested_after_max"] < 1.5
+
+
 def test_a_failure_is_retried_as_often_as_asked(shipped, tmp_path, monkeypatch):
     monkeypatch.setattr("ami_core.policy.outcome.STALL_MARGIN", 0.5)
     monkeypatch.setattr("ami_tools.evaluation.trials.runner.on_cores", lambda work, items, _: map(work, items))

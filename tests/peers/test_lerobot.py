@@ -16,6 +16,7 @@ SMALL = {
     "diffusion": ["horizon=16", "n_action_steps=8", "down_dims=[16,32]", "noise_scheduler_type=DDIM"],
 }
 SMALL["diffusion"] += ["num_inference_steps=2"]
+SMALL["diffusion of one image"] = [*SMALL["diffusion"], "n_obs_steps=1"]
 SEEDED = """
 import runpy, sys, torch
 torch.randn = lambda size, **_: torch.linspace(-1, 1, torch.Size(size).numel()).view(size)
@@ -56,7 +57,7 @@ def test_a_served_checkpoint_gives_lerobots_own_actions_and_runs_in_trials(
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     assert ami("data", "convert", demos, "--to=lerobot", "--out", tmp_path / "data").status == 0
-    options = [f"type={kind}", "device=cpu", "push_to_hub=false", "pretrained_backbone_weights=null", *SMALL[kind]]
+    options = [f"type={kind.split()[0]}", "device=cpu", "push_to_hub=false", "pretrained_backbone_weights=null", *SMALL[kind]]
     train = [python, "-m", "lerobot.scripts.lerobot_train", *(f"--policy.{option}" for option in options)]
     train += ["--trackio.enable=false"]  # It would upload the run.
     train += ["--dataset.repo_id=local/demos", f"--dataset.root={tmp_path / 'data'}", "--dataset.video_backend=pyav"]

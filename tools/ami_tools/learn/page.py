@@ -60,6 +60,8 @@ def write_page(
     ]
     if bundle.contract.network["landmarks"]:
         parts.append(_paragraph("Until its fingers close, it steers only by where it finds the place of the grasp."))
+    if (zoom := bundle.contract.network["zoom"]) != 1:
+        parts.append(_paragraph(f"It sees only the middle of the first camera's image, enlarged {zoom:.2g} times."))
     if problems:
         rows = [[problem.episode or "", problem.detail] for problem in problems[:MAX_PROBLEMS]]
         parts += [f"<h2>{len(problems)} problems in the data</h2>", to_html([["episode", "problem"], *rows])]
@@ -129,7 +131,7 @@ def _judge(bundle: Bundle) -> Iterator[str]:
         holding = " It never calls the task done with an empty gripper." * judge.ends_holding
         yield _paragraph(
             f"Yes, it stops the arm when it judges the task done or failed.{holding} Its thresholds are from "
-            f"{judge.episodes} episodes, so expect a false warning in about one of {judge.episodes + 1} like them."
+            f"{judge.episodes} episodes, so expect a false warning in at least one of {judge.episodes + 1} like them."
         )
     else:
         yield _paragraph(

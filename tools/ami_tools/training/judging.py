@@ -26,8 +26,10 @@ from ami_tools.training.models.network import PolicyNetwork
 LEAST_EPISODES, MOST_EPISODES = 10, 500
 CALIBRATION_SHARE, USUAL_SHARE = 0.2, 0.8
 STEPS, BATCH, LATENT_NOISE = 1500, 256, 0.15
-DONE_FROM, UNDONE_UNTIL = 0.92, 0.82
+DONE_FROM, UNDONE_UNTIL = 0.98, 0.94
 """In progress. Between the two, a demonstration may or may not be done, and the judge is not told."""
+FOUND_FROM, ENDING_FROM = 0.92, 0.82
+"""In progress: from where a verdict of done is not too early, and where the end of a failed recording begins."""
 LEAST_RIGHT = 0.8
 """A judge is kept only if it finds the end of this share of the held-out episodes, and not too early."""
 
@@ -141,7 +143,7 @@ def calibrate(judge: Judge, held_out: Sequence[Demonstration], period: float) ->
             row = min(step, len(judgements) - 1)
             monitor.add(step * period, Judgement(*judgements[row]))
             if monitor.outcome:
-                right += int(progress[row] > DONE_FROM)
+                right += int(progress[row] > FOUND_FROM)
                 break
         stalls.append(monitor.longest_stall)
     return stalls, right
@@ -172,7 +174,7 @@ def _failed_ending(episode: Episode, checkpoint: Checkpoint, network: PolicyNetw
         samples, seen = load_samples(episode, checkpoint.run.spaces, DepthModel(depth) if depth else None)
     except AmiError:
         return
-    rows = np.unique(np.linspace(UNDONE_UNTIL * (len(samples.times) - 1), len(samples.times) - 1, 32).astype(int))
+    rows = np.unique(np.linspace(ENDING_FROM * (len(samples.times) - 1), len(samples.times) - 1, 32).astype(int))
     arrays = {f"image_{camera}": images[indices[rows]] for camera, (images, indices) in seen.items()}
     batch = {name: torch.from_numpy(array) for name, array in (arrays | {"state": samples.state[rows]}).items()}
     with torch.no_grad():
