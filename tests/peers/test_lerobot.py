@@ -57,7 +57,8 @@ def test_a_served_checkpoint_gives_lerobots_own_actions_and_runs_in_trials(
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     assert ami("data", "convert", demos, "--to=lerobot", "--out", tmp_path / "data").status == 0
-    options = [f"type={kind.split()[0]}", "device=cpu", "push_to_hub=false", "pretrained_backbone_weights=null", *SMALL[kind]]
+    options = [f"type={kind.split()[0]}", "device=cpu", "push_to_hub=false", "pretrained_backbone_weights=null"]
+    options += SMALL[kind]
     train = [python, "-m", "lerobot.scripts.lerobot_train", *(f"--policy.{option}" for option in options)]
     train += ["--trackio.enable=false"]  # It would upload the run.
     train += ["--dataset.repo_id=local/demos", f"--dataset.root={tmp_path / 'data'}", "--dataset.video_backend=pyav"]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from ami_core.policy.outcome import DONE_SECONDS
 from ami_tools.training.judging import Demonstration, calibrate, progress_of, train_judge
 
 
@@ -20,7 +21,7 @@ def few_steps(monkeypatch):
 def test_the_judge_finds_progress_the_end_and_what_is_unlike_its_episodes():
     judge, held_out = train_judge([demonstration() for _ in range(8)]), [demonstration() for _ in range(4)]
     stalls, right = calibrate(judge, held_out, 0.1)
-    assert right == 4 and max(stalls) < 0.6
+    assert right == 4 and max(stalls) < DONE_SECONDS + 0.2  # The only stall is the wait for the verdict.
     latents, progress = demonstration()
     answers = judge(latents[:, 0])
     assert (answers[:, 0] - progress).abs().mean() < 0.05
