@@ -22,9 +22,9 @@ def zoomed_side(side: int, zoom: float) -> int:
 
 
 def middle(images: Tensor, side: int) -> Tensor:
-    """The central square of square images (..., H, W). Images that have this side already stay as they are."""
+    """The central square of square images (..., H, W). Images that are no larger stay as they are."""
     margin = (images.shape[-1] - side) // 2
-    return images[..., margin:-margin, margin:-margin] if margin else images
+    return images[..., margin:-margin, margin:-margin] if margin > 0 else images
 
 
 def as_imagenet(images: Tensor) -> Tensor:
