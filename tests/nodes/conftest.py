@@ -85,6 +85,7 @@ class Probe:
 
 @pytest.fixture(autouse=True)
 def domains():
+    gc.collect()  # An earlier test's node stays in its domain for as long as anything refers to it.
     yield
     release_domains()
 
