@@ -72,7 +72,8 @@ def test_the_labels_move_with_the_augmented_image(samples):
 @pytest.mark.parametrize("zoom", [1, 1.5])
 def test_the_loss_puts_the_landmarks_where_they_are_told_and_skips_the_unknown(minimise, zoom):
     torch.manual_seed(0)
-    landmarks, maps, truth = Landmarks(16, zoom), torch.eye(16).view(1, 16, 4, 4), torch.rand(1, COUNT, 2) * 1.2 - 0.6
+    landmarks, maps = Landmarks(16, zoom), torch.eye(16).view(1, 16, 4, 4)
+    truth = (torch.rand(1, COUNT, 2) * 1.8 - 0.9) / zoom
     truth[0, 1] = torch.nan
     minimise(lambda: landmarks.loss(maps, truth), landmarks, 400, rate=0.05)
     points, doubt = landmarks(maps)

@@ -28,7 +28,7 @@ def bench_faults(faults: Sequence[str], runs: int, sequences: int, seed: int) ->
             raise UnknownName("fault", fault, FAULTS)
     began, episodes, aborted, played = time.monotonic(), Episodes(runs=[], misses=[]), {}, None
     with tempfile.TemporaryDirectory(prefix="ami-faults-") as scratch:
-        graph = describe("unplug_charger", {"report": scratch, "window": "false"})
+        graph = _graph_in(Path(scratch))
         part = "sequences"
         try:
             for part in faults:
@@ -75,6 +75,10 @@ def table(result: dict[str, Any]) -> str:
     return "\n".join([*lines, "", *notes, total]).lstrip()
 
 
+def _graph_in(report: Path, **arguments: str) -> Graph:
+    return describe("unplug_charger", {"report": str(report), "window": "false", **arguments})
+
+
 def _inject(graph: Graph, fault: str, runs: int, into: Episodes) -> None:
     assert graph.arguments.report is not None
     metrics = graph.arguments.report / "simulator.json"
@@ -97,8 +101,7 @@ def _with_any_server(graph: Graph, fault: str) -> Iterator[Graph]:
         return
     assert graph.arguments.report is not None
     with slow_server.serving(graph.arguments.report) as file:
-        typed = {"report": str(graph.arguments.report), "domain": graph.environment["ROS_DOMAIN_ID"]}
-        yield describe("unplug_charger", typed | {"window": "false", "policy": str(file)})
+        yield _graph_in(graph.arguments.report, domain=graph.environment["ROS_DOMAIN_ID"], policy=str(file))
 
 
 def _with_faulty_nodes(graph: Graph, fault: str) -> Graph:
