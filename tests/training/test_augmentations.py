@@ -12,7 +12,7 @@ from ami_tools.data.formats import open_datasets
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.data.samples.selection import first_episode
 from ami_tools.training.augmentations import drip
-from ami_tools.training.augmentations.augmenter import Augmenter
+from ami_tools.training.augmentations.augmenter import Augmenter, CameraAugmenter
 from ami_tools.training.augmentations.palette import Palette
 from ami_tools.training.augmentations.patterns import Patterns
 from ami_tools.training.settings.groups import AugmentationSettings
@@ -70,6 +70,14 @@ def test_the_mask_stays_where_it_is_drawn(samples, monkeypatch):
     monkeypatch.setattr(samples, "spaces", samples.spaces.model_copy(update={"cameras": {"wrist": view}}))
     after = augmented(samples, remount=1, repaint=1, overlay=1)[1]
     assert not after[..., 24:, :].any() and after[..., :3, :23, :].amax(2).min() > 0
+
+
+@pytest.mark.parametrize("change", [{"remount": 1}, {"shift": 0.2}], ids=str)
+def test_a_mask_is_not_dragged_into_view(change):
+    view = View(lens=View.uncalibrated(32, 32).lens, mask=(((-1, 0.25), (1, 0.25), (1, 1), (-1, 1)),))
+    grey = torch.from_numpy(view.prepare(np.full((32, 32, 3), 128, np.uint8))).expand(32, 1, -1, -1, -1)
+    after = CameraAugmenter(view, None, None, None, AugmentationSettings(**NOTHING | change))(grey)[0]
+    torch.testing.assert_close(after, grey.movedim(4, 2) / 255)
 
 
 def test_repaint_finds_surfaces_without_labels_and_leaves_no_outline():

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 import numpy as np
 import torch
+from scipy.ndimage import distance_transform_edt
 from torch import Tensor, nn
 
 from ami_core.policy.monitor.parallax import gripper_plane
@@ -51,7 +53,8 @@ class Augmenter(nn.Module):
         batch = dict(batch)
         self.to(batch["state"].device)
         if "landmarks" in batch:
-            batch |= mirrored(batch, f"image_{self._names[0]}")
+            lead = f"image_{self._names[0]}"
+            batch |= mirrored(batch | {lead: cast(CameraAugmenter, self.cameras[0]).filled(batch[lead])}, lead)
         for name, camera in zip(self._names, self.cameras, strict=True):
             points, zoom = (batch.get("landmarks"), self._zoom) if name == self._names[0] else (None, 1)
             batch[f"augmented_{name}"], surfaces = camera(batch.pop(f"image_{name}"), points, zoom)
@@ -70,6 +73,8 @@ class CameraAugmenter(nn.Module):
     """Augments one camera's images, and returns them with their recorded surfaces if there is a palette."""
 
     mask: Tensor | None
+    nearest_seen: Tensor
+    """(2, H, W): the row and column of the nearest pixel that the mask leaves visible."""
 
     def __init__(
         self,
@@ -83,11 +88,14 @@ class CameraAugmenter(nn.Module):
         self.remount, self.palette, self.patterns = Remount(view.lens, plane, settings), palette, patterns
         self._settings, seen = settings, visible(view.mask, view.lens.width, view.lens.height)[..., 0]
         self.register_buffer("mask", torch.tensor(seen).float() if view.mask else None)
+        nearest = distance_transform_edt(seen == 0, return_distances=False, return_indices=True)
+        self.register_buffer("nearest_seen", torch.from_numpy(nearest).long())
 
     def forward(self, image: Tensor, points: Tensor | None = None, zoom: float = 1) -> tuple[Tensor, Tensor | None]:
         settings = self._settings
         side = zoomed_side(image.shape[3], zoom)
-        images = self.remount(to_images(image.movedim(4, 2).contiguous().movedim(2, 4)), points, side)
+        images = self.remount(to_images(self.filled(image).movedim(4, 2).contiguous().movedim(2, 4)), points, side)
+        images = self._masked(images, side)
         surfaces = self.palette(images[:, :, :3]) if self.palette else None
         if self.patterns:
             self._change_appearance(images, surfaces, self.patterns)
@@ -99,9 +107,15 @@ class CameraAugmenter(nn.Module):
             (drip.drop_pixels, settings.pixel_dropout),
         ):
             images = drop(images, rate) if rate else images
-        if self.mask is not None:  # The mask is fixed in the image, so remounting must not move it.
-            images.mul_(middle(self.mask, side))
+        images = self._masked(images, side)
         return images, None if surfaces is None else nn.functional.avg_pool2d(surfaces.flatten(0, 1), SURFACE_STRIDE)
+
+    def filled(self, image: Tensor) -> Tensor:
+        """The mask is fixed in the image. So that its black does not move with the scene, fill it from its edge."""
+        return image if self.mask is None else image[:, :, self.nearest_seen[0], self.nearest_seen[1]]
+
+    def _masked(self, images: Tensor, side: int) -> Tensor:
+        return images if self.mask is None else images.mul_(middle(self.mask, side))
 
     def _change_appearance(self, images: Tensor, surfaces: Tensor | None, patterns: Patterns) -> None:
         """In place. Each change gets its own share of the samples: all of them at once leave too little to learn."""
