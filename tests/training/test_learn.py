@@ -4,10 +4,11 @@ import pytest
 from ami_core.policy.bundle import Bundle
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.outcome import JudgeCalibration
+from ami_tools.data.episodes.episode import Episode, Signal
 from ami_tools.data.formats import open_datasets
 from ami_tools.learn.variation import GRASP, Survey
 from ami_tools.training import judging
-from ami_tools.training.learning import FINDING
+from ami_tools.training.learning import FINDING, followed_columns
 from ami_tools.training.settings.presets import PRESETS
 
 SMALL = PRESETS["debug"] | {
@@ -58,3 +59,17 @@ def test_the_mean_image_is_sharp_at_the_grasp_where_the_socket_never_varied(demo
         return np.abs(moment.mean.astype(int) - moment.example)[40:150, 60:164].mean()
 
     assert grasp.name == GRASP and blur(grasp) < blur(start) / 2
+
+
+@pytest.mark.parametrize(
+    ("names", "is_target", "expected"),
+    [(("b", "a"), True, (1, 0)), (("b", "a"), False, ()), (("b", "z"), True, ()), ((), True, ())],
+)
+def test_raw_actions_become_offsets_only_from_the_columns_that_follow_them(names, is_target, expected):
+    times = np.arange(60) / 10
+    state = np.sin(times[:, None] + [0, 2, 4])
+    targets = np.sin(times[:, None] + [2.1, 0.1])
+    actions = targets if is_target else targets - state[:, [1, 0]]
+    signals = {"state": Signal(times, state), "action": Signal(times, actions)}
+    episode = Episode("raw", {}, signals, columns={"state": ("a", "b", "c"), "action": names})
+    assert followed_columns(episode) == expected

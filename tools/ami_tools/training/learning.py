@@ -10,8 +10,10 @@ import torch
 
 from ami_core.common.errors import AmiError
 from ami_tools.common.progress import say
+from ami_tools.data.episodes.episode import Episode
 from ami_tools.data.formats.dataset import Dataset
 from ami_tools.data.samples.cache import SampleCache
+from ami_tools.data.samples.selection import first_episode
 from ami_tools.training.augmentations.augmenter import Augmenter
 from ami_tools.training.batches.grasps import GraspLabels, require_landmarks, why_no_landmarks
 from ami_tools.training.batches.samples import Batches, encoder_inputs
@@ -56,6 +58,9 @@ def train_best(
 
     `given` names the settings that the user has chosen, which the data then do not decide.
     """
+    if "relative_to" not in given and (columns := followed_columns(first_episode(datasets, settings.data.failures))):
+        say("The actions are targets for columns of the state, so it will learn them as offsets from those.")
+        settings = settings.replace(relative_to=columns)
     samples = prepare_samples(datasets, settings.data, depth)[0]
     if "landmarks" not in given:
         reason = why_no_landmarks(samples, settings)
@@ -109,6 +114,19 @@ def held_out_error(checkpoint: Checkpoint, batches: Batches) -> float:
             total += ((chunk - target).abs().mean(-1) * batch["imitate"]).sum().item() / 2
             count += batch["imitate"].sum().item()
     return total / max(count, 1)
+
+
+def followed_columns(episode: Episode) -> tuple[int, ...]:
+    """For raw vectors: the state's column that follows each of the action's, or none unless all have one.
+
+    A shared name is not enough, since some datasets call both a velocity and a position `motor_0`.
+    """
+    state, action = (episode.columns.get(signal, ()) for signal in ("state", "action"))
+    if episode.has_arm or not action or any(state.count(name) != 1 for name in action):
+        return ()
+    columns, targets = [state.index(name) for name in action], episode.signals["action"]
+    offsets = targets.rows - episode.signals["state"].latest_at(targets.times)[:, columns]
+    return tuple(columns) if offsets.std(axis=0).sum() < targets.rows.std(axis=0).sum() else ()
 
 
 def _zoomed_in(zoom: float) -> dict[str, float]:
