@@ -1,8 +1,11 @@
 import numpy as np
 
 from ami_core.episodes.trials.log import Log
+from ami_core.policy.bundle import Bundle
+from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.predictor import load_policy
 from ami_tools.benchmarks import slow_server
+from ami_tools.benchmarks.verdicts import bench_verdicts
 from ami_tools.evaluation.trials.evaluate import evaluate
 from judged_bundle import with_judge
 from policy_server import serving, turning_the_wrist
@@ -54,3 +57,10 @@ def test_the_benchmarks_slow_server_answers_as_its_bundle_does(shipped, tmp_path
         served = load_policy(path, robot="sim").predict(images, state)
     own = load_policy(shipped, provider="cpu").predict(images, state)
     np.testing.assert_allclose(served.poses[1:], own.poses[1:], atol=1e-5)
+
+
+def test_a_slipping_grip_and_a_missing_charger_fail_and_the_policy_knows(ami, lifelike, shipped):
+    counts = bench_verdicts(OnnxPolicy(Bundle.open(lifelike), "cpu", threads=1), range(5002, 5003))
+    noticed = {"failures": 1, "safety_stops": 0, "called_success": 0, "foretold": 1}
+    assert counts == {"slipping_grip": noticed, "missing_charger": noticed}
+    assert "with a judge" in ami("bench", "verdicts", shipped).refusal()

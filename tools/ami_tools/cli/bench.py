@@ -59,6 +59,28 @@ def blind(
 
 
 @app.command()
+def verdicts(
+    bundle: Annotated[Path, Argument(help="A policy with a judge, for one of the simulated charger tasks.")],
+    episodes: Annotated[int, Option(min=1, max=10_000, help="Episodes with each of the two mishaps.")] = 30,
+    as_json: AsJson = False,
+) -> None:
+    """Make the grip slip, or take the charger away, and count how often the policy notices that it has failed.
+
+    Example: ami bench verdicts models/unplug_lifelike
+    """
+    require_runtime()
+    from ami_core.episodes.task import FIRST_REPORTING_SEED
+    from ami_core.policy.bundle import Bundle
+    from ami_core.policy.onnx_policy import OnnxPolicy
+    from ami_tools.benchmarks.verdicts import bench_verdicts
+
+    seeds = range(FIRST_REPORTING_SEED, FIRST_REPORTING_SEED + episodes)
+    counts = bench_verdicts(OnnxPolicy(Bundle.open(bundle), "cpu", threads=1), seeds)
+    line = "{}: {failures} failed. It warned of {foretold} in time, and called {called_success} a success."
+    report(counts, "\n".join(line.format(name, **each) for name, each in counts.items()), as_json)
+
+
+@app.command()
 def trials(
     bundle: Annotated[Path | None, Argument(help="The bundle. By default, the task's own.")] = None,
     task: Annotated[str, Option(help="A shipped task's name, or a task file.")] = "unplug_charger",
