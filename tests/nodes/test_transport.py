@@ -4,7 +4,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -48,6 +48,9 @@ def stream(environment, size, log):
         reader.send_signal(signal.SIGCONT)
         writer.kill()  # So the reader's inbox outlives them both.
         reader.send_signal(signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):  # Its shutdown can block for ever after its writer was killed.
+            reader.wait(10)
+        reader.kill()
         for end in (reader, writer):
             end.wait()
 
