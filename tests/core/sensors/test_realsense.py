@@ -67,7 +67,7 @@ def recording(tmp_path_factory):
 
 def test_depth_is_in_metres_and_aligned_to_the_colour(recording):
     with closing(RealSense(recording, (WIDTH, HEIGHT), 30)) as source:
-        captures = [source.read() for _ in range(18)]  # More than the SDK has buffers.
+        captures = [source.read() for _ in range(45)]  # More than the SDK has buffers, or the file frames.
         lens = source.lens()
     np.testing.assert_array_equal(captures[0].image, COLOUR)
     depth = captures[-1].depth

@@ -11,7 +11,7 @@ from ami_core.common.errors import AmiError
 from ami_core.sensors.intrinsics import Lens
 from ami_core.sensors.sources.source import Capture, Source, SourceLost
 
-TIMEOUT_MS = 1000
+TIMEOUT_MS, POLL_MS = 1000, 50
 MAX_AGE = 1.0
 """A frame that claims to be older is from a recording, or from before the camera's clock was matched to ours."""
 
@@ -28,6 +28,7 @@ class RealSense(Source):
         self._rs, self._device, self._mode = pyrealsense2, device, (size, round(rate))
         self._align = pyrealsense2.align(pyrealsense2.stream.color)
         self._pipeline: Any = None
+        self._playback: Any = None
 
     def read(self) -> Capture:
         frames = self._frames()
@@ -53,12 +54,15 @@ class RealSense(Source):
         if self._pipeline is not None:
             with suppress(RuntimeError):  # An unplugged camera has stopped already.
                 self._pipeline.stop()
-            self._pipeline = None
+                if self._playback is not None:
+                    # This only waits for the SDK's reader, which aborts the process if the device is freed under it.
+                    self._playback.resume()
+            self._pipeline = self._playback = None
 
     def _frames(self) -> Any:
         try:
             self._pipeline = self._pipeline or self._open()
-            return self._pipeline.wait_for_frames(TIMEOUT_MS)
+            return self._replayed() or self._pipeline.wait_for_frames(TIMEOUT_MS)
         except RuntimeError as error:
             (width, height), rate = self._mode
             raise SourceLost(
@@ -66,16 +70,31 @@ class RealSense(Source):
                 "cable, and its serial number and modes with rs-enumerate-devices."
             ) from None
 
+    def _replayed(self) -> Any:
+        """A recording's next frames, from its start once it has ended. None for a camera, or if none come.
+
+        The SDK can repeat a recording itself, but it may crash or hang if it is stopped while it starts again.
+        """
+        for _ in range(TIMEOUT_MS // POLL_MS if self._playback is not None else 0):
+            found, frames = self._pipeline.try_wait_for_frames(POLL_MS)
+            if found:
+                return frames
+            if self._playback.current_status() == self._rs.playback_status.stopped:
+                self.close()
+                self._pipeline = self._open()
+        return None
+
     def _open(self) -> Any:
         rs, (size, rate) = self._rs, self._mode
         config, pipeline = rs.config(), rs.pipeline()
         if Path(self._device).is_absolute():
-            config.enable_device_from_file(self._device)
+            config.enable_device_from_file(self._device, repeat_playback=False)
         elif self._device != "any":
             config.enable_device(self._device)
         config.enable_stream(rs.stream.color, *size, rs.format.rgb8, rate)
         config.enable_stream(rs.stream.depth, rs.format.z16, rate)
-        pipeline.start(config)
+        device = pipeline.start(config).get_device()
+        self._playback = device.as_playback() if device.is_playback() else None
         return pipeline
 
 
