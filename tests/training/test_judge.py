@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from ami_core.policy.outcome import DONE_SECONDS
-from ami_tools.training.judging import Demonstration, calibrate, progress_of, train_judge
+from ami_tools.training.judging import Demonstration, calibrate, end_states_of, progress_of, train_judge
 
 
 def demonstration(steps=40):
@@ -39,3 +39,12 @@ def test_progress_stands_still_in_a_pause_and_in_the_wait_at_the_end():
     chunks = np.lib.stride_tricks.sliding_window_view(path, 4)[..., None]
     progress = progress_of(chunks, np.ones((4, 1)))
     np.testing.assert_allclose(progress[[9, 22, 38, 62, -1]], [0.25, 0.5, 0.5, 1, 1], atol=0.01)
+
+
+def test_a_raw_state_in_which_no_demonstration_ends_is_not_done():
+    """A state is the last change of the fingers' opening, and the opening itself."""
+    judge, end = train_judge([demonstration() for _ in range(8)]), demonstration().latents[-1, :1].expand(4, -1)
+    judge.end_states = end_states_of(torch.tensor([[-0.3, -0.2], [-0.4, -0.1]]), history=2)
+    holding, resting, empty, opened = judge(end, state=torch.tensor([[-0.3, -0.15], [0, -0.1], [0, -0.6], [0, 1]]))
+    assert min(holding[1], resting[1]) > 0.9 and max(empty[1], opened[1]) < 0.01
+    assert empty[0] == holding[0] > 0.9

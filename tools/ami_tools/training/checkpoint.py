@@ -89,7 +89,7 @@ class Checkpoint(TensorStore):
         """The final policy's judge. An empty file stands for one that failed on the held-out episodes."""
         if not (self.path(JUDGE).exists() and self.read(JUDGE)[0]):
             return None, None
-        judge = Judge(self.run.settings.model.latent)
+        judge = Judge(self.run.settings.model.latent, self.run.spaces.state_size if self.run.spaces.raw else 0)
         return judge, validate(JudgeCalibration, self.restore(JUDGE, judge), str(self.path(JUDGE)))
 
     def network(self, stage: str) -> PolicyNetwork:

@@ -30,6 +30,8 @@ DONE_FROM, UNDONE_UNTIL = 0.98, 0.94
 """In progress. Between the two, a demonstration may or may not be done, and the judge is not told."""
 FOUND_FROM, ENDING_FROM = 0.92, 0.82
 """In progress: from where a verdict of done is not too early, and where the end of a failed recording begins."""
+END_SPREAD, END_MARGIN = 0.5, 0.1
+"""A state at the end may lie this share of the demonstrations' spread beyond theirs, and this far more (of ±1)."""
 LEAST_RIGHT = 0.8
 """A judge is kept only if it finds the end of this share of the held-out episodes, and not too early."""
 
@@ -73,6 +75,10 @@ def fit_judge(checkpoint: Checkpoint, batches: Batches, datasets: Sequence[Datas
     count = round(CALIBRATION_SHARE * len(numbers))
     torch.manual_seed(settings.optimiser.seed)
     judge = train_judge(demonstrations[count:], failures)
+    if samples.spaces.raw:
+        last = [rows[each.progress.numpy() >= DONE_FROM] for rows, each in zip(episodes, demonstrations, strict=True)]
+        states = network.cpu().normalised(torch.from_numpy(samples.table("state")[np.concatenate(last)]))
+        judge.end_states = end_states_of(states, samples.spaces.state_history)
     period = checkpoint.run.spaces.rate**-1
     stalls, right = calibrate(judge, _at_policy_rate(demonstrations[:count], samples, datasets), period)
     found = f"the judge finds the end of {right} of {count} held-out demonstrations"
@@ -93,6 +99,17 @@ def progress_of(actions: np.ndarray, scale: np.ndarray) -> np.ndarray:
     speed = np.linalg.norm((actions[:, ahead] - actions[:, 0]) / scale[-1], axis=1)
     moving = np.minimum(speed / (np.quantile(speed, 0.75) / 2 + 1e-9), 1) ** 2 + 1e-6
     return (moving.cumsum() / moving.sum()).astype(np.float32)
+
+
+def end_states_of(states: Tensor, history: int) -> Tensor:
+    """(2, S): bounds on the normalised states (N, S) at the demonstrations' ends. The past in them is left free.
+
+    A network takes fingers that have closed on nothing for even more done than fingers that have closed on the object.
+    """
+    low, high = states.aminmax(dim=0)
+    margin = END_SPREAD * (high - low) + END_MARGIN
+    margin[: len(margin) - len(margin) // history] = 1e3
+    return torch.stack([low - margin, high + margin])
 
 
 def train_judge(demonstrations: Sequence[Demonstration], failures: Sequence[Tensor] = ()) -> Judge:

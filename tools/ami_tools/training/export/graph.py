@@ -39,7 +39,7 @@ class ActionGraph(nn.Module):
         latent = network.encoder.fused(features, state)
         chunk = network.action_range.restore(network.sample(latent, noise, inputs[-1]))
         actions = with_exact_prefix(chunk, inputs[-1]) if network.settings.prefix_steps else chunk
-        return [actions, self.judge(latent, network.encoder.doubt(features, state))] if self.judge else [actions]
+        return [actions, self.judge(latent, network.encoder.doubt(features, state), state)] if self.judge else [actions]
 
 
 class PolicyGraph(EncoderGraph):

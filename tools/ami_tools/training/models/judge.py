@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 WIDTH, PROTOTYPES = 128, 512
+END_SHARPNESS = 100.0
 
 
 class Judge(nn.Module):
@@ -11,19 +12,27 @@ class Judge(nn.Module):
     """The centres of the demonstrations' latents."""
     threshold: Tensor
     """The distance from the nearest of them at which the risk is 1."""
+    end_states: Tensor | None
+    """(2, S): the lowest and the highest normalised state in which the task can be done. Only raw vectors have it:
+    of an arm's gripper, the monitor knows whether it holds something."""
 
-    def __init__(self, latent: int) -> None:
+    def __init__(self, latent: int, raw_state: int = 0) -> None:
         super().__init__()
         self.layers = nn.Sequential(
             nn.Linear(latent, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, 2)
         )
         self.register_buffer("prototypes", torch.zeros(PROTOTYPES, latent))
         self.register_buffer("threshold", torch.ones(1))
+        self.register_buffer("end_states", torch.zeros(2, raw_state) if raw_state else None)
 
-    def forward(self, latent: Tensor, doubt: Tensor | None = None) -> Tensor:
+    def forward(self, latent: Tensor, doubt: Tensor | None = None, state: Tensor | None = None) -> Tensor:
         """(B, 4): the fields of a `Judgement`. Of AMI's two embeddings it reads only the invariant one."""
         latent = latent[:, : self.prototypes.shape[1]]
         squared_distances = (latent[:, None] - self.prototypes).square().sum(2)
         nearest = (-(-squared_distances).amax(1, keepdim=True)).sqrt()
         doubt = 0 * nearest if doubt is None else doubt
-        return torch.cat([self.layers(latent).sigmoid(), nearest / self.threshold, doubt], dim=1)
+        scores = self.layers(latent).sigmoid()
+        if self.end_states is not None and state is not None:
+            outside = torch.cat([self.end_states[0] - state, state - self.end_states[1]], dim=1).amax(1, keepdim=True)
+            scores = torch.cat([scores[:, :1], scores[:, 1:] * (-END_SHARPNESS * outside).sigmoid()], dim=1)
+        return torch.cat([scores, nearest / self.threshold, doubt], dim=1)
