@@ -1,11 +1,14 @@
+from contextlib import closing
+
 import mujoco
 import numpy as np
 import pytest
 
 from ami_core.common import poses
 from ami_core.robot.kinematics import Kinematics
-from ami_sim.cell import Cell
+from ami_sim.cell import STEP, Cell
 from ami_sim.perturbations import Perturbation
+from ami_sim.rendering.stereo import stereo_depth
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +86,20 @@ def test_a_perturbation_changes_the_image_anew_and_not_the_placement(cell, robot
         assert np.abs(images[-1] - cell.render("wrist")).mean() > 15
     assert np.array_equal(images[0], images[2]) and np.abs(images[0] - images[1]).mean() > 10
     perturbed.close()
+
+
+def test_a_stereo_cameras_error_grows_with_the_square_of_the_distance_and_it_loses_edges():
+    true = np.hstack([np.full((192, 96), 0.5, np.float32), np.full((192, 96), 1.0, np.float32)])
+    errors = stereo_depth(true, 0.02, np.random.default_rng(0)) - true
+    assert (np.nanstd(errors[:, :96]), np.nanstd(errors[:, 96:])) == pytest.approx((0.005, 0.02), rel=0.1)
+    assert np.isnan(errors[:, 96]).all() and 0.01 < np.isnan(errors).mean() < 0.05
+
+
+def test_measured_depth_is_true_unless_the_camera_has_noise(cell, robot):
+    np.testing.assert_array_equal(cell.measure_depth("wrist"), cell.render_depth("wrist"))
+    cameras = {"wrist": robot.cameras["wrist"].model_copy(update={"depth_noise": 0.02})}
+    with closing(Cell(robot.model_copy(update={"cameras": cameras}), "unplug_charger")) as noisy:
+        steps(noisy, round(0.1 / STEP))
+        (frame,) = noisy.frames(["wrist"], ["wrist"])
+        assert 0.0005 < np.nanmedian(np.abs(frame.depth - noisy.render_depth("wrist"))) < 0.01
+        np.testing.assert_array_equal(frame.depth, noisy.measure_depth("wrist"))

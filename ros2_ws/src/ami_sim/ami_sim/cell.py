@@ -19,6 +19,7 @@ from ami_sim.perturbations import Perturbation, everyday
 from ami_sim.perturbations.editor import SceneEditor
 from ami_sim.rendering.camera import SimulatedCamera, body_name, looking_at
 from ami_sim.rendering.sensor import Sensor
+from ami_sim.rendering.stereo import stereo_depth
 from ami_sim.tasks import scene_for
 from ami_sim.tasks.five_joints import nearest_joints
 from ami_sim.world import arm, room
@@ -178,7 +179,7 @@ class Cell:
         """The frames that arrive from these cameras in this step, after their latency. Call it once a step."""
         for name in cameras:
             if self.due(self.robot.cameras[name].rate):
-                depth = self.render_depth(name) if name in with_depth else None
+                depth = self.measure_depth(name) if name in with_depth else None
                 self._from_cameras.put(self.age, CameraFrame(name, self.render(name), depth))
         return self._from_cameras.take(self.age)
 
@@ -193,6 +194,12 @@ class Cell:
 
     def render_depth(self, camera: str) -> np.ndarray:
         return self.cameras[camera].render_depth(self.model, self.data)
+
+    def measure_depth(self, camera: str) -> np.ndarray:
+        """The true depth, with the camera's `depth_noise`."""
+        depth, noise = self.render_depth(camera), self.robot.cameras[camera].depth_noise
+        seed = [self.seed, 4, list(self.cameras).index(camera), abs(round(1000 * self.time))]
+        return stereo_depth(depth, noise, np.random.default_rng(seed)) if noise else depth
 
     def close(self) -> None:
         for camera in self.cameras.values():

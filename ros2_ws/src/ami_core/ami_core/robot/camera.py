@@ -22,6 +22,8 @@ class Camera(Strict):
     """In place of `source`: a RealSense's serial number, `any`, or the absolute path of its recording."""
     depth_topic: Topic | None = None
     """Beside `topic`: the driver's depth, aligned to those images and with their stamps."""
+    depth_noise: Annotated[float, Field(ge=0, le=0.2)] = 0.0
+    """In the simulator: makes its depth a stereo camera's, with this error in metres at a distance of one metre."""
     size: tuple[Side, Side] | None = None
     """The (width, height) to ask of a device. By default, the calibration's."""
     fourcc: Annotated[str, Field(min_length=4, max_length=4)] = "MJPG"

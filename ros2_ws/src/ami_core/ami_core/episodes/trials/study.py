@@ -131,6 +131,7 @@ def cell_fingerprint(robot: Robot, task: Task, speed: float, realign: bool = Fal
     ]
     if robot.compliance:
         parts.append(robot.compliance.model_dump_json(exclude={"controller"}))
+    parts += [f"{name} {camera.depth_noise}" for name, camera in robot.cameras.items() if camera.depth_noise]
     if retries:
         parts.append(f"{retries} retries {robot.limits.retry_after_force_stop} {robot.limits.back_off}")
     return hashlib.sha256(f"{parts} {speed}{' realigned' * realign}".encode()).hexdigest()[:16]
