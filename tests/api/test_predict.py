@@ -101,9 +101,9 @@ def test_raw_actions_are_in_the_datasets_own_units(shipped):
         with_spec(shipped, state_history=1, raw=Raw(state_size=5, action_size=10, relative_to=columns)).predict(
             IMAGES, state
         )
-        for columns in ((), (2, 4) * 5)
+        for columns in ((), (2, 4, None, 4, None) * 2)
     )
-    np.testing.assert_allclose(relative.actions - plain.actions, [[1, 0.07] * 5] * 10)
+    np.testing.assert_allclose(relative.actions - plain.actions, [[1, 0.07, 0, 0.07, 0] * 2] * 10)
     with pytest.raises(ami.AmiError, match="gives no poses, only actions"):
         _ = plain.poses
 

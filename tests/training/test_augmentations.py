@@ -65,6 +65,18 @@ def test_a_change_takes_its_share_of_the_samples(samples):
     assert ((after - before).flatten(1).abs().amax(1) > 1e-6).sum() == 4
 
 
+def test_a_sample_that_loses_its_colour_keeps_its_true_depth(samples):
+    before, after = augmented(samples, colour_dropout=0.25, relight=1)
+    blind = after[:, :, :3].flatten(1).amax(1) == 0
+    assert blind.sum() == 4 and not torch.allclose(after[~blind, :, 3], before[~blind, :, 3])
+    torch.testing.assert_close(after[blind, :, 3], before[blind, :, 3])
+
+
+def test_colour_is_never_dropped_where_there_is_no_depth():
+    camera = CameraAugmenter(View.uncalibrated(32, 32), None, None, None, AugmentationSettings(colour_dropout=0.9))
+    assert camera(torch.full((8, 1, 32, 32, 3), 200, dtype=torch.uint8))[0].min() > 0.5
+
+
 def test_the_mask_stays_where_it_is_drawn(samples, monkeypatch):
     view = View(lens=samples.spaces.cameras["wrist"].lens, mask=(((-1, 0.25), (1, 0.25), (1, 1), (-1, 1)),))
     monkeypatch.setattr(samples, "spaces", samples.spaces.model_copy(update={"cameras": {"wrist": view}}))

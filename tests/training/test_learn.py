@@ -63,7 +63,7 @@ def test_the_mean_image_is_sharp_at_the_grasp_where_the_socket_never_varied(demo
 
 @pytest.mark.parametrize(
     ("names", "is_target", "expected"),
-    [(("b", "a"), True, (1, 0)), (("b", "a"), False, ()), (("b", "z"), True, ()), ((), True, ())],
+    [(("b", "a"), True, (1, 0)), (("b", "a"), False, ()), (("b", "z"), True, (1, None)), ((), True, ())],
 )
 def test_raw_actions_become_offsets_only_from_the_columns_that_follow_them(names, is_target, expected):
     times = np.arange(60) / 10

@@ -116,17 +116,18 @@ def held_out_error(checkpoint: Checkpoint, batches: Batches) -> float:
     return total / max(count, 1)
 
 
-def followed_columns(episode: Episode) -> tuple[int, ...]:
-    """For raw vectors: the state's column that follows each of the action's, or none unless all have one.
+def followed_columns(episode: Episode) -> tuple[int | None, ...]:
+    """For raw vectors: the state's column that follows each of the action's, if any. It is empty if none does.
 
     A shared name is not enough, since some datasets call both a velocity and a position `motor_0`.
     """
     state, action = (episode.columns.get(signal, ()) for signal in ("state", "action"))
-    if episode.has_arm or not action or any(state.count(name) != 1 for name in action):
+    pairs = {own: state.index(name) for own, name in enumerate(action) if state.count(name) == 1}
+    if episode.has_arm or not pairs:
         return ()
-    columns, targets = [state.index(name) for name in action], episode.signals["action"]
-    offsets = targets.rows - episode.signals["state"].latest_at(targets.times)[:, columns]
-    return tuple(columns) if offsets.std(axis=0).sum() < targets.rows.std(axis=0).sum() else ()
+    times, targets = episode.signals["action"].times, episode.signals["action"].rows[:, list(pairs)]
+    offsets = targets - episode.signals["state"].latest_at(times)[:, list(pairs.values())]
+    return tuple(map(pairs.get, range(len(action)))) if offsets.std(axis=0).sum() < targets.std(axis=0).sum() else ()
 
 
 def _zoomed_in(zoom: float) -> dict[str, float]:

@@ -97,8 +97,14 @@ class CameraAugmenter(nn.Module):
         images = self.remount(to_images(self.filled(image).movedim(4, 2).contiguous().movedim(2, 4)), points, side)
         images = self._masked(images, side)
         surfaces = self.palette(images[:, :, :3]) if self.palette else None
+        blind = None
+        if settings.colour_dropout and images.shape[2] > 3:
+            blind = random_rows(len(images), settings.colour_dropout, images.device)
+            depth = images[blind, :, 3:]
         if self.patterns:
             self._change_appearance(images, surfaces, self.patterns)
+        if blind is not None:  # Their depth is all that they have, so it stays uncorrupted.
+            images[blind] = nn.functional.pad(depth, (0, 0, 0, 0, 3, 0))
         if settings.jitter:
             images.mul_(uniform(images, 1 - settings.jitter, 1 + settings.jitter, images.shape[2])).clamp_(max=1)
         for drop, rate in (

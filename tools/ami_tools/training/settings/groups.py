@@ -48,8 +48,9 @@ class DataSettings(Group):
     its actions and among its `states`."""
     angles: tuple[int, ...] = ()
     """For a dataset of raw vectors: the state's columns that wrap around. The policy sees their sine and cosine."""
-    relative_to: tuple[int, ...] = ()
-    """For a dataset of raw vectors: for each column of the action, the state's column that it is an offset from."""
+    relative_to: tuple[int | None, ...] = ()
+    """For a dataset of raw vectors: for each column of the action, the state's column that it is an offset from, or
+    `null` to leave it as it is."""
     failures: bool = False
     """Also imitate the episodes that are marked as failed."""
     validation_share: Annotated[float, Field(ge=0, le=0.5)] = 0.05
@@ -219,6 +220,9 @@ class AugmentationSettings(Group):
     surface_loss: Annotated[float, Field(ge=0, le=100)] = 0
     """The weight of an auxiliary segmentation loss in the warm start: the backbone must tell which of `repaint`'s
     surfaces each part of an augmented image was recorded as."""
+    colour_dropout: DropoutRate = 0
+    """For a camera with depth: the share of the samples that keep only their depth. A policy that always has colour
+    learns to ignore depth."""
     channel_dropout: DropoutRate = 0
     """DRIP: the probability that a whole channel of colour or depth is zeroed. The DRIP paper uses 0.2."""
     patch_dropout: DropoutRate = 0

@@ -64,17 +64,17 @@ class Raw(Strict):
     action_size: Annotated[int, Field(ge=1, le=256)]
     angles: tuple[int, ...] = ()
     """Columns of the state that wrap around. The policy sees their sine and cosine."""
-    relative_to: tuple[int, ...] = ()
-    """For each column of an action, the column of the present state that it is an offset from."""
+    relative_to: tuple[int | None, ...] = ()
+    """For each column of an action, the column of the present state that it is an offset from, if any."""
     columns: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """The names of the columns of `state` and `action`, if the dataset gave any."""
 
     @model_validator(mode="after")
     def _columns_exist(self) -> "Raw":
-        if not all(0 <= column < self.state_size for column in (*self.angles, *self.relative_to)):
+        if not all(0 <= (column or 0) < self.state_size for column in (*self.angles, *self.relative_to)):
             raise ValueError(f"angles and relative_to must name columns 0 to {self.state_size - 1} of the state")
         if len(self.relative_to) not in (0, self.action_size):
-            raise ValueError(f"relative_to needs one column for each of an action's {self.action_size}")
+            raise ValueError(f"relative_to needs one column, or null, for each of an action's {self.action_size}")
         return self
 
     def state(self, history: np.ndarray) -> np.ndarray:
@@ -86,7 +86,9 @@ class Raw(Strict):
 
     def origin(self, history: np.ndarray) -> np.ndarray:
         """(..., 1, A): what to add to the model's output to get the dataset's own actions."""
-        return history[..., -1:, list(self.relative_to)] if self.relative_to else np.zeros((1, self.action_size))
+        columns = self.relative_to or (None,) * self.action_size
+        present = history[..., -1:, [column or 0 for column in columns]]
+        return np.where([column is None for column in columns], 0, present)
 
 
 class Spaces(Strict):
