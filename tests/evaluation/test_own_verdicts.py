@@ -1,14 +1,21 @@
+from contextlib import closing
+
 import numpy as np
 
 from ami_core.episodes.trials.log import Log
 from ami_core.policy.bundle import Bundle
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_core.policy.predictor import load_policy
+from ami_core.robot import load_robot
+from ami_sim.cell import Cell
+from ami_sim.environment import CellEnvironment
+from ami_sim.trial import run_trial
 from ami_tools.benchmarks import slow_server
 from ami_tools.benchmarks.verdicts import bench_verdicts
 from ami_tools.evaluation.trials.evaluate import evaluate
 from judged_bundle import with_judge
 from policy_server import serving, turning_the_wrist
+from support import robot_file
 
 ONCE = {"factors": "none", "episodes": 1, "workers": 1}
 
@@ -25,6 +32,18 @@ def test_a_verdict_stops_the_arm_and_is_counted_against_the_physics(shipped, tmp
 def test_the_lifelike_policy_finds_a_new_socket_and_stops_by_itself(lifelike):
     (cell,) = evaluate(lifelike, "unplug_lifelike", factors="socket", episodes=4, seed=0, workers=1)["cells"]
     assert cell["verdicts"]["true_success"] >= 3 and 0 <= cell["rested_after_median"] <= cell["rested_after_max"] < 1.5
+
+
+def test_a_safety_stop_is_no_success_even_if_the_blow_does_the_task(lifelike, tmp_path, monkeypatch):
+    def settle_as_done(environment):
+        environment.cell.succeeded = True
+        return 0.0
+
+    monkeypatch.setattr(CellEnvironment, "come_to_rest", settle_as_done)
+    policy = OnnxPolicy(Bundle.open(lifelike), "cpu", threads=1)
+    with closing(Cell(load_robot(robot_file(tmp_path, limits__pull=4)), "unplug_lifelike")) as cell:
+        record = run_trial(policy, CellEnvironment(cell, policy.spec), 5000, 20)
+    assert (record.ending, record.verdict, record.rested_after) == ("safety stop", "failure", None)
 
 
 def test_a_failure_is_retried_as_often_as_asked(shipped, tmp_path, monkeypatch):

@@ -101,7 +101,8 @@ def run_trial(
         rested_after = round(environment.come_to_rest(), 2)
         if monitor.outcome in ("success", "unsure") or attempts > retries:
             break
-    truth = judge.physics.judge(Verdict("safety stop" if own.ending == "safety stop" else "timed out"))
+    # A blow that trips the force limit may still open a lid. It is no success.
+    truth = Verdict("safety stop") if own.ending == "safety stop" else judge.physics.judge(Verdict("timed out"))
     assert truth is not None
     cause = "" if own.ending == truth.ending == "success" else own.cause
     return _record(EpisodeResult(truth.ending, cause, seconds), environment)._replace(
