@@ -53,6 +53,12 @@ def shipped():
     return ROOT / "models" / "unplug_charger"
 
 
+@pytest.fixture(scope="session")
+def older():
+    """The charger policy that release 8465662 shipped. It takes 64 pixels, and has no judge."""
+    return ROOT / "tests" / "charger_by_first_release"
+
+
 @pytest.fixture(autouse=True)
 def no_earlier_warnings(monkeypatch):
     monkeypatch.setenv(WARNED, "")

@@ -1,4 +1,4 @@
-"""A shipped bundle with a judge whose answers follow from the gripper's width, so that tests can foresee them."""
+"""An older bundle with a judge whose answers follow from the gripper's width, so that tests can foresee them."""
 
 import numpy as np
 import pytest
@@ -7,12 +7,12 @@ from ami_core.policy.bundle import CHECK, MODEL, Bundle, Tensor
 from ami_core.policy.outcome import JudgeCalibration
 
 
-def with_judge(shipped, folder, done_below=-1.0, risk=0.0, longest_stall=0.0, ends_holding=True):
+def with_judge(older, folder, done_below=-1.0, risk=0.0, longest_stall=0.0, ends_holding=True):
     """Its progress stays at a half. It is done once the fingers are narrower than `done_below`."""
     onnx = pytest.importorskip("onnx")
     from ami_tools.training.export.bundles import save_bundle
 
-    bundle, graph = Bundle.open(shipped), onnx.load(shipped / MODEL)
+    bundle, graph = Bundle.open(older), onnx.load(older / MODEL)
     weights = np.zeros((bundle.spaces.state_size, 3), np.float32)
     weights[-1, 1] = -1000
     offsets = np.array([0.5, 0.5 + 1000 * done_below, risk], np.float32)
@@ -23,5 +23,5 @@ def with_judge(shipped, folder, done_below=-1.0, risk=0.0, longest_stall=0.0, en
     judge = JudgeCalibration(episodes=10, longest_stall=longest_stall, ends_holding=ends_holding)
     contract = bundle.contract.model_copy(update={"outputs": (*bundle.contract.outputs, output), "judge": judge})
     folder.mkdir()
-    save_bundle({MODEL: graph}, contract, dict(np.load(shipped / CHECK)) | {"judgement": offsets[None]}, folder)
+    save_bundle({MODEL: graph}, contract, dict(np.load(older / CHECK)) | {"judgement": offsets[None]}, folder)
     return folder

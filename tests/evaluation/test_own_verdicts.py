@@ -20,8 +20,8 @@ from support import robot_file
 ONCE = {"factors": "none", "episodes": 1, "workers": 1}
 
 
-def test_a_verdict_stops_the_arm_and_is_counted_against_the_physics(shipped, tmp_path):
-    hasty = with_judge(shipped, tmp_path / "hasty", done_below=0.1, risk=2, ends_holding=False)
+def test_a_verdict_stops_the_arm_and_is_counted_against_the_physics(older, tmp_path):
+    hasty = with_judge(older, tmp_path / "hasty", done_below=0.1, risk=2, ends_holding=False)
     result = evaluate(hasty, "unplug_charger", retries=2, **ONCE)
     (cell,) = result["cells"]
     assert cell["successes"] == 0 and "were retried" not in result["summary"]
@@ -46,19 +46,19 @@ def test_a_safety_stop_is_no_success_even_if_the_blow_does_the_task(lifelike, tm
     assert (record.ending, record.verdict, record.rested_after) == ("safety stop", "failure", None)
 
 
-def test_a_failure_is_retried_as_often_as_asked(shipped, tmp_path, monkeypatch):
+def test_a_failure_is_retried_as_often_as_asked(older, tmp_path, monkeypatch):
     monkeypatch.setattr("ami_core.policy.outcome.STALL_MARGIN", 0.5)
     monkeypatch.setattr("ami_tools.evaluation.trials.runner.on_cores", lambda work, items, _: map(work, items))
     monkeypatch.setattr("ami_tools.evaluation.trials.runner.film_failures", lambda *_: None)
-    impatient = with_judge(shipped, tmp_path / "impatient")
+    impatient = with_judge(older, tmp_path / "impatient")
     (cell,) = evaluate(impatient, "unplug_charger", retries=1, out=tmp_path / "log", **ONCE)["cells"]
     (result,) = Log.open(tmp_path / "log").results.values()
     assert (result.attempts, result.ending, cell["verdicts"]["true_failure"]) == (2, "missed", 1)
     assert "has not advanced" in result.note
 
 
-def test_retries_need_a_verdict(ami, shipped):
-    assert "gives no verdict" in ami("trials", "run", shipped, "--task=unplug_charger", "--retries=1").refusal()
+def test_retries_need_a_verdict(ami, older):
+    assert "gives no verdict" in ami("trials", "run", older, "--task=unplug_charger", "--retries=1").refusal()
 
 
 def test_a_policy_on_a_server_runs_in_trials_and_a_lost_one_counts_as_no_failure(ami, tmp_path):
@@ -78,8 +78,8 @@ def test_the_benchmarks_slow_server_answers_as_its_bundle_does(shipped, tmp_path
     np.testing.assert_allclose(served.poses[1:], own.poses[1:], atol=1e-5)
 
 
-def test_a_slipping_grip_and_a_missing_charger_fail_and_the_policy_knows(ami, lifelike, shipped):
+def test_a_slipping_grip_and_a_missing_charger_fail_and_the_policy_knows(ami, lifelike, older):
     counts = bench_verdicts(OnnxPolicy(Bundle.open(lifelike), "cpu", threads=1), range(5002, 5003))
     noticed = {"failures": 1, "safety_stops": 0, "called_success": 0, "foretold": 1}
     assert counts == {"slipping_grip": noticed, "missing_charger": noticed}
-    assert "with a judge" in ami("bench", "verdicts", shipped).refusal()
+    assert "with a judge" in ami("bench", "verdicts", older).refusal()

@@ -55,10 +55,10 @@ class Application:
         return next(child for child in psutil.Process(self.launch.pid).children() if module in child.cmdline())
 
 
-def test_skills_judge_themselves_retry_and_always_end_at_rest(probe, shipped, tmp_path):
+def test_skills_judge_themselves_retry_and_always_end_at_rest(probe, older, tmp_path):
     skills = {
-        "impatient": with_judge(shipped, tmp_path / "impatient", risk=2),
-        "hasty": with_judge(shipped, tmp_path / "hasty", done_below=0.06, longest_stall=9),
+        "impatient": with_judge(older, tmp_path / "impatient", risk=2),
+        "hasty": with_judge(older, tmp_path / "hasty", done_below=0.06, longest_stall=9),
     }
     for name, bundle in skills.items():
         (tmp_path / f"{name}.yaml").write_text(f"name: {name}\ncameras: [wrist]\nbundle: {bundle}\n")
