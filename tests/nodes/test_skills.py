@@ -64,7 +64,13 @@ def test_skills_judge_themselves_retry_and_always_end_at_rest(probe, older, tmp_
         (tmp_path / f"{name}.yaml").write_text(f"name: {name}\ncameras: [wrist]\nbundle: {bundle}\n")
     listed = ",".join(str(tmp_path / f"{name}.yaml") for name in skills)
     frames, estop = probe.collect(TFMessage, "/tf_static", LATCHED), probe.node.create_publisher(Bool, "/ami/estop", 1)
-    app = Application(probe, f"skills:={listed},open_ricecooker", "judge:=policy", f"record:={tmp_path / 'rollouts'}")
+    app = Application(
+        probe,
+        f"bundle:={older}",
+        f"skills:={listed},open_ricecooker",
+        "judge:=policy",
+        f"record:={tmp_path / 'rollouts'}",
+    )
 
     first = app.send("running", task="open_ricecooker", speed=0.05)  # It has a depth model.
     for goal in ({"task": "hastey"}, {"speed": 1.5}, {"time_limit": float("nan")}, {"retries": 11}):

@@ -1,5 +1,6 @@
 import os
 import signal
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -7,8 +8,11 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Joy
 from std_msgs.msg import Bool, Float64MultiArray
 
+from ami_core.common.errors import AmiError
 from ami_core.policy.bundle import Bundle
 from ami_core.robot.kinematics import Kinematics
+from ami_nodes.common.graph_state import NEW_SCENE
+from ami_nodes.common.service_clients import ServiceClients
 from ami_sim.cell import Cell
 from ami_sim.snapshot import show_snapshot
 from ami_sim.tasks.expert import POINTING_DOWN
@@ -166,3 +170,12 @@ def test_no_kill_costs_a_saved_episode(ami):
 )
 def test_a_bad_argument_is_refused(ami, graph, argument, message):
     assert message in ami("run", graph, argument).refusal()
+
+
+def test_a_required_service_is_asked_again_only_while_a_scene_is_laid_out():
+    clients = ServiceClients(Mock(finished=False))
+    answers = iter([(False, NEW_SCENE), (False, NEW_SCENE), (True, ""), (False, "the arm is faulted.")])
+    clients.call = lambda _, on_answer: on_answer(*next(answers))
+    clients.require("episode/start")
+    with pytest.raises(AmiError, match="start was refused: the arm is faulted"):
+        clients.require("start")

@@ -15,7 +15,10 @@ def test_each_setting_is_in_one_group_and_has_a_description():
 def test_settings_are_stored_flat_under_their_released_names():
     stored = yaml.safe_load((ROOT / "tests/released/files/checkpoint/checkpoint.yaml").read_text())["settings"]
     settings = Settings.model_validate(stored)
-    assert settings.model_dump(mode="json") == stored | {"landmarks": False, "zoom": 1} and settings.model.latent == 8
+    assert (
+        settings.model_dump(mode="json") == stored | {"landmarks": False, "zoom": 1, "colour_dropout": 0}
+        and settings.model.latent == 8
+    )
 
 
 def test_the_backbone_can_be_set_by_either_name():
