@@ -59,6 +59,8 @@ class Operator:
         self.axes, self.down = [0.0] * 6, self.down - {11, 12, 13, 14}
 
     def _look(self):
+        if not self._states:  # Discovery may take seconds.
+            self.probe.until(lambda: self._states)
         show_snapshot(self._cell, np.array(self._states[-1].data))
         return self._cell
 
