@@ -75,7 +75,9 @@ class RealSense(Source):
 
         The SDK can repeat a recording itself, but it may crash or hang if it is stopped while it starts again.
         """
-        for _ in range(TIMEOUT_MS // POLL_MS if self._playback is not None else 0):
+        if self._playback is None:
+            return None
+        for _ in range(TIMEOUT_MS // POLL_MS):
             found, frames = self._pipeline.try_wait_for_frames(POLL_MS)
             if found:
                 return frames
