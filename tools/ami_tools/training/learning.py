@@ -88,7 +88,8 @@ def train_best(
         candidates = {"invariant": _as_invariant(trained)} | candidates
     errors = {stage: held_out_error(candidate, batches) for stage, candidate in candidates.items()}
     best = min(errors, key=errors.__getitem__)
-    say(f"Of {' and '.join(errors)}, the {best} stage has the lowest held-out error.")
+    if settings.mixes:
+        say(f"Of {' and '.join(errors)}, the {best} stage has the lowest held-out error.")
     teacher = candidates[best]
     run_training(
         datasets, resolve_distilling(teacher.run.settings, 1), work / STUDENT, True, parent=teacher, distil=True
