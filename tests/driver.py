@@ -107,7 +107,7 @@ class Driver:
         self._camera = node.create_publisher(CompressedImage, "/wrist/image/compressed", 1)
         node.create_subscription(JointTrajectory, robot.arm.trajectory_topic, self._on_trajectory, sensor_qos())
         self._velocity = np.zeros(len(robot.arm.joints))
-        node.create_timer(0.01, self._cycle)
+        self.timer = node.create_timer(0.01, self._cycle)
         node.create_timer(0.1, self._photograph)
 
     def _on_trajectory(self, message):

@@ -17,9 +17,9 @@ def file(tmp_path):
     return cell_file(tmp_path, gripper__action="/gripper/gripper_cmd", gripper__command_topic=None)
 
 
-def launch(probe, file):
+def launch(probe, file, ready=True):
     probe.start_node("executor", robot=file, operator="true")
-    probe.until(lambda: probe.state() == "idle")
+    probe.until(lambda: probe.state() == "idle" and probe.status["executor"]["ready"] == str(ready))
 
 
 def grip(probe, driver, chunks, tcp, width, until):
@@ -38,7 +38,10 @@ def test_each_service_works_at_its_first_call_and_says_what_is_missing(probe, fi
     driver = Driver(probe.node, file, program_has_run=False)
     driver.fingers.width = driver.fingers.object_width = 0.03
     driver.controller.hold(np.add(driver.robot.arm.home, (0.05, 0, 0, 0, 0, 0)))
-    launch(probe, file)
+    driver.timer.cancel()
+    launch(probe, file, ready=False)
+    driver.timer.reset()
+    probe.until(lambda: probe.status["executor"]["ready"] == "True")
     probe.until(lambda: "gripper_cmd has no server" in probe.call("release").message)
     driver.fingers.serve()
     probe.spin(1)

@@ -44,9 +44,9 @@ def test_services_start_stop_and_home_the_arm_and_ctrl_c_leaves_nothing(probe, r
     states = probe.collect(JointState, "/joint_states")
     widths = probe.collect(JointState, "/ami/gripper_command")
     run = probe.run("unplug_charger", "autostart:=false")
-    probe.until(lambda: probe.status["policy"].get("ready") == "True" and probe.state() == "idle")
+    probe.until(lambda: probe.status["policy"].get("ready") == probe.status["executor"].get("ready") == "True")
     probe.spin(1)
-    assert not commands
+    assert not commands and probe.state() == "idle"
 
     assert probe.call("start").success
     probe.until(lambda: len(commands) > 12)

@@ -126,6 +126,10 @@ class JointStates:
         self.sensors = {name: Series(f"{name} readings") for name in SENSORS}
         self._ages: deque[float] = deque(maxlen=200)
 
+    @property
+    def have_arrived(self) -> bool:
+        return bool(len(self.arm) and len(self.width))
+
     def add(self, stamp: float, names: Sequence[str], positions: Sequence[float], age: float = 0.0) -> None:
         """Add the arm's and the gripper's joints, if a message has them. `age` is this machine's time less `stamp`."""
         if (joints := pick(self._robot.arm.joints, names, positions)) is not None:

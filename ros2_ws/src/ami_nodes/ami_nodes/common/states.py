@@ -62,6 +62,8 @@ class ExecutorState(NodeState):
     confined: int
     operator: bool
     """Whether the operator's chunks shut the policy's out."""
+    ready: bool = True
+    """False until the first joint states have come. DDS may connect their topic seconds after the services."""
     force_stopped: bool = False
     held_by: str = ""
     """The guard that limits the motion, if one does."""

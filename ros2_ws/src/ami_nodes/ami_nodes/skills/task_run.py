@@ -239,6 +239,8 @@ class TaskRun:
             nodes["recorder"] = graph.rollout_recorder and graph.rollout_recorder.ready
         if silent := [name for name, is_there in nodes.items() if not is_there]:
             return f"the {silent[0]} node is not running"
+        if not self._executor.ready:
+            return "the executor has had no joint states. Check the driver, the topic and the joint names."
         simulator = graph.simulator
         if deployment.robot.simulated and (not simulator or simulator.resetting or simulator.ending):
             return "the simulator has not laid out a scene"
