@@ -34,6 +34,17 @@ def test_a_failed_recording_teaches_that_an_end_is_not_done():
     assert train_judge(demonstrations)(near_miss)[:, 1].min() > 0.5
 
 
+def test_a_task_that_ends_as_it_began_is_judged_by_following_its_stages():
+    def there_and_back():
+        latents = 4 * demonstration(30).latents
+        path = torch.cat([torch.zeros(12), torch.linspace(0, 1, 60), torch.ones(20)])  # With a wait at each end.
+        return Demonstration(latents[(29 * (1 - (2 * path - 1).abs())).round().long()], path)
+
+    taught, held_out = [there_and_back() for _ in range(8)], [there_and_back() for _ in range(4)]
+    assert calibrate(train_judge(taught), held_out, 0.1)[1] == 0
+    assert calibrate(train_judge(taught, follows_stages=True), held_out, 0.1)[1] == 4
+
+
 def test_progress_stands_still_in_a_pause_and_in_the_wait_at_the_end():
     path = np.concatenate([np.arange(20), np.full(20, 20), 20 + np.arange(20), np.full(24, 40)])
     chunks = np.lib.stride_tricks.sliding_window_view(path, 4)[..., None]

@@ -124,14 +124,15 @@ class Replay:
         """A recording does not say whether the gripper holds something, so every failure is "stuck"."""
         outcome, scene = OutcomeMonitor(self.policy.spec.judge, speed), SceneMonitor(list(self._spaces.cameras))
         verdict_at = scene_warned_at = None
+        progress = []
         for time, output in zip((times - times[:1]).round(2).tolist(), outputs, strict=True):
             if output.judgement:
                 outcome.add(time, output.judgement)
+                progress.append(round(outcome.progress or 0.0, 3))
                 verdict_at = time if outcome.outcome and verdict_at is None else verdict_at
             if output.novelty is not None:
                 scene.add(output.novelty)
                 scene_warned_at = time if scene.warning and scene_warned_at is None else scene_warned_at
-        progress = [round(output.judgement.progress, 3) for output in outputs if output.judgement]
         self.watched.append(Watched(name, progress, outcome.outcome, verdict_at, outcome.warned_at, scene_warned_at))
 
     def _open_loop(self, outputs: Sequence[ActionChunk]) -> np.ndarray:

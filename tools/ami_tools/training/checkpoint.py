@@ -89,8 +89,11 @@ class Checkpoint(TensorStore):
         """The final policy's judge. An empty file stands for one that failed on the held-out episodes."""
         if not (self.path(JUDGE).exists() and self.read(JUDGE)[0]):
             return None, None
-        judge = Judge(self.run.settings.model.latent, self.run.spaces.state_size if self.run.spaces.raw else 0)
-        return judge, validate(JudgeCalibration, self.restore(JUDGE, judge), str(self.path(JUDGE)))
+        calibration = validate(JudgeCalibration, self.read(JUDGE)[1], str(self.path(JUDGE)))
+        raw_state = self.run.spaces.state_size if self.run.spaces.raw else 0
+        judge = Judge(self.run.settings.model.latent, raw_state, bool(calibration.stage_seconds))
+        self.restore(JUDGE, judge)
+        return judge, calibration
 
     def network(self, stage: str) -> PolicyNetwork:
         """The network at the end of a stage of `STAGE_ONE`."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from ami_core.common.errors import AmiError, warn
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.outcome import DONE_SECONDS, WINDOW, JudgeCalibration, Judgement, OutcomeMonitor
+from ami_core.policy.stages import STAGES
 from ami_tools.common.progress import say
 from ami_tools.data.episodes.episode import Episode
 from ami_tools.data.formats.dataset import Dataset
@@ -30,6 +32,8 @@ DONE_FROM, UNDONE_UNTIL = 0.98, 0.94
 """In progress. Between the two, a demonstration may or may not be done, and the judge is not told."""
 FOUND_FROM, ENDING_FROM = 0.92, 0.82
 """In progress: from where a verdict of done is not too early, and where the end of a failed recording begins."""
+STAGE_NOISE, LATE_FROM = 1.0, 0.7
+"""With stages: the noise that keeps their chances modest, and the progress before which a state may look done."""
 END_SPREAD, END_MARGIN = 0.5, 0.1
 """A state at the end may lie this share of the demonstrations' spread beyond theirs, and this far more (of ±1)."""
 LEAST_RIGHT = 0.8
@@ -73,23 +77,34 @@ def fit_judge(checkpoint: Checkpoint, batches: Batches, datasets: Sequence[Datas
         for rows in episodes
     ]
     count = round(CALIBRATION_SHARE * len(numbers))
-    torch.manual_seed(settings.optimiser.seed)
-    judge = train_judge(demonstrations[count:], failures)
+    end_states = None
     if samples.spaces.raw:
         last = [rows[each.progress.numpy() >= DONE_FROM] for rows, each in zip(episodes, demonstrations, strict=True)]
         states = network.cpu().normalised(torch.from_numpy(samples.table("state")[np.concatenate(last)]))
-        judge.end_states = end_states_of(states, samples.spaces.state_history)
-    period = checkpoint.run.spaces.rate**-1
-    stalls, right = calibrate(judge, _at_policy_rate(demonstrations[:count], samples, datasets), period)
+        end_states = end_states_of(states, samples.spaces.state_history)
+    period, held_out = checkpoint.run.spaces.rate**-1, _at_policy_rate(demonstrations[:count], samples, datasets)
+    for follows_stages in (False, True):  # Stages need an episode to begin at the task's start, so they come second.
+        torch.manual_seed(settings.optimiser.seed)
+        judge = train_judge(demonstrations[count:], failures, follows_stages)
+        judge.end_states = end_states
+        stalls, right = calibrate(judge, held_out, period)
+        if right >= LEAST_RIGHT * count:
+            break
     found = f"the judge finds the end of {right} of {count} held-out demonstrations"
     if right < LEAST_RIGHT * count:
         warn(f"{found}, so the bundle will give no verdict. Do they all end in a state that the policy can see?")
         checkpoint.write(JUDGE, {})
         return
-    say(f"{found.capitalize()}.")
+    say(f"{found.capitalize()}{', by following their stages from the start' * follows_stages}.")
     ends_holding = bool(np.isfinite(samples.table("grasp")[np.array([rows[0] for rows in episodes])]).mean() > 0.9)
     usual, longest = np.quantile(stalls, (USUAL_SHARE, 1), method="inverted_cdf").round(2).tolist()
-    calibration = JudgeCalibration(episodes=count, longest_stall=longest, usual_stall=usual, ends_holding=ends_holding)
+    calibration = JudgeCalibration(
+        episodes=count,
+        longest_stall=longest,
+        usual_stall=usual,
+        ends_holding=ends_holding,
+        stage_seconds=_stage_seconds(judge, held_out, period),
+    )
     checkpoint.write(JUDGE, judge.state_dict(), calibration.model_dump())
 
 
@@ -112,13 +127,17 @@ def end_states_of(states: Tensor, history: int) -> Tensor:
     return torch.stack([low - margin, high + margin])
 
 
-def train_judge(demonstrations: Sequence[Demonstration], failures: Sequence[Tensor] = ()) -> Judge:
+def train_judge(
+    demonstrations: Sequence[Demonstration], failures: Sequence[Tensor] = (), follows_stages: bool = False
+) -> Judge:
     """`failures` are latents (N, latent) from the ends of failed recordings, which teach only what is not done."""
     latents = torch.cat([each.latents.flatten(0, 1) for each in demonstrations])
     progress = torch.cat([each.progress.repeat_interleave(each.latents.shape[1]) for each in demonstrations])
-    is_told = ((progress >= DONE_FROM) | (progress <= UNDONE_UNTIL)).float()
+    is_told = (
+        ((progress >= DONE_FROM) | (progress <= UNDONE_UNTIL)) & (progress >= LATE_FROM * follows_stages)
+    ).float()
     failed = torch.cat(list(failures)) if failures else None
-    judge, cross_entropy = Judge(latents.shape[1]), nn.functional.binary_cross_entropy_with_logits
+    judge, cross_entropy = Judge(latents.shape[1], 0, follows_stages), nn.functional.binary_cross_entropy_with_logits
     optimiser = torch.optim.AdamW(judge.parameters(), 2e-3, weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, STEPS)
 
@@ -133,6 +152,10 @@ def train_judge(demonstrations: Sequence[Demonstration], failures: Sequence[Tens
         if failed is not None:
             done = scores(failed[torch.randint(len(failed), (BATCH // 8,))])[1]
             loss = loss + cross_entropy(done, torch.zeros_like(done)) / 8
+        if judge.stages:
+            nearness = -((STAGES - 1) * progress[rows, None] - torch.arange(STAGES)).square() / 2
+            stages = judge.stages(latents[rows] + STAGE_NOISE * torch.randn_like(latents[rows]))
+            loss = loss + nn.functional.cross_entropy(stages, nearness.softmax(1))
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -151,19 +174,24 @@ def calibrate(judge: Judge, held_out: Sequence[Demonstration], period: float) ->
         nn.functional.pad(risk, (0, WINDOW)).unfold(0, WINDOW, 1).median(1)[0].max() for risk in risks
     )
     judge.threshold.clamp_(min=1e-3)
-    patient, stalls, right = JudgeCalibration(episodes=1, longest_stall=1e9, ends_holding=False), [], 0
+    stage_seconds, stalls, right = _stage_seconds(judge, held_out, period), [], 0
+    patient = JudgeCalibration(episodes=1, longest_stall=1e9, ends_holding=False, stage_seconds=stage_seconds)
     for latents, progress in held_out:
         monitor, judgements = OutcomeMonitor(patient), judge(latents[:, 0]).tolist()
         for step in range(
             len(judgements) + WINDOW + math.ceil(DONE_SECONDS / period)
         ):  # The arm rests where the demonstration ends.
             row = min(step, len(judgements) - 1)
-            monitor.add(step * period, Judgement(*judgements[row]))
+            monitor.add(step * period, Judgement.of(judgements[row]))
             if monitor.outcome:
                 right += int(progress[row] > FOUND_FROM)
                 break
         stalls.append(monitor.longest_stall)
     return stalls, right
+
+
+def _stage_seconds(judge: Judge, episodes: Sequence[Demonstration], period: float) -> float | None:
+    return round(period * fmean(len(each.progress) for each in episodes) / STAGES, 3) if judge.stages else None
 
 
 def _at_policy_rate(

@@ -25,8 +25,9 @@ from ami_core.policy.bundle import (
 )
 from ami_core.policy.depth_model import FOLDER
 from ami_core.policy.onnx_policy import OnnxPolicy, difference
-from ami_core.policy.outcome import JudgeCalibration, Judgement
+from ami_core.policy.outcome import VALUES, JudgeCalibration
 from ami_core.policy.providers import Arrays
+from ami_core.policy.stages import STAGES
 from ami_tools.training.checkpoint import EXAMPLES, Checkpoint, Run
 from ami_tools.training.export.depth_model import copy_folded
 from ami_tools.training.export.graph import ActionGraph, EncoderGraph, PolicyGraph
@@ -138,14 +139,11 @@ def contract_of(
         return [Tensor.model_validate(each | {"dtype": "float32"}) for each in fields]
 
     chunk = (spaces.horizon, spaces.action_size)
+    judged = VALUES + STAGES * bool(judge.stage_seconds) if judge else 0
     return Contract(
         spaces=spaces,
         inputs=(*images, *floats(state=(spaces.state_size,), noise=chunk, prefix=(steps, spaces.action_size + 1))),
-        outputs=tuple(
-            floats(
-                actions=chunk, judgement=(len(Judgement._fields) * bool(judge),), novelty=(len(images) * monitored, 2)
-            )
-        ),
+        outputs=tuple(floats(actions=chunk, judgement=(judged,), novelty=(len(images) * monitored, 2))),
         provenance=run.policy_provenance(snapshot),
         network={name: value for name, value in run.settings.model_dump(mode="json").items() if name != "pretrained"},
         judge=judge,

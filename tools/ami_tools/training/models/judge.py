@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from ami_core.policy.stages import STAGES
+
 WIDTH, PROTOTYPES = 128, 512
 END_SHARPNESS = 100.0
 
@@ -16,17 +18,16 @@ class Judge(nn.Module):
     """(2, S): the lowest and the highest normalised state in which the task can be done. Only raw vectors have it:
     of an arm's gripper, the monitor knows whether it holds something."""
 
-    def __init__(self, latent: int, raw_state: int = 0) -> None:
+    def __init__(self, latent: int, raw_state: int = 0, follows_stages: bool = False) -> None:
         super().__init__()
-        self.layers = nn.Sequential(
-            nn.Linear(latent, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, 2)
-        )
+        self.layers = _perceptron(latent, 2)
+        self.stages = _perceptron(latent, STAGES) if follows_stages else None
         self.register_buffer("prototypes", torch.zeros(PROTOTYPES, latent))
         self.register_buffer("threshold", torch.ones(1))
         self.register_buffer("end_states", torch.zeros(2, raw_state) if raw_state else None)
 
     def forward(self, latent: Tensor, doubt: Tensor | None = None, state: Tensor | None = None) -> Tensor:
-        """(B, 4): the fields of a `Judgement`. Of AMI's two embeddings it reads only the invariant one."""
+        """(B, 4 + any stages): a `Judgement`. Of AMI's two embeddings it reads only the invariant one."""
         latent = latent[:, : self.prototypes.shape[1]]
         squared_distances = (latent[:, None] - self.prototypes).square().sum(2)
         nearest = (-(-squared_distances).amax(1, keepdim=True)).sqrt()
@@ -35,4 +36,11 @@ class Judge(nn.Module):
         if self.end_states is not None and state is not None:
             outside = torch.cat([self.end_states[0] - state, state - self.end_states[1]], dim=1).amax(1, keepdim=True)
             scores = torch.cat([scores[:, :1], scores[:, 1:] * (-END_SHARPNESS * outside).sigmoid()], dim=1)
-        return torch.cat([scores, nearest / self.threshold, doubt], dim=1)
+        stages = [self.stages(latent).softmax(1)] if self.stages else []
+        return torch.cat([scores, nearest / self.threshold, doubt, *stages], dim=1)
+
+
+def _perceptron(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(inputs, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, outputs)
+    )

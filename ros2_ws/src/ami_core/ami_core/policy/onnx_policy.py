@@ -84,7 +84,7 @@ class OnnxPolicy:
         began = time.perf_counter()
         outputs = self.outputs(feed)
         novelty = outputs["novelty"][0] if "novelty" in outputs else None
-        judgement = Judgement(*outputs["judgement"][0].tolist()) if "judgement" in outputs else None
+        judgement = Judgement.of(outputs["judgement"][0].tolist()) if "judgement" in outputs else None
         return ActionChunk(outputs["actions"][0], novelty, inputs, time.perf_counter() - began, judgement)
 
     def run(self, feed: Arrays) -> np.ndarray:

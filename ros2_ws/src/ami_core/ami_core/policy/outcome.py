@@ -2,12 +2,14 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from statistics import median
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
 from ami_core.common.settings_files import Strict
+from ami_core.policy.stages import StageTracker
 
 Outcome = Literal["success", "missed", "dropped", "stuck", "unsure"]
 
@@ -21,6 +23,10 @@ STALL_FACTOR, STALL_MARGIN = 2.0, 1.5
 """A stall is a failure after this many times the longest held-out one, and this many seconds more."""
 MOST_DOUBT, SURE_FROM = 0.3, 0.35
 """From afar some doubt is usual. Past this progress, more than this means that the policy may take the wrong thing."""
+LAST_STAGES_FROM = 0.9
+"""A judge that follows stages calls nothing done before this progress."""
+VALUES = 4
+"""The numbers that a graph's judgement holds before any stages."""
 
 CAUSES = DONE, STALLED = "the policy judges the task done", "the task has not advanced"
 """How each `OutcomeMonitor.cause` begins."""
@@ -42,6 +48,12 @@ class Judgement(NamedTuple):
     """How far the policy's latent is from the demonstrations'. Over 1 is further than in any held-out episode."""
     doubt: float = 0.0
     """For a policy with landmarks, until it closes its fingers: the probability that it heads for the wrong place."""
+    stages: tuple[float, ...] = ()
+    """For a judge that follows stages: the chance of each. Its progress and done then need the episode's past."""
+
+    @classmethod
+    def of(cls, row: Sequence[float]) -> "Judgement":
+        return cls._make([*row[:VALUES], tuple(row[VALUES:])])
 
 
 class JudgeCalibration(Strict):
@@ -55,6 +67,8 @@ class JudgeCalibration(Strict):
     """The same without the worst fifth of them, in which the operator may have failed at first."""
     ends_holding: bool
     """Whether demonstrations end with something in the gripper. An empty one is then never done."""
+    stage_seconds: Annotated[float, Field(gt=0)] | None = None
+    """How long a stage lasts, if the judge follows stages."""
 
 
 class OutcomeMonitor:
@@ -65,7 +79,8 @@ class OutcomeMonitor:
 
     def __init__(self, calibration: JudgeCalibration | None, speed: float = 1.0) -> None:
         self._calibration, self._speed = calibration, speed
-        self._recent = deque[Judgement](maxlen=WINDOW)
+        self._recent = deque[tuple[float, ...]](maxlen=WINDOW)
+        self._tracker = StageTracker(calibration.stage_seconds) if calibration and calibration.stage_seconds else None
         self._best, self._advanced_at, self._has_held = -1.0, 0.0, False
         self._done_since, self._has_doubted = math.inf, False
         self.progress: float | None = None
@@ -76,11 +91,16 @@ class OutcomeMonitor:
 
     def add(self, time: float, judgement: Judgement, holding: bool | None = None) -> None:
         """`holding` says whether the gripper holds something, and is None where that is unknown."""
-        self._recent.append(judgement)
+        if self._tracker:
+            progress = self._tracker.add(time * self._speed, judgement.stages)
+            judgement = judgement._replace(progress=progress, done=judgement.done * (progress > LAST_STAGES_FROM))
+        self._recent.append((judgement.progress, judgement.done, judgement.risk, judgement.doubt))
         self._has_held |= bool(holding)
-        if (calibration := self._calibration) is None or self.outcome or len(self._recent) < WINDOW:
+        if (calibration := self._calibration) is None or len(self._recent) < WINDOW:
             return
         self.progress, done, risk, doubt = (float(median(values)) for values in zip(*self._recent, strict=True))
+        if self.outcome:
+            return
         if self.progress > self._best + LEAST_ADVANCE:
             self._best, self._advanced_at = self.progress, time
         stall = (time - self._advanced_at) * self._speed
