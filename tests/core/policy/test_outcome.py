@@ -46,12 +46,13 @@ def test_a_slower_arm_may_stall_for_longer_and_must_look_done_for_longer():
 
 
 def test_a_risk_warns_and_does_not_end_the_episode():
-    monitor = follow([judgement._replace(risk=1.1) for judgement in RISING])
+    assert not follow([judgement._replace(risk=1.1) for judgement in RISING]).warning
+    monitor = follow([judgement._replace(risk=1.3) for judgement in RISING])
     assert monitor.outcome is None and monitor.warned_at == 0.2
 
 
 def test_a_late_doubt_warns_and_leaves_the_outcome_unsure_and_an_early_one_does_not():
-    early, late = ([each._replace(doubt=0.4 * (step < end)) for step, each in enumerate(RISING)] for end in (9, 15))
+    early, late = ([each._replace(doubt=0.1 * (step < end)) for step, each in enumerate(RISING)] for end in (9, 15))
     assert (follow(early + DONE).outcome, follow(early + DONE).warning) == ("success", "")
     monitor = follow(late + DONE)
     assert monitor.outcome == "unsure" and "wrong object" in monitor.cause and "which object" in monitor.warning

@@ -132,7 +132,7 @@ def _judge(bundle: Bundle) -> Iterator[str]:
         stages = " It must see an episode from the start, because its end looks like an earlier moment."
         yield _paragraph(
             f"Yes, it stops the arm when it judges the task done or failed.{holding} Its thresholds are from "
-            f"{judge.episodes} episodes, so expect a false warning in at least one of {judge.episodes + 1} like them."
+            f"{judge.episodes} episodes, so it may warn falsely in one of {judge.episodes + 1} like them."
             + stages
             * bool(judge.stage_seconds)
         )

@@ -58,7 +58,7 @@ class ActionChunk:
     model_seconds: float = 0.0
     """The time that the model took."""
     judgement: Judgement | None = None
-    """The task's `progress`, the probability that it is `done`, and the `risk` of failure, which warns over 1."""
+    """The task's `progress`, the probability that it is `done`, and the `risk` of failure."""
 
 
 class Policy(Protocol):

@@ -21,8 +21,10 @@ LEAST_ADVANCE = 0.03
 """Progress has stalled while it has not risen this far above its best."""
 STALL_FACTOR, STALL_MARGIN = 2.0, 1.5
 """A stall is a failure after this many times the longest held-out one, and this many seconds more."""
-MOST_DOUBT, SURE_FROM = 0.3, 0.35
+MOST_DOUBT, SURE_FROM = 0.05, 0.35
 """From afar some doubt is usual. Past this progress, more than this means that the policy may take the wrong thing."""
+MOST_RISK = 1.2
+"""Successes in changed scenes often reach a little further than the held-out episodes do."""
 LAST_STAGES_FROM = 0.9
 """A judge that follows stages calls nothing done before this progress."""
 VALUES = 4
@@ -60,7 +62,7 @@ class JudgeCalibration(Strict):
     """What training measured on the demonstrations that the judge did not learn from."""
 
     episodes: Annotated[int, Field(ge=1)]
-    """How many those were. An episode like them crosses each threshold with a probability of 1 / (episodes + 1)."""
+    """How many those were. An episode like them crosses a threshold in at most 1 of (episodes + 1) runs."""
     longest_stall: Annotated[float, Field(ge=0)]
     """Seconds for which their progress stood still, at most."""
     usual_stall: Annotated[float, Field(ge=0)] | None = None
@@ -117,7 +119,7 @@ class OutcomeMonitor:
             self.cause = f"{STALLED} for {stall / self._speed:.1f} s, and {_FAILURES[self.outcome]}"
         elif self._has_doubted:
             self._warn(time, "the policy is unsure which object to take, and may fail")
-        elif risk > 1:
+        elif risk > MOST_RISK:
             self._warn(time, "the policy is in a situation that no demonstration shows, and may fail")
         elif stall > usual_stall + STALL_MARGIN / 2:
             self._warn(time, "the task has stopped advancing, and may fail")
