@@ -4,6 +4,7 @@ import torch
 
 from ami_core.policy.outcome import DONE_SECONDS
 from ami_tools.training.judging import Demonstration, calibrate, end_states_of, progress_of, train_judge
+from ami_tools.training.verdicts import Verdicts
 
 
 def demonstration(steps=40):
@@ -30,8 +31,14 @@ def test_the_judge_finds_progress_the_end_and_what_is_unlike_its_episodes():
 
 def test_a_failed_recording_teaches_that_an_end_is_not_done():
     demonstrations, near_miss = [demonstration() for _ in range(8)], demonstration().latents[-1] + 0.3
-    assert train_judge(demonstrations, [near_miss])(near_miss)[:, 1].max() < 0.5
+    assert train_judge(demonstrations, Verdicts(undone=[near_miss]))(near_miss)[:, 1].max() < 0.5
     assert train_judge(demonstrations)(near_miss)[:, 1].min() > 0.5
+
+
+def test_a_successful_roll_out_teaches_that_an_unfamiliar_end_is_done():
+    demonstrations, unfamiliar = [demonstration() for _ in range(8)], demonstration().latents[20] + 0.6
+    assert train_judge(demonstrations, Verdicts(done=[unfamiliar]))(unfamiliar)[:, 1].min() > 0.5
+    assert train_judge(demonstrations)(unfamiliar)[:, 1].max() < 0.5
 
 
 def test_a_task_that_ends_as_it_began_is_judged_by_following_its_stages():

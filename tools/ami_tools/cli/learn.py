@@ -102,6 +102,24 @@ def distill(
     _report_training(out, trained._asdict(), as_json)
 
 
+def judge(
+    checkpoint: Annotated[Path, Argument(help="The --out of 'ami train' or 'ami distill'.")],
+    datasets: Annotated[list[Path], Argument(help="Its demonstrations, and any failures, corrections and roll-outs.")],
+    out: Annotated[Path, Option(help="The new checkpoint, which holds the same policy.")],
+    map_file: MapFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Teach a policy's judge again, also from roll-outs that are labelled as a success or a failure.
+
+    Example: ami judge runs/unplug runs/demos runs/trial/rollouts --out runs/unplug_judged
+    """
+    require_learning()
+    from ami_tools.training import commands
+
+    commands.teach_judge(checkpoint, datasets, out, map_file)
+    report({"checkpoint": str(out)}, f"Wrote {out}. Next: ami export", as_json)
+
+
 def _report_training(out: Path, result: dict[str, Any], as_json: bool) -> None:
     if os.environ.get("RANK", "0") == "0":  # Under torchrun, one process reports.
         summary = f"Trained {out}; its loss curves are in {out / 'losses.png'}. Next: ami export"

@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-learning = (learn.learn, learn.train, learn.distill, learn.export)
+learning = (learn.learn, learn.train, learn.distill, learn.judge, learn.export)
 for command in (deploy.run, demos.demos, *learning, deploy.replay, deploy.doctor):
     app.command()(command)
 app.add_typer(data.app, name="data")

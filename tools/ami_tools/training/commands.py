@@ -1,20 +1,22 @@
-"""Train, distil and export, as the command line and the Python API offer them.
+"""Train, distil, teach the judge and export, as the command line and the Python API offer them.
 
 Importing torch takes seconds, so each function does it only once its arguments have been checked.
 """
 
+import shutil
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ami_core.common.errors import AmiError
-from ami_core.common.outputs import claiming
+from ami_core.common.outputs import claiming, publishing_folder
 from ami_core.policy.bundle import Bundle
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.onnx_policy import OnnxPolicy
 from ami_tools.data.formats import open_datasets
 from ami_tools.data.formats.dataset import Dataset
+from ami_tools.data.formats.rollouts import RolloutDataset
 from ami_tools.training.settings.presets import Overrides, resolve, resolve_distilling, resolve_fine_tuning
 
 AnyPath = str | Path
@@ -122,6 +124,30 @@ def distill(
         open_training_data(datasets, map_file), resolved, Path(out), resume, parent=teacher, distil=True
     )
     return TrainingResult(Path(out), last["loss"], last.get("validation_loss"))
+
+
+def teach_judge(checkpoint: Path, datasets: Sequence[Path], out: Path, map_file: Path | None) -> None:
+    """Copy a checkpoint with its judge fitted anew, as `ami judge` does."""
+    opened = open_datasets(datasets, map_file, rollouts=True)
+    if not (recordings := [each for each in opened if not isinstance(each, RolloutDataset)]):
+        raise AmiError("these are only roll-outs. Give the demonstrations that the policy was trained on too.")
+    from ami_tools.training.batches.samples import Batches
+    from ami_tools.training.checkpoint import JUDGE, Checkpoint
+    from ami_tools.training.judging import LEAST_EPISODES, fit_judge
+    from ami_tools.training.loop.device import accelerator_for
+    from ami_tools.training.train import prepare_samples
+
+    trained = Checkpoint.open(checkpoint)
+    settings = trained.run.settings
+    if out.resolve().is_relative_to(trained.folder.resolve()):
+        raise AmiError(f"{out} is inside the checkpoint that would be copied to it. Choose another --out.")
+    with publishing_folder(out) as folder:
+        shutil.copytree(trained.folder, folder, ignore=shutil.ignore_patterns(f"{JUDGE}.*"), dirs_exist_ok=True)
+        copy = Checkpoint(folder, trained.run)
+        batches = Batches.of(prepare_samples(recordings, settings.data, None, trained)[0], settings)
+        fit_judge(copy, batches, opened, accelerator_for(settings.optimiser))
+        if copy.judge()[0] is None:
+            raise AmiError(f"a judge needs {LEAST_EPISODES} whole, successful demonstrations whose end it can find.")
 
 
 def export(

@@ -10,28 +10,30 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
-from ami_core.common.errors import AmiError, warn
+from ami_core.common.errors import warn
 from ami_core.policy.depth_model import DepthModel
 from ami_core.policy.outcome import DONE_SECONDS, WINDOW, JudgeCalibration, Judgement, OutcomeMonitor
 from ami_core.policy.stages import STAGES
 from ami_tools.common.progress import say
 from ami_tools.data.episodes.episode import Episode
+from ami_tools.data.episodes.findings import report_left_out
 from ami_tools.data.formats.dataset import Dataset
 from ami_tools.data.samples.cache import SampleCache
-from ami_tools.data.samples.sampling import load_samples
 from ami_tools.training.batches.latents import cached_latents
-from ami_tools.training.batches.samples import Batches, encoder_inputs
+from ami_tools.training.batches.samples import Batches
 from ami_tools.training.checkpoint import JUDGE, Checkpoint
 from ami_tools.training.models.judge import PROTOTYPES, Judge
-from ami_tools.training.models.network import PolicyNetwork
+from ami_tools.training.verdicts import Verdicts, read_verdicts
 
 LEAST_EPISODES, MOST_EPISODES = 10, 500
 CALIBRATION_SHARE, USUAL_SHARE = 0.2, 0.8
 STEPS, BATCH, LATENT_NOISE = 1500, 256, 0.15
 DONE_FROM, UNDONE_UNTIL = 0.98, 0.94
 """In progress. Between the two, a demonstration may or may not be done, and the judge is not told."""
-FOUND_FROM, ENDING_FROM = 0.92, 0.82
-"""In progress: from where a verdict of done is not too early, and where the end of a failed recording begins."""
+FOUND_FROM = 0.92
+"""In progress: from where a verdict of done is not too early."""
+VERDICT_WEIGHTS = (1.0, 0.1)
+"""Of what is known not to be done, and to be done. Few moments of a failure look done, so it needs the larger one."""
 STAGE_NOISE, LATE_FROM = 1.0, 0.7
 """With stages: the noise that keeps their chances modest, and the progress before which a state may look done."""
 END_SPREAD, END_MARGIN = 0.5, 0.1
@@ -53,12 +55,16 @@ def fit_judge(checkpoint: Checkpoint, batches: Batches, datasets: Sequence[Datas
     if checkpoint.path(JUDGE).exists() or len(samples.keys) < LEAST_EPISODES:
         return
     network, settings = checkpoint.policy(), checkpoint.run.settings
-    whole, failures = set(), list[Tensor]()
-    for episode in (episode for dataset in datasets for episode in dataset.episodes([])):
-        if episode.outcome == "success" and not episode.cut_short:
-            whole.add(episode.key)
-        elif episode.outcome == "failure" and len(failures) < MOST_EPISODES:
-            failures += _failed_ending(episode, checkpoint, network)
+    whole, unread = set[str](), list[str]()
+
+    def noting_whole() -> Iterator[Episode]:
+        for episode in (episode for dataset in datasets for episode in dataset.episodes(unread)):
+            if episode.outcome == "success" and not episode.cut_short:
+                whole.add(episode.key)
+            yield episode
+
+    depth = DepthModel(checkpoint.depth) if checkpoint.depth else None
+    verdicts = read_verdicts(noting_whole(), network, checkpoint.run.spaces, depth)
     shuffled = np.random.default_rng(0).permutation(len(samples.keys)).tolist()
     numbers = [number for number in shuffled if samples.keys[number] in whole]
     numbers = sorted(numbers, key=lambda number: samples.keys[number] not in batches.held_out)[:MOST_EPISODES]
@@ -76,6 +82,9 @@ def fit_judge(checkpoint: Checkpoint, batches: Batches, datasets: Sequence[Datas
         )
         for rows in episodes
     ]
+    report_left_out([reason for reason in unread + verdicts.left_out if reason not in samples.skipped])
+    if verdicts.done or verdicts.undone:
+        say(f"The judge also learns from {len(verdicts.done)} successes and {len(verdicts.undone)} failures.")
     count = round(CALIBRATION_SHARE * len(numbers))
     end_states = None
     if samples.spaces.raw:
@@ -85,7 +94,7 @@ def fit_judge(checkpoint: Checkpoint, batches: Batches, datasets: Sequence[Datas
     period, held_out = checkpoint.run.spaces.rate**-1, _at_policy_rate(demonstrations[:count], samples, datasets)
     for follows_stages in (False, True):  # Stages need an episode to begin at the task's start, so they come second.
         torch.manual_seed(settings.optimiser.seed)
-        judge = train_judge(demonstrations[count:], failures, follows_stages)
+        judge = train_judge(demonstrations[count:], verdicts, follows_stages)
         judge.end_states = end_states
         stalls, right = calibrate(judge, held_out, period)
         if right >= LEAST_RIGHT * count:
@@ -128,15 +137,16 @@ def end_states_of(states: Tensor, history: int) -> Tensor:
 
 
 def train_judge(
-    demonstrations: Sequence[Demonstration], failures: Sequence[Tensor] = (), follows_stages: bool = False
+    demonstrations: Sequence[Demonstration], verdicts: Verdicts | None = None, follows_stages: bool = False
 ) -> Judge:
-    """`failures` are latents (N, latent) from the ends of failed recordings, which teach only what is not done."""
+    """`verdicts` teach only what is done and what is not."""
     latents = torch.cat([each.latents.flatten(0, 1) for each in demonstrations])
     progress = torch.cat([each.progress.repeat_interleave(each.latents.shape[1]) for each in demonstrations])
     is_told = (
         ((progress >= DONE_FROM) | (progress <= UNDONE_UNTIL)) & (progress >= LATE_FROM * follows_stages)
     ).float()
-    failed = torch.cat(list(failures)) if failures else None
+    verdicts = verdicts or Verdicts()
+    known = [(torch.cat(each), truth) for each, truth in ((verdicts.undone, 0), (verdicts.done, 1)) if each]
     judge, cross_entropy = Judge(latents.shape[1], 0, follows_stages), nn.functional.binary_cross_entropy_with_logits
     optimiser = torch.optim.AdamW(judge.parameters(), 2e-3, weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, STEPS)
@@ -149,9 +159,9 @@ def train_judge(
         advance, done = scores(latents[rows])
         loss = 4 * (advance.sigmoid() - progress[rows]).abs().mean()
         loss = loss + cross_entropy(done, (progress[rows] >= DONE_FROM).float(), is_told[rows])
-        if failed is not None:
-            done = scores(failed[torch.randint(len(failed), (BATCH // 8,))])[1]
-            loss = loss + cross_entropy(done, torch.zeros_like(done)) / 8
+        for examples, truth in known:
+            done = scores(examples[torch.randint(len(examples), (BATCH // 4,))])[1]
+            loss = loss + VERDICT_WEIGHTS[truth] * cross_entropy(done, torch.full_like(done, truth))
         if judge.stages:
             nearness = -((STAGES - 1) * progress[rows, None] - torch.arange(STAGES)).square() / 2
             stages = judge.stages(latents[rows] + STAGE_NOISE * torch.randn_like(latents[rows]))
@@ -210,18 +220,3 @@ def _place_prototypes(judge: Judge, latents: Tensor) -> None:
     for _ in range(8):
         nearest = torch.cdist(latents, judge.prototypes).argmin(1, keepdim=True).expand_as(latents)
         judge.prototypes.scatter_reduce_(0, nearest, latents, "mean", include_self=False)
-
-
-def _failed_ending(episode: Episode, checkpoint: Checkpoint, network: PolicyNetwork) -> Iterator[Tensor]:
-    """The latents of the last samples of a failed recording, if it has any."""
-    depth = checkpoint.depth
-    try:
-        samples, seen = load_samples(episode, checkpoint.run.spaces, DepthModel(depth) if depth else None)
-    except AmiError:
-        return
-    rows = np.unique(np.linspace(ENDING_FROM * (len(samples.times) - 1), len(samples.times) - 1, 32).astype(int))
-    arrays = {f"image_{camera}": images[indices[rows]] for camera, (images, indices) in seen.items()}
-    batch = {name: torch.from_numpy(array) for name, array in (arrays | {"state": samples.state[rows]}).items()}
-    with torch.no_grad():
-        latents = network.encoder(*encoder_inputs(network, batch))
-    yield latents[:, : network.settings.latent]

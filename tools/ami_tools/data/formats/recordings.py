@@ -62,7 +62,7 @@ def _read(path: Path) -> Episode:
     metadata, messages = read_messages(path)
     if metadata.rollout:
         raise AmiError(
-            f"{path} is a policy's roll-out, not a demonstration. Look at it with 'ami data view' or 'ami replay'."
+            f"{path} is a policy's roll-out, not a demonstration. Give it to 'ami data view', 'replay' or 'judge'."
         )
     stamped, frames = StampedMessages(messages, [topics.JOINT_STATES]), {}
     for camera, view in metadata.cameras.items():

@@ -1,4 +1,4 @@
-"""A policy's roll-outs as episodes, to look at. Training never reads them."""
+"""A policy's roll-outs as episodes, to look at or to teach its judge. They are never imitated."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path

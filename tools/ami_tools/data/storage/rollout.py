@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ami_core.common.errors import AmiError
 from ami_core.control.chunks import WIDTH, BadChunk, Chunk
 from ami_core.control.plan import committed_points
 from ami_core.policy.onnx_policy import OnnxPolicy
+from ami_core.policy.spaces import Spaces
 from ami_core.recording.inputs import RecordedInference, parts_in
 from ami_core.recording.metadata import EpisodeMetadata
 from ami_core.recording.reader import Messages
@@ -28,6 +29,13 @@ from ami_tools.data.storage.stamped import StampedMessages
 OBSERVED = "_observed"
 
 
+class RecordedObservation(NamedTuple):
+    stamp: float
+    images: dict[str, np.ndarray]
+    parts: dict[str, np.ndarray]
+    """The other inputs, each as a flat array."""
+
+
 class RecordedRollout:
     def __init__(self, path: Path, metadata: EpisodeMetadata, messages: Messages) -> None:
         assert metadata.rollout is not None
@@ -36,29 +44,34 @@ class RecordedRollout:
         self.kinematics = Kinematics.from_text(self.ran.robot.arm, self.ran.urdf)
         self.diagnostics = Diagnostics(messages[topics.DIAGNOSTICS.lstrip("/")], path.name)
 
-    def inferences(self, network: OnnxPolicy) -> Iterator[RecordedInference]:
-        """Each inference whose inputs and chunk were all recorded. The first and the last may be incomplete."""
-        spaces = network.bundle.spaces
-        chunks = self._by_stamp(topics.CHUNK)
+    def observations(self, spaces: Spaces) -> Iterator[RecordedObservation]:
+        """The inputs of each inference, where they were all recorded. The first and the last may be incomplete."""
         seen = {camera: self._by_stamp(topics.observed(camera)) for camera in spaces.cameras}
         for _, message in self._messages[topics.INPUTS]:
             parts = parts_in(message)
-            shapes = (len(parts["state"]), len(parts["noise"]))
-            if spaces.cameras != self._metadata.cameras or shapes != (spaces.state_size, np.prod(network.noise_shape)):
-                raise AmiError(
-                    f"{self.path} holds other inputs than this bundle takes. Replay it with {self.ran.bundle}"
-                )
-            key = tuple(stamps.split(parts["stamp"][0]).values())
-            if not all(key in found for found in (chunks, *seen.values())):
+            if spaces.cameras != self._metadata.cameras or len(parts["state"]) != spaces.state_size:
+                raise self._unlike("other inputs than this policy takes")
+            key = _key(stamp := float(parts["stamp"][0]))
+            if not all(key in found for found in seen.values()):
                 continue
             histories = {}
             for camera, messages in seen.items():
                 image, lens = messages[key], spaces.cameras[camera].lens
                 stacked = images.from_observed(image)
                 if stacked.shape[::2] != (spaces.image_history * lens.height, spaces.channels(camera)):
-                    raise AmiError(f"{self.path} holds another history of images. Replay it with {self.ran.bundle}")
+                    raise self._unlike("another history of images")
                 histories[camera] = stacked.reshape(spaces.image_history, lens.height, lens.width, -1)
-            chunk = Chunk.from_message(chunks[key], self._metadata.base_frame, self.kinematics)
+            yield RecordedObservation(stamp, histories, parts)
+
+    def inferences(self, network: OnnxPolicy) -> Iterator[RecordedInference]:
+        """Each inference whose inputs and chunk were all recorded."""
+        chunks = self._by_stamp(topics.CHUNK)
+        for stamp, histories, parts in self.observations(network.bundle.spaces):
+            if len(parts["noise"]) != np.prod(network.noise_shape):
+                raise self._unlike("other inputs than this policy takes")
+            if _key(stamp) not in chunks:
+                continue
+            chunk = Chunk.from_message(chunks[_key(stamp)], self._metadata.base_frame, self.kinematics)
             noise = parts["noise"].reshape(network.noise_shape)
             fits = "prefix" in parts and network.prefix_shape and len(parts["prefix"]) == np.prod(network.prefix_shape)
             prefix = parts["prefix"].reshape(network.prefix_shape or ()) if fits else None
@@ -109,6 +122,9 @@ class RecordedRollout:
                 found[camera + OBSERVED] = Frames.of(view, self._stamped.times(topic), read, self.path)
         return found
 
+    def _unlike(self, what: str) -> AmiError:
+        return AmiError(f"{self.path} holds {what}. Use it with the policy that it ran, {self.ran.bundle}")
+
     def _by_stamp(self, topic: str) -> dict[tuple[int, ...], Any]:
         return {(m.header.stamp.sec, m.header.stamp.nanosec): m for _, m in self._messages[topic]}
 
@@ -120,6 +136,10 @@ def recorded_chunks(metadata: EpisodeMetadata, messages: Messages, kinematics: K
         with suppress(BadChunk):
             chunks.append(Chunk.from_message(message, metadata.base_frame, kinematics))
     return sorted(chunks, key=lambda chunk: chunk.stamp)
+
+
+def _key(stamp: float) -> tuple[int, ...]:
+    return tuple(stamps.split(stamp).values())
 
 
 def _newest_observed(messages: list[tuple[float, Any]], height: int, indices: Sequence[int]) -> Iterator[np.ndarray]:
