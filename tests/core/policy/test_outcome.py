@@ -62,7 +62,7 @@ def test_one_slow_demonstration_delays_the_verdict_and_not_the_warning():
     monitor = follow(
         RISING + STALLED, calibration=CALIBRATION.model_copy(update={"longest_stall": 9, "usual_stall": 1})
     )
-    assert monitor.outcome is None and monitor.warned_at == pytest.approx(3.8)
+    assert monitor.outcome is None and monitor.warned_at == pytest.approx(3.4)
 
 
 def test_a_bundle_without_a_judge_says_nothing():

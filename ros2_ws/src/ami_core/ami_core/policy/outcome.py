@@ -21,6 +21,8 @@ LEAST_ADVANCE = 0.03
 """Progress has stalled while it has not risen this far above its best."""
 STALL_FACTOR, STALL_MARGIN = 2.0, 1.5
 """A stall is a failure after this many times the longest held-out one, and this many seconds more."""
+WARNING_MARGIN = 0.3
+"""A stall warns once it lasts this many seconds longer than the usual one."""
 MOST_DOUBT, SURE_FROM = 0.05, 0.35
 """From afar some doubt is usual. Past this progress, more than this means that the policy may take the wrong thing."""
 MOST_RISK = 1.2
@@ -121,7 +123,7 @@ class OutcomeMonitor:
             self._warn(time, "the policy is unsure which object to take, and may fail")
         elif risk > MOST_RISK:
             self._warn(time, "the policy is in a situation that no demonstration shows, and may fail")
-        elif stall > usual_stall + STALL_MARGIN / 2:
+        elif stall > usual_stall + WARNING_MARGIN:
             self._warn(time, "the task has stopped advancing, and may fail")
 
     def restart_stall(self) -> None:
