@@ -1,7 +1,6 @@
 format_version: 1
-model_sha256: 15735f4c6feade3c78c718f34c66f48c23bcfa7fc3e36256cf5ad570ce67060a
-rewritten_sha256: 23957d2328adba15b20d5f9def4d4886b25ece96e7e8647fa071b64bca894b15
-check_sha256: 7621f1385c3628b45a9adf2d4a6e6fefe6da8113bc6c90c835f47ecdf513dd15
+model_sha256: f53ff0380c82007e6813fccad2c3d4ae09f7de96808badf696543594db16c1d0
+check_sha256: 3a7d381f86b55ea4faa9212e85ea9afee57e7b23057767261a71195c132f0d75
 contract:
   spaces:
     cameras:
@@ -56,6 +55,11 @@ contract:
     camera: null
     dtype: float32
     shape: [1, 10, 10]
+  - name: judgement
+    role: judgement
+    camera: null
+    dtype: float32
+    shape: [1, 4]
   - name: novelty
     role: novelty
     camera: null
@@ -97,7 +101,7 @@ contract:
     - [0.4731, 0.1464, 0.2642, 0.7589, -0.6504, -0.0201, 0.0264]
     - [0.52, 0.1657, 0.2832, -0.6345, 0.7727, 0.0087, -0.0164]
     - [0.4662, 0.1578, 0.3134, -0.7027, 0.7114, -0.0129, -0.0019]
-    - [0.5321, 0.1671, 0.3043, 0.7238, -0.6875, -0.0015, 0.0594]
+    - [0.5418, 0.1569, 0.3016, 0.7212, -0.6895, -0.0081, 0.0663]
     - [0.5383, 0.134, 0.299, -0.6506, 0.7593, -0.0065, 0.0063]
     - [0.4569, 0.1503, 0.2578, 0.773, -0.634, 0.0142, -0.0177]
     - [0.5126, 0.121, 0.2674, -0.633, 0.7724, -0.016, 0.0492]
@@ -138,31 +142,10 @@ contract:
     - [0.4626, 0.0987, 0.3195, 0.7115, -0.7019, 0.019, 0.0267]
     - [0.4933, 0.1586, 0.2679, -0.6732, 0.7382, 0.0048, 0.0434]
     start_width: 0.085
-    held_out: [5c7024dda4, 7b29e2187a, afe605df4d, fcd19cde33, 2ad9dc239f, 4cd0766eea, 65efacbdc3, 4c442e51a3, aca09fa706,
-      cbd4f0aa62, db197b51e9, 85feb3720e, fbfa76d88e, da68af446e, 3ff5d8a07a]
+    held_out: [e30ac95f58, aba6d22362, 04ad98593a, 928934cf4e, 6ae3f3f310, 4c46f239fc, 72d695ffc1, 9f62c6119f, 8b3ebd6244,
+      '6755878275', 1cd623dc08, 6ab86798c2, fd4eddbec5, cd570be541, d250e4ff9f]
     tuned_steps: null
   network:
-    shift: 0.0
-    jitter: 0.0
-    colour_jitter: 0.05
-    overlay: 0.05
-    relight: 0.4
-    repaint: 0.7
-    remount: 0.5
-    remount_turn: 11.0
-    remount_travel: 0.07
-    surface_loss: 0.1
-    channel_dropout: 0.0
-    patch_dropout: 0.0
-    pixel_dropout: 0.0
-    state_dropout: 0.0
-    three_axis: none
-    seed: 0
-    learning_rate: 0.002
-    trunk_learning_rate: 0.003
-    ema_decay: 0.995
-    mixed_precision: true
-    method: invariant
     cameras: null
     image_size: 72
     rate: 10.0
@@ -174,39 +157,64 @@ contract:
     angles: []
     relative_to: []
     failures: false
-    prefix_steps: 4
+    validation_share: 0.05
     trunk: resnet8
     balance: true
     normalise: range
     state_octaves: 0
     keypoints: 64
+    landmarks: false
+    zoom: 1.0
     latent: 128
     denoiser: mlp
     denoiser_width: 384
     denoiser_depth: 3
     prediction: sample
     denoising_steps: 1
+    prefix_steps: 4
+    loss: absolute
+    noise_draws: 3
+    noise_bias: 3.0
+    seed: 0
+    learning_rate: 0.002
+    trunk_learning_rate: 0.003
+    ema_decay: 0.995
+    mixed_precision: true
+    method: invariant
+    batch_size: 32
     warm_steps: 7000
     branch_steps: 400
-    mixing_steps: 3000
-    batch_size: 32
-    noise_draws: 3
-    validation_share: 0.05
-    loss: absolute
-    noise_bias: 3.0
     branch_rate_share: 0.3
     beta: 0.001
+    mixing_steps: 3000
     alpha: 0.3
     mix_probability: 0.7
-    mix_across: samples
-    subtraction: weights
-    fade: false
     inherit_denoiser: true
-    freeze_encoders: true
-    cached_batch_size: 128
     cached_views: 4
+    cached_batch_size: 128
+    shift: 0.0
+    jitter: 0.0
+    colour_jitter: 0.05
+    overlay: 0.05
+    relight: 0.4
+    repaint: 0.7
+    remount: 0.5
+    remount_turn: 11.0
+    remount_travel: 0.07
+    surface_loss: 0.1
+    colour_dropout: 0.0
+    channel_dropout: 0.0
+    patch_dropout: 0.0
+    pixel_dropout: 0.0
+    state_dropout: 0.0
+    three_axis: none
     tune_steps: 800
     tune_snapshots: 4
     distill_steps: 4000
+    subtraction: weights
+    mix_across: samples
+    fade: false
+    freeze_encoders: true
   encoder_sha256: null
   rounded: false
+  judge: {episodes: 60, longest_stall: 1.0, usual_stall: 0.8, ends_holding: false, stage_seconds: null}

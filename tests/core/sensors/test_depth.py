@@ -14,6 +14,7 @@ from ami_core.robot.joint_states import StaleData
 from ami_core.sensors.depth import depth_images
 from ami_core.sensors.depth.channel import BadDepth, from_estimate, from_metres
 from ami_core.sensors.depth.pairing import WAITING, DepthPairing
+from support import ROOT
 
 RAMP = np.linspace(1, 2, 400).reshape(20, 20)
 INSIDE = np.pad(np.ones((16, 16), bool), 2)
@@ -99,6 +100,15 @@ def test_bad_depth_withholds_chunks_until_it_is_good_again(policy, robot, depth_
     with pytest.raises(StaleData, match=message):
         drive(runner, policy, robot, depth_of, lag)
     assert drive(runner, policy, robot, lambda ramp, _: ramp, start=60)
+
+
+def test_the_first_releases_bundle_with_depth_passes_its_self_checks():
+    bundle = Bundle.open(ROOT / "tests" / "cooker_by_first_release")
+    policy = OnnxPolicy(bundle, "cpu")
+    np.testing.assert_allclose(
+        policy.outputs(policy.check_input())["actions"], bundle.check_pair()["actions"], atol=1e-3
+    )
+    assert DepthModel.of(bundle, "cpu") and policy.spec.judge is None
 
 
 def test_the_shipped_policy_brings_the_shipped_student(with_depth, student):
