@@ -36,6 +36,8 @@ def test_an_operators_verdicts_teach_the_judge_and_leave_the_policy_alone(ami, t
     assert "from 1 successes and 1 failures" in said and "unjudged.mcap is labelled neither" in said
     assert Checkpoint.open(after).judge()[0] and not Checkpoint.open(before).judge()[0]
     assert (after / "mixing.safetensors").read_bytes() == (before / "mixing.safetensors").read_bytes()
+    ami("judge", before, rollouts, demos, "--out", reordered := tmp_path / "reordered", "--json").json()
+    assert Checkpoint.open(reordered).judge()[1] == Checkpoint.open(after).judge()[1]
     assert "exists" in ami("judge", before, demos, "--out", after).refusal()
 
 

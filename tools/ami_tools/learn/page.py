@@ -129,7 +129,7 @@ def _judge(bundle: Bundle) -> Iterator[str]:
     yield "<h2>Does it know when it is done?</h2>"
     if judge := bundle.contract.judge:
         holding = " It never calls the task done with an empty gripper." * judge.ends_holding
-        stages = " It must see an episode from the start, because its end looks like an earlier moment."
+        stages = " Its end looks like an earlier moment, so a success means only that the motion ran its course."
         yield _paragraph(
             f"Yes, it stops the arm when it judges the task done or failed.{holding} Its thresholds are from "
             f"{judge.episodes} episodes, so it may warn falsely in one of {judge.episodes + 1} like them."
