@@ -24,7 +24,7 @@ def test_the_whole_graph_unplugs_the_charger(ami, tmp_path):
         "run", "unplug_charger", "episodes:=2", "provider:=cpu", "namespace:=left", f"video:={video}", "--json"
     )
     metrics = result.json()
-    assert (metrics["episodes"], metrics["successes"], metrics["provider"]) == (2, 2, "cpu")
+    assert (metrics["episodes"], metrics["successes"], metrics["provider"]) == (2, 2, "cpu"), result.err
     assert metrics["real_time_factor"] > 0 and 0 < metrics["latency_ms"]["p50"] <= metrics["latency_ms"]["p99"]
     assert "episode 2, seed 10001: success" in result.err and "Traceback" not in result.err
     assert cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FRAME_COUNT) > 60
