@@ -7,10 +7,12 @@ import numpy as np
 import psutil
 import pytest
 from sensor_msgs.msg import CameraInfo, Image, JointState
+from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
 from ami_core.common import stamps
 from ami_core.policy.bundle import Bundle
+from ami_core.recording.inputs import parts_in
 from ami_core.recording.reader import read_messages
 from ami_core.sensors.sources.playback import read_frames
 from ami_nodes.common import messages
@@ -43,6 +45,7 @@ def test_services_start_stop_and_home_the_arm_and_ctrl_c_leaves_nothing(probe, r
     commands = probe.collect(JointTrajectory, robot.arm.trajectory_topic)
     states = probe.collect(JointState, "/joint_states")
     widths = probe.collect(JointState, "/ami/gripper_command")
+    inputs = probe.collect(Float64MultiArray, "/ami/observation/inputs")
     run = probe.run("unplug_charger", "autostart:=false")
     probe.until(lambda: probe.status["policy"].get("ready") == probe.status["executor"].get("ready") == "True")
     probe.spin(1)
@@ -54,10 +57,14 @@ def test_services_start_stop_and_home_the_arm_and_ctrl_c_leaves_nothing(probe, r
     probe.until(lambda: widths and widths[-1].position[0] < 0.06)
     assert probe.call("stop").success
     probe.until(lambda: probe.status["simulator"].get("resetting") == "True")
+    inputs.clear()
     probe.until(lambda: "new scene" in probe.call("home").message)
     probe.until(lambda: probe.call("home").success)  # The new scene's gripper is open, and the executor knows it.
     probe.until(lambda: probe.status["executor"]["message"] == "at home")
     assert probe.status["simulator"]["episodes"] == "1"
+    # An idle arm is committed to nothing of the chunks that it ignores, such as the last episode's grasp.
+    committed = [parts["prefix"][:11] for parts in map(parts_in, inputs[3:]) if "prefix" in parts]
+    assert committed and all(np.abs(step[:3]).max() < 1e-4 and step[9] > 0.08 for step in committed)
     last = next(dict(zip(m.name, m.position, strict=True)) for m in states[::-1] if len(m.name) == 6)
     np.testing.assert_allclose([last[name] for name in robot.arm.joints], robot.arm.home, atol=0.02)
 

@@ -16,6 +16,7 @@ from visualization_msgs.msg import Marker
 from ami_core.common import stamps, topics
 from ami_core.common.histogram import Histogram
 from ami_core.control.chunks import BadChunk, Chunk
+from ami_core.control.executor import STARTED
 from ami_core.episodes.turn import Turn
 from ami_core.policy.interface import PolicyFailure
 from ami_core.policy.runner import Inference, PolicyRunner
@@ -56,6 +57,7 @@ class PolicyNode(AmiNode):
         self._markers = self.create_publisher(Marker, topics.CHUNK_MARKER, 1)
         self._inputs = self.create_publisher(Float64MultiArray, topics.INPUTS, 10)
         self._observed = {name: self.create_publisher(Image, topics.observed(name), 10) for name in cameras}
+        self._graph = self.follow_states()
         self.follow_joint_states(self._measured)
         for name in {name for bundle in bundles for name in bundle.spaces.sensors}:
             follow_sensor(self, name, self._measured.sensors[name].add, JOINT_STATE_BACKLOG)
@@ -139,6 +141,8 @@ class PolicyNode(AmiNode):
             self._problem = f"no camera_info has arrived from camera '{min(unchecked)}'"
             return
         self.inbox.drain()
+        if (executor := self._graph.executor) and (executor.state not in STARTED or executor.operator):
+            self._runner.forget_chunk()
         began = time.monotonic()
         try:
             inference = self._runner.step(self.now(), self._took)

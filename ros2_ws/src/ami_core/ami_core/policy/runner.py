@@ -115,6 +115,10 @@ class PolicyAdapter:
         self._prefix.last = chunk
         return replace(chunk, widths=self._spec.commanded_widths(chunk.widths, self._robot.gripper))
 
+    def forget_chunk(self) -> None:
+        """Call it while the chunks are not executed. The next one then does not continue a grasp that nothing makes."""
+        self._prefix.last = None
+
     def require_fresh(self, now: float) -> None:
         """Raise `StaleData` if an input is missing or late, or if a camera's images are black or frozen."""
         self.measured.newest(now)
