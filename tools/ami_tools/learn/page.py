@@ -129,12 +129,11 @@ def _judge(bundle: Bundle) -> Iterator[str]:
     yield "<h2>Does it know when it is done?</h2>"
     if judge := bundle.contract.judge:
         holding = " It never calls the task done with an empty gripper." * judge.ends_holding
-        stages = " Its end looks like an earlier moment, so a success means only that the motion ran its course."
+        caveat = " Its end looks like an earlier moment, so a success means only that the motion ran its course."
+        stages = caveat if judge.stage_seconds else ""
         yield _paragraph(
             f"Yes, it stops the arm when it judges the task done or failed.{holding} Its thresholds are from "
-            f"{judge.episodes} episodes, so it may warn falsely in one of {judge.episodes + 1} like them."
-            + stages
-            * bool(judge.stage_seconds)
+            f"{judge.episodes} episodes, so it may warn falsely in one of {judge.episodes + 1} like them.{stages}"
         )
     else:
         yield _paragraph(

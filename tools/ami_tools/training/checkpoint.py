@@ -87,9 +87,10 @@ class Checkpoint(TensorStore):
 
     def judge(self) -> tuple[Judge, JudgeCalibration] | tuple[None, None]:
         """The final policy's judge. An empty file stands for one that failed on the held-out episodes."""
-        if not (self.path(JUDGE).exists() and self.read(JUDGE)[0]):
+        weights, notes = self.read(JUDGE) if self.path(JUDGE).exists() else ({}, None)
+        if not weights:
             return None, None
-        calibration = validate(JudgeCalibration, self.read(JUDGE)[1], str(self.path(JUDGE)))
+        calibration = validate(JudgeCalibration, notes, str(self.path(JUDGE)))
         raw_state = self.run.spaces.state_size if self.run.spaces.raw else 0
         judge = Judge(self.run.settings.model.latent, raw_state, bool(calibration.stage_seconds))
         self.restore(JUDGE, judge)

@@ -129,7 +129,8 @@ def distill(
 def teach_judge(checkpoint: Path, datasets: Sequence[Path], out: Path, map_file: Path | None) -> None:
     """Copy a checkpoint with its judge fitted anew, as `ami judge` does."""
     opened = open_datasets(datasets, map_file, rollouts=True)
-    if not (recordings := [each for each in opened if not isinstance(each, RolloutDataset)]):
+    rollouts = [each for each in opened if isinstance(each, RolloutDataset)]
+    if not (recordings := [each for each in opened if each not in rollouts]):
         raise AmiError("these are only roll-outs. Give the demonstrations that the policy was trained on too.")
     from ami_tools.training.batches.samples import Batches
     from ami_tools.training.checkpoint import JUDGE, Checkpoint
@@ -145,7 +146,7 @@ def teach_judge(checkpoint: Path, datasets: Sequence[Path], out: Path, map_file:
         shutil.copytree(trained.folder, folder, ignore=shutil.ignore_patterns(f"{JUDGE}.*"), dirs_exist_ok=True)
         copy = Checkpoint(folder, trained.run)
         batches = Batches.of(prepare_samples(recordings, settings.data, None, trained)[0], settings)
-        fit_judge(copy, batches, opened, accelerator_for(settings.optimiser))
+        fit_judge(copy, batches, [*recordings, *rollouts], accelerator_for(settings.optimiser))
         if copy.judge()[0] is None:
             raise AmiError(f"a judge needs {LEAST_EPISODES} whole, successful demonstrations whose end it can find.")
 

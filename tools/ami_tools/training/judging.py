@@ -18,7 +18,6 @@ from ami_tools.common.progress import say
 from ami_tools.data.episodes.episode import Episode
 from ami_tools.data.episodes.findings import report_left_out
 from ami_tools.data.formats.dataset import Dataset
-from ami_tools.data.formats.rollouts import RolloutDataset
 from ami_tools.data.samples.cache import SampleCache
 from ami_tools.training.batches.latents import cached_latents
 from ami_tools.training.batches.samples import Batches
@@ -51,7 +50,10 @@ class Demonstration(NamedTuple):
 
 
 def fit_judge(checkpoint: Checkpoint, batches: Batches, datasets: Sequence[Dataset], accelerator: Accelerator) -> None:
-    """Add the judge to a finished run. A run with too few whole demonstrations gets none."""
+    """Add the judge to a finished run. A run with too few whole demonstrations gets none.
+
+    `datasets` are those of `batches`, followed by any roll-outs.
+    """
     samples = batches.samples
     if checkpoint.path(JUDGE).exists() or len(samples.keys) < LEAST_EPISODES:
         return
@@ -209,8 +211,7 @@ def _at_policy_rate(
     demonstrations: Sequence[Demonstration], samples: SampleCache, datasets: Sequence[Dataset]
 ) -> list[Demonstration]:
     """A sample is cut at each frame of the lead camera, which may be faster than the policy."""
-    recordings = next(dataset for dataset in datasets if not isinstance(dataset, RolloutDataset))
-    stride = max(round(next(recordings.episodes([])).rate / samples.spaces.rate), 1)
+    stride = max(round(next(datasets[0].episodes([])).rate / samples.spaces.rate), 1)
     return [Demonstration(latents[::stride], progress[::stride]) for latents, progress in demonstrations]
 
 
