@@ -66,6 +66,9 @@ class Probe:
     def state(self):
         return self.status["executor"].get("state")
 
+    def are_ready(self, *nodes):
+        return all(self.status[node].get("ready") == "True" for node in nodes)
+
     def call(self, service):
         client = self.node.create_client(Trigger, f"/ami/{service}")
         self.until(client.service_is_ready)

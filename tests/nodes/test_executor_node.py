@@ -41,7 +41,7 @@ def test_each_service_works_at_its_first_call_and_says_what_is_missing(probe, fi
     driver.timer.cancel()
     launch(probe, file, ready=False)
     driver.timer.reset()
-    probe.until(lambda: probe.status["executor"]["ready"] == "True")
+    probe.until(lambda: probe.are_ready("executor"))
     probe.until(lambda: "gripper_cmd has no server" in probe.call("release").message)
     driver.fingers.serve()
     probe.spin(1)

@@ -28,8 +28,7 @@ def test_the_so101_is_demonstrated_with_a_leader_arm(probe, tmp_path):
         }
         return np.abs(np.subtract([measured.get(name, np.inf) for name in leader.name], leader.position)).max()
 
-    probe.until(lambda: probe.status["scribe"].get("message") == "ready" and "teleop" in probe.status)
-    probe.spin(2)
+    probe.until(lambda: probe.status["scribe"].get("message") == "ready" and probe.are_ready("teleop"))
     down.add(START)
     probe.spin(0.2)
     down.add(DEADMAN)

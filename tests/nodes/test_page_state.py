@@ -47,6 +47,23 @@ def test_a_new_scene_is_announced_and_only_stop_works_meanwhile():
     assert [name for name, action in bench.status.actions.items() if not action.refusal] == ["stop"]
 
 
+@pytest.mark.parametrize("mode", ["teleoperation", "policy", "trials"])
+def test_nobody_is_asked_to_start_an_executor_without_joint_states(mode, tmp_path):
+    bench = PageBench(mode, tmp_path / "out")
+    bench.report("executor", ready=False)
+    assert bench.status.title == "Starting" and "no joint states" in bench.status.advice
+    if mode == "trials":
+        assert "no joint states" in bench.push("trial/run")["message"] and not bench.calls
+    bench.report("executor")
+    assert bench.status.title == "Idle"
+
+
+def test_nobody_is_asked_to_steer_before_the_teleop_node_is_connected():
+    bench = PageBench("teleoperation")
+    bench.report("teleop", ready=False, message="waiting for the recorder")
+    assert (bench.status.title, bench.status.advice) == ("Starting", "Waiting for the recorder.")
+
+
 def test_refusals_name_the_pages_buttons(robot):
     rig = Rig(robot, start=False)
     rig.width = 0.04

@@ -44,7 +44,7 @@ def faults_with(probe, words):
 def test_it_waits_for_start_obeys_the_driver_and_records_the_roll_out(probe, driver, file, ami, shipped, tmp_path):
     chunks = probe.collect(JointTrajectory, "/ami/chunk")
     run = probe.run("unplug_charger", f"robot:={file}", "allow:=simulated_bundle")
-    probe.until(lambda: len(chunks) > 5 and probe.state() == "idle" and "recorder" in probe.status)
+    probe.until(lambda: len(chunks) > 5 and probe.state() == "idle" and probe.are_ready("executor", "recorder"))
     assert not driver.received and not driver.gripper_commands
     assert chunks[0].points[3].time_from_start.sec == 1  # At 0.3 of full speed.
 

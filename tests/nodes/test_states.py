@@ -1,5 +1,7 @@
 """The typed states, the diagnostics that are derived from them, and nodes that act on them."""
 
+from unittest.mock import Mock
+
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from pydantic import ValidationError
@@ -9,10 +11,13 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 from ami_core.control.executor import State
+from ami_nodes.arguments import LaunchArguments
 from ami_nodes.common import messages
-from ami_nodes.common.graph_state import STALE_PERIODS, GraphState
+from ami_nodes.common.graph_state import NEW_SCENE, STALE_PERIODS, GraphState
 from ami_nodes.common.states import BasicState, ExecutorState, Level, SimulatorState
+from ami_nodes.simulator.episodes import AutomaticEpisodes
 from driver import Driver, cell_file
+from page_bench import PageBench
 
 COUNTS = {"accepted": 7, "rejected": 0, "late": 0, "guarded": 0, "confined": 0}
 RUNNING = ExecutorState(node="executor", message="on", state=State.RUNNING, moving=True, operator=False, **COUNTS)
@@ -87,10 +92,31 @@ def test_an_operator_who_stops_hearing_the_executor_stops_it_and_does_not_hand_b
     reports = node.create_timer(0.2, lambda: states.publish(String(data=TEXT)))
     node.create_timer(0.02, lambda: joy.publish(Joy(axes=[0.0] * 6, buttons=buttons)))
     probe.start_node("teleop", robot=file, input="gamepad")
-    probe.until(lambda: "message" in probe.status["teleop"] and joy.get_subscription_count())
+    probe.until(lambda: probe.status["teleop"].get("message") == "waiting for the executor")
+    assert not probe.are_ready("teleop")
+    node.create_service(Trigger, "/ami/start", lambda request, response: response)
+    probe.until(lambda: probe.are_ready("teleop") and joy.get_subscription_count())
     probe.spin(0.3)
     buttons[9] = 1
     probe.until(lambda: chunks)
     reports.cancel()
     probe.until(lambda: stops)
     assert all(chunk.points for chunk in chunks)
+
+
+def test_no_demonstration_starts_in_a_simulation_before_the_simulator_is_heard(probe, tmp_path):
+    probe.start_node("demonstration_recorder", operator="true", out=tmp_path)
+    assert probe.call("episode/start").message == NEW_SCENE
+
+
+def test_the_simulator_starts_no_episode_until_the_executor_hears_the_arm():
+    bench, node, cell = PageBench("policy"), Mock(arguments=LaunchArguments()), Mock(age=0.0)
+    node.follow_states.return_value, calls = bench.graph, node.create_client.return_value.call_async
+    bench.report("policy")
+    bench.report("executor", ready=False)
+    steps = AutomaticEpisodes(node, cell)._start_executor()
+    for cell.age in range(10):
+        next(steps)
+    assert not calls.called
+    bench.report("executor")
+    assert not list(steps) and calls.call_count == 1

@@ -78,8 +78,7 @@ def test_a_new_task_is_demonstrated_by_gamepad_trained_and_run(probe, robot, ami
     task, out = tmp_path / "pull_plug.yaml", tmp_path / "demos"
     task.write_text("name: pull_plug\ncameras: [wrist]\ntime_limit: 2\nbundle: bundle\n")
     operator, run = Operator(probe, robot), probe.run("teleop_record", f"task:={task}", f"out:={out}")
-    probe.until(lambda: probe.status["scribe"].get("message") == "ready" and "teleop" in probe.status)
-    probe.spin(2)
+    probe.until(lambda: probe.status["scribe"].get("message") == "ready" and probe.are_ready("teleop"))
     before, operator.axes[1] = operator.tcp, 1.0
     probe.spin(0.5)
     np.testing.assert_allclose(operator.tcp, before, atol=1e-4)  # The dead-man is up.
@@ -121,12 +120,8 @@ def test_a_new_task_is_demonstrated_by_gamepad_trained_and_run(probe, robot, ami
 def test_a_takeover_is_recorded_as_a_correction_and_an_unplugged_pad_stops_the_run(probe, robot, shipped, tmp_path):
     operator, estop = Operator(probe, robot), probe.node.create_publisher(Bool, "/ami/estop", 1)
     run = probe.run("unplug_charger", "input:=gamepad", f"out:={tmp_path}", "seed:=7", "speed:=0.5", "autostart:=false")
-    probe.until(
-        lambda: probe.status["scribe"].get("message") == "ready" and {"teleop", "policy"} <= probe.status.keys()
-    )
-    probe.until(
-        lambda: probe.status["policy"]["ready"] == "True" and probe.status["simulator"].get("resetting") == "False"
-    )
+    probe.until(lambda: probe.status["scribe"].get("message") == "ready" and probe.are_ready("teleop", "policy"))
+    probe.until(lambda: probe.status["simulator"].get("resetting") == "False")
     probe.spin(1)
     operator.press(START)
     probe.until(lambda: probe.state() == "running")

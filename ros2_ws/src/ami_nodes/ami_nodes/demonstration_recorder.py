@@ -107,7 +107,7 @@ class DemonstrationRecorderNode(AmiNode):
         if self._buffer:
             return f"{self._buffer.path.name} is being recorded. Save or discard it first."
         simulator = self._graph.simulator
-        if self._teleop_only and simulator and simulator.laid_out != self._next:
+        if self._teleop_only and self.robot.simulated and not (simulator and simulator.laid_out == self._next):
             return NEW_SCENE
         return self._silent_input() or ""
 

@@ -35,6 +35,7 @@ class TeleopNode(AmiNode):
         self._advice = f"hold the dead-man on {' or '.join(pad.controls.topic for pad in pads)} to steer"
         self._core = Teleoperation(self.robot, measured, pads, self, has_policy=not self.has_operator())
         self._published: object = None
+        self._measured, self._ready = measured, False
         self._chunks = self.create_publisher(JointTrajectory, topics.OPERATOR_CHUNK, 10)
         self._jogs = self.create_publisher(Twist, topics.JOG, 1)
         self._service_clients, self._graph = ServiceClients(self), self.follow_states()
@@ -51,11 +52,14 @@ class TeleopNode(AmiNode):
         self.steady_timer(PERIOD, self._tick)
 
     def state(self) -> NodeState:
-        core = self._core
+        core, missing = self._core, "" if self._ready else self._missing()
+        self._ready = not missing
+        advice = f"waiting for {missing}" if missing else self._advice
         return TeleopState(
             level=Level.WARN if core.problem else Level.OK,
-            message=core.problem or ("steering" if core.is_steering else self._advice),
+            message=core.problem or ("steering" if core.is_steering else advice),
             held=core.held_pad(self.now()) is not None,
+            ready=self._ready,
         )
 
     def executor_state(self) -> State | None:
@@ -69,6 +73,14 @@ class TeleopNode(AmiNode):
 
     def send_jog(self, twist: np.ndarray) -> None:
         self._jogs.publish(messages.from_twist(twist))
+
+    def _missing(self) -> str:
+        is_served = self._service_clients.is_served
+        if not self._measured.have_arrived:
+            return "the joint states"
+        if not (self._graph.executor_is_ready and is_served("start") and self._chunks.get_subscription_count()):
+            return "the executor"
+        return "the recorder" if self.has_operator() and not is_served("episode/start") else ""
 
     def _on_width(self, batch: list[JointState]) -> None:
         self._core.commanded_width = batch[-1].position[0]

@@ -20,6 +20,9 @@ from ami_nodes.common.states import (
 STALE_PERIODS = 4
 """A node that misses more than this many reports in a row is silent."""
 NEW_SCENE = "the simulator is laying out a new scene. Try again in a moment."
+NO_JOINT_STATES = (
+    "the executor has had no joint states. If this lasts, check the driver, the topic and the joint names."
+)
 
 StateT = TypeVar("StateT", bound=NodeState)
 
@@ -59,6 +62,10 @@ class GraphState:
     @property
     def executor(self) -> ExecutorState | None:
         return self.get("executor", ExecutorState)
+
+    @property
+    def executor_is_ready(self) -> bool:
+        return self.executor is not None and self.executor.ready
 
     @property
     def policy(self) -> PolicyState | None:

@@ -140,6 +140,8 @@ class TeleopState(NodeState):
     kind: Literal["teleop"] = "teleop"
     held: bool
     """Whether a dead-man button is down."""
+    ready: bool = True
+    """False until DDS has connected all that a press needs."""
 
 
 class CameraState(NodeState):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ami_core.control.executor import STARTED, Executor, State
-from ami_nodes.common.graph_state import NEW_SCENE, GraphState
+from ami_nodes.common.graph_state import NEW_SCENE, NO_JOINT_STATES, GraphState
 from ami_nodes.common.states import ExecutorState, Level, NodeState
 from ami_nodes.console.wording import BUTTONS, for_operator
 
@@ -75,6 +75,8 @@ def _headline(graph: GraphState, executor: ExecutorState | None, mode: Mode) -> 
     if executor.state is State.FAULTED:
         advice = "" if executor.force_stopped else ". Remove the cause, and call 'reset'"
         return Headline("bad", "Fault", executor.message.rstrip(".?") + advice)
+    if not executor.ready:
+        return Headline("busy", "Starting", NO_JOINT_STATES)
     if executor.state is State.HOMING:
         return Headline("moving", "Homing", "the arm moves slowly to its home pose")
     if executor.state is State.JOGGING:
@@ -100,6 +102,8 @@ def _idle_title(executor: ExecutorState) -> str:
 def _between_presses(graph: GraphState, executor: ExecutorState) -> Headline:
     if (teleop := graph.teleop) is None:
         return Headline("busy", "No input", "the teleop node is silent, so nothing can steer")
+    if not teleop.ready:
+        return Headline("busy", "Starting", teleop.message)
     if executor.state is State.IDLE and teleop.held:
         return Headline("busy", "Stopped", "let go of the dead-man, and press it again to steer")
     title = _idle_title(executor) if executor.state is State.IDLE else "Idle"

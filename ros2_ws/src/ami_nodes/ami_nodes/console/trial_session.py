@@ -19,7 +19,7 @@ from ami_core.episodes.turn import Turn
 from ami_core.recording.labels import write_label
 from ami_core.recording.metadata import Outcome
 from ami_core.sensors.images import decompress, to_base64
-from ami_nodes.common.graph_state import GraphState
+from ami_nodes.common.graph_state import NO_JOINT_STATES, GraphState
 from ami_nodes.common.states import NodeState
 from ami_nodes.console.playback import shrunk
 from ami_nodes.console.wording import for_operator
@@ -180,6 +180,8 @@ class TrialSession:
             return "the arm has a fault. Call 'reset' first"
         if not graph.executor_is(State.IDLE, moving=False):
             return "the arm is not at rest. Wait, or call 'stop'"
+        if not graph.executor_is_ready:
+            return NO_JOINT_STATES
         if self._frames is None or self._waits_since is None:
             return "waiting for the camera"
         depth = [graph.get(name, NodeState) for name in graph.last_heard if name.startswith("depth_")]

@@ -49,7 +49,7 @@ class LatencyProbe(AmiNode):
         for name, feed in self._feeds.items():
             if problem := feed.failure or feed.silence:
                 raise AmiError(f"camera '{name}': {problem}")
-        self.spin_for(PATIENCE, until=lambda: bool(self._graph.executor and self._graph.executor.ready))
+        self.spin_for(PATIENCE, until=lambda: self._graph.executor_is_ready)
         self.spin_for(1)
         if self.finished:
             return

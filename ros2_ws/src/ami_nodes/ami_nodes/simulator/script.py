@@ -90,7 +90,7 @@ class Script(ABC):
         needed = {"policy", "executor", *(name for name, wanted in optional.items() if wanted)}
         while not needed <= graph.last_heard.keys():  # With no limit: a TensorRT engine takes minutes to build.
             yield
-        yield from self._wait(READY_SECONDS, until=self._is_ready)
+        yield from self._wait(READY_SECONDS, until=lambda: self._is_ready() and graph.executor_is_ready)
         cause = graph.last_message("policy")
         for _ in range(START_ATTEMPTS if self._is_ready() else 0):
             response = yield from self._call("start")

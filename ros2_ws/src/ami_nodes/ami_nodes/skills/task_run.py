@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from ami_core.control.executor import STARTED, Executor, State
 from ami_core.control.teleop.stop_first import OnAnswer
 from ami_core.episodes.turn import Turn
-from ami_nodes.common.graph_state import NEW_SCENE, GraphState
+from ami_nodes.common.graph_state import NEW_SCENE, NO_JOINT_STATES, GraphState
 from ami_nodes.common.states import ExecutorState, Level, NodeState
 from ami_nodes.deployment import Deployment
 
@@ -240,7 +240,7 @@ class TaskRun:
         if silent := [name for name, is_there in nodes.items() if not is_there]:
             return f"the {silent[0]} node is not running"
         if not self._executor.ready:
-            return "the executor has had no joint states. Check the driver, the topic and the joint names."
+            return NO_JOINT_STATES
         simulator = graph.simulator
         if deployment.robot.simulated and (not simulator or simulator.resetting or simulator.ending):
             return "the simulator has not laid out a scene"
