@@ -55,7 +55,7 @@ def test_the_page_steers_records_and_lets_go_when_it_is_cut_off(probe, page, rob
     shows("#advice", "Hold the dead-man")
     shows("#cameras", "wrist")
     shows("#episodes", "episode_00000")  # From an earlier launch.
-    probe.until(lambda: probe.status["simulator"].get("laid_out") == "1")
+    probe.until(lambda: probe.status["simulator"].get("laid_out") == "1" and len(states) > 1)
 
     record(1)
     before = joints()

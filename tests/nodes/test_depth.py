@@ -26,7 +26,7 @@ def test_the_whole_graph_opens_the_cooker_and_films_its_depth(ami, tmp_path):
 def test_the_page_shows_depth_and_the_arm_stops_when_it_is_late(probe, page):
     states = probe.collect(JointState, "/joint_states")
     run = probe.run("open_ricecooker", "autostart:=false", "speed:=0.3", "console:=true", "console_port:=0")
-    probe.until(lambda: "address" in probe.status["console"] and probe.are_ready("policy"))
+    probe.until(lambda: "address" in probe.status["console"] and probe.are_ready("policy") and len(states) > 1)
     page.goto(probe.status["console"]["address"])
     probe.until(lambda: (probe.spin(0.1), "depth" in page.inner_text("#inputs"))[1])
     probe.until(lambda: probe.call("start").success)

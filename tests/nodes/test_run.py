@@ -47,7 +47,7 @@ def test_services_start_stop_and_home_the_arm_and_ctrl_c_leaves_nothing(probe, r
     widths = probe.collect(JointState, "/ami/gripper_command")
     inputs = probe.collect(Float64MultiArray, "/ami/observation/inputs")
     run = probe.run("unplug_charger", "autostart:=false")
-    probe.until(lambda: probe.are_ready("policy", "executor"))
+    probe.until(lambda: probe.are_ready("policy", "executor") and states and inputs)
     probe.spin(1)
     assert not commands and probe.state() == "idle"
 
