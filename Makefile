@@ -28,8 +28,9 @@ test: test-setup
 test-setup:
 	@nice $(MAKE) $(SIDE_BY_SIDE) $(VENV)/.dev $(VENV)/.interfaces browser
 
+# Fast DDS can deadlock (docs/limits.md). A test that hangs prints its threads' stacks and ends the suite.
 test-live:
-	$(LIVE) $(PYTEST) $(LIVE_TESTS)
+	$(LIVE) $(PYTEST) -o faulthandler_timeout=400 -o faulthandler_exit_on_timeout=true $(LIVE_TESTS)
 
 test-training:
 	$(BEHIND) $(PYTEST) tests/training
