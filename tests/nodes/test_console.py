@@ -54,6 +54,7 @@ def test_the_page_steers_records_and_lets_go_when_it_is_cut_off(probe, page, rob
     page.goto(f"{probe.status['console']['address']}#{TOKEN}")
     shows("#advice", "Hold the dead-man")
     shows("#cameras", "wrist")
+    probe.until(lambda: probe.are_ready("executor"))
     shows("#episodes", "episode_00000")  # From an earlier launch.
     probe.until(lambda: probe.status["simulator"].get("laid_out") == "1" and len(states) > 1)
 

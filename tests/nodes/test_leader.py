@@ -19,7 +19,7 @@ def test_the_so101_is_demonstrated_with_a_leader_arm(probe, tmp_path):
     )
     probe.node.create_timer(0.02, lambda: pad.publish(Joy(buttons=[int(i in down) for i in range(15)])))
     probe.node.create_timer(0.02, lambda: arm.publish(leader))
-    states = probe.collect(JointState, "/joint_states")
+    states, widths = probe.collect(JointState, "/joint_states"), probe.collect(JointState, "/ami/gripper_command")
     run = probe.run("teleop_record", "task:=lift_cube", "robot:=so101_sim", "input:=leader", f"out:={tmp_path}")
 
     def gap():
@@ -34,6 +34,8 @@ def test_the_so101_is_demonstrated_with_a_leader_arm(probe, tmp_path):
     down.add(DEADMAN)
     probe.until(lambda: gap() < 0.02)
     leader.position[5] = 0.0
+    # The fingers overshoot, so they may pass the goal before the command has settled on it.
+    probe.until(lambda: len(widths) > 3 and all(abs(each.position[0] - 0.016) < 1e-4 for each in widths[-3:]))
     probe.until(lambda: gap() < 0.02)
     down.add(SAVE)
     probe.until(lambda: probe.status["scribe"]["saved"] == "1")

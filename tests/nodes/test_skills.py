@@ -31,7 +31,7 @@ class Application:
         self.probe, self.launch = probe, probe.run("unplug_charger", "autostart:=false", "provider:=cpu", *arguments)
         self.client, self.feedback = ActionClient(probe.node, RunTask, "/ami/run_task"), []
         self.states = probe.collect(JointState, "/joint_states")
-        probe.until(lambda: self.client.server_is_ready() and probe.are_ready("policy"))
+        probe.until(lambda: self.client.server_is_ready() and probe.are_ready("policy", "executor"))
 
     def send(self, until=None, **fields):
         self.feedback = heard = []

@@ -78,7 +78,8 @@ def test_a_new_task_is_demonstrated_by_gamepad_trained_and_run(probe, robot, ami
     task, out = tmp_path / "pull_plug.yaml", tmp_path / "demos"
     task.write_text("name: pull_plug\ncameras: [wrist]\ntime_limit: 2\nbundle: bundle\n")
     operator, run = Operator(probe, robot), probe.run("teleop_record", f"task:={task}", f"out:={out}")
-    probe.until(lambda: probe.status["scribe"].get("message") == "ready" and probe.are_ready("teleop"))
+    probe.until(lambda: probe.status["scribe"].get("message") == "ready" and probe.are_ready("teleop", "executor"))
+    probe.until(lambda: probe.status["simulator"])
     before, operator.axes[1] = operator.tcp, 1.0
     probe.spin(0.5)
     np.testing.assert_allclose(operator.tcp, before, atol=1e-4)  # The dead-man is up.
