@@ -146,7 +146,7 @@ def teach_judge(checkpoint: Path, datasets: Sequence[Path], out: Path, map_file:
         shutil.copytree(trained.folder, folder, ignore=shutil.ignore_patterns(f"{JUDGE}.*"), dirs_exist_ok=True)
         copy = Checkpoint(folder, trained.run)
         batches = Batches.of(prepare_samples(recordings, settings.data, None, trained)[0], settings)
-        fit_judge(copy, batches, [*recordings, *rollouts], accelerator_for(settings.optimiser))
+        fit_judge(copy, batches, recordings, accelerator_for(settings.optimiser), rollouts)
         if copy.judge()[0] is None:
             raise AmiError(f"a judge needs {LEAST_EPISODES} whole, successful demonstrations whose end it can find.")
 

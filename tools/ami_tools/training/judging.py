@@ -49,11 +49,14 @@ class Demonstration(NamedTuple):
     """(N,)"""
 
 
-def fit_judge(checkpoint: Checkpoint, batches: Batches, datasets: Sequence[Dataset], accelerator: Accelerator) -> None:
-    """Add the judge to a finished run. A run with too few whole demonstrations gets none.
-
-    `datasets` are those of `batches`, followed by any roll-outs.
-    """
+def fit_judge(
+    checkpoint: Checkpoint,
+    batches: Batches,
+    datasets: Sequence[Dataset],
+    accelerator: Accelerator,
+    rollouts: Sequence[Dataset] = (),
+) -> None:
+    """Add the judge to a finished run. A run with too few whole demonstrations gets none."""
     samples = batches.samples
     if checkpoint.path(JUDGE).exists() or len(samples.keys) < LEAST_EPISODES:
         return
@@ -61,7 +64,7 @@ def fit_judge(checkpoint: Checkpoint, batches: Batches, datasets: Sequence[Datas
     whole, unread = set[str](), list[str]()
 
     def noting_whole() -> Iterator[Episode]:
-        for episode in (episode for dataset in datasets for episode in dataset.episodes(unread)):
+        for episode in (episode for dataset in (*datasets, *rollouts) for episode in dataset.episodes(unread)):
             if episode.outcome == "success" and not episode.cut_short:
                 whole.add(episode.key)
             yield episode

@@ -16,7 +16,6 @@ from visualization_msgs.msg import Marker
 from ami_core.common import stamps, topics
 from ami_core.common.histogram import Histogram
 from ami_core.control.chunks import BadChunk, Chunk
-from ami_core.control.executor import STARTED
 from ami_core.episodes.turn import Turn
 from ami_core.policy.interface import PolicyFailure
 from ami_core.policy.runner import Inference, PolicyRunner
@@ -141,7 +140,7 @@ class PolicyNode(AmiNode):
             self._problem = f"no camera_info has arrived from camera '{min(unchecked)}'"
             return
         self.inbox.drain()
-        if (executor := self._graph.executor) and (executor.state not in STARTED or executor.operator):
+        if (executor := self._graph.executor) and (executor.operator or not self._graph.started):
             self._runner.forget_chunk()
         began = time.monotonic()
         try:

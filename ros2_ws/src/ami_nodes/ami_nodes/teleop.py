@@ -35,7 +35,7 @@ class TeleopNode(AmiNode):
         self._advice = f"hold the dead-man on {' or '.join(pad.controls.topic for pad in pads)} to steer"
         self._core = Teleoperation(self.robot, measured, pads, self, has_policy=not self.has_operator())
         self._published: object = None
-        self._measured, self._ready = measured, False
+        self._measured = measured
         self._chunks = self.create_publisher(JointTrajectory, topics.OPERATOR_CHUNK, 10)
         self._jogs = self.create_publisher(Twist, topics.JOG, 1)
         self._service_clients, self._graph = ServiceClients(self), self.follow_states()
@@ -49,17 +49,20 @@ class TeleopNode(AmiNode):
                 self.inbox.subscribe(PoseStamped, pad.controls.pose_topic, self._on_pose, sensor_qos())
             if leader := pad.controls.leader:
                 self.inbox.subscribe(JointState, leader.topic, partial(self._on_leader, leader), sensor_qos(10))
+        self._awaited = self._missing()
+        """What DDS has yet to connect. Once it is empty, it stays so."""
         self.steady_timer(PERIOD, self._tick)
 
     def state(self) -> NodeState:
-        core, missing = self._core, "" if self._ready else self._missing()
-        self._ready = not missing
-        advice = f"waiting for {missing}" if missing else self._advice
+        core = self._core
+        if self._awaited:
+            self._awaited = self._missing()
+        advice = f"waiting for {self._awaited}" if self._awaited else self._advice
         return TeleopState(
             level=Level.WARN if core.problem else Level.OK,
             message=core.problem or ("steering" if core.is_steering else advice),
             held=core.held_pad(self.now()) is not None,
-            ready=self._ready,
+            ready=not self._awaited,
         )
 
     def executor_state(self) -> State | None:

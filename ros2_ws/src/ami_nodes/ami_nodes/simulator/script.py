@@ -92,6 +92,7 @@ class Script(ABC):
             yield
         yield from self._wait(READY_SECONDS, until=lambda: self._is_ready() and graph.executor_is_ready)
         cause = graph.last_message("policy")
+        # An executor that is still not ready is asked all the same, since its refusal names the cause.
         for _ in range(START_ATTEMPTS if self._is_ready() else 0):
             response = yield from self._call("start")
             if (response and response.success) or (graph.executor and graph.executor.state is not State.IDLE):
